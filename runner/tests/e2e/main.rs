@@ -25,6 +25,7 @@ mod released;
 mod scale;
 mod schema;
 mod shows;
+mod snapshots;
 mod statistics;
 mod variations;
 mod verdicts;
