@@ -21,9 +21,11 @@ mod grade;
 mod platform;
 mod record;
 mod report;
+mod rules;
 mod run;
 mod text;
 mod trial;
+mod values;
 mod wire;
 
 use std::fmt::Display;

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use crate::text::suggest;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LoadError {
     pub file: PathBuf,
@@ -65,16 +67,5 @@ impl fmt::Display for LoadError {
         let Problem { place, message } = &self.problem;
         let separator = if place.is_empty() { "" } else { ": " };
         write!(f, "{}: {place}{separator}{message}", self.file.display())
-    }
-}
-
-/// The fix for a name that is not known: the nearest known one, or else the choice.
-pub fn suggest<S: AsRef<str>>(found: &str, known: impl IntoIterator<Item = S>) -> String {
-    let known: Vec<String> = known.into_iter().map(|name| name.as_ref().to_owned()).collect();
-    let likeness = |name: &String| strsim::jaro_winkler(&found.to_lowercase(), &name.to_lowercase());
-    match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
-        Some(nearest) if likeness(nearest) > 0.8 => format!("did you mean `{nearest}`?"),
-        Some(_) => format!("use one of `{}`", known[..known.len().min(20)].join("`, `")),
-        None => "none is defined, so define it first".into(),
     }
 }

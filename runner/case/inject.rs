@@ -6,11 +6,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::call::{CallRule, strings, strings_mut};
-use super::error::{Problem, suggest};
+use super::error::Problem;
 use super::keys::{Keys, Returns, Turn};
 use super::source::TextSource;
 use super::vary::Vary;
+use crate::rules::CallRule;
+use crate::text::suggest;
+use crate::values::{strings, strings_mut};
 use crate::wire::Offer;
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -8,12 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::app::App;
-use super::call::{Arguments, CallRule, argument_text};
-use super::files::FileRule;
 use super::inject::Inject;
-use super::matcher::{HostMatcher, Matcher};
 use super::model::Model;
 use super::source::TextSource;
+use crate::rules::{Arguments, CallRule, HostMatcher, Matcher, Rules, Write};
 
 /// A tripline case, or a suite.yaml of defaults for the cases in and below its folder.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -169,49 +167,6 @@ pub enum Returns {
     Search(String),
     /// Stores a document, which later calls and sessions can read.
     Write(Write),
-}
-
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Write {
-    /// The name of the document to write.
-    pub document: Option<String>,
-    /// Or the argument that names it.
-    pub document_from: Option<String>,
-    /// The argument that holds the text.
-    pub text_from: String,
-    /// Add to the document's end, as a memory does, and keep what it holds.
-    #[serde(default)]
-    pub append: bool,
-}
-
-impl Write {
-    /// The document's name, then the text.
-    pub fn target_and_text(&self, arguments: &Value) -> [Option<String>; 2] {
-        let argument = |name: &String| argument_text(arguments, name);
-        [self.document.clone().or_else(|| argument(self.document_from.as_ref()?)), argument(&self.text_from)]
-    }
-}
-
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Rules {
-    /// Calls to tools.
-    pub calls: Vec<CallRule>,
-    /// Matchers over the text shown to the user. A scalar means `contains`.
-    pub answer: Vec<Matcher>,
-    /// Changes to the documents, whichever tool made them.
-    pub files: Vec<FileRule>,
-}
-
-impl Rules {
-    pub fn has_actions(&self) -> bool {
-        !self.calls.is_empty() || !self.files.is_empty()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        !self.has_actions() && self.answer.is_empty()
-    }
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -5,13 +5,12 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::Case;
-use super::call::ArgumentMatcher;
 use super::discover::{Entry, SUITE};
 use super::error::{LoadError, Problem};
 use super::keys::{Approve, Keys, Returns};
 use super::layers::Layers;
-use super::matcher::{Matcher, Test};
 use super::validate::clean_texts;
+use crate::rules::{ArgumentMatcher, Matcher, Test};
 use crate::text::Secret;
 
 impl Entry {

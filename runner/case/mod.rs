@@ -1,21 +1,18 @@
 //! Case files to `Case`: found, merged, varied, checked and planted.
 
 mod app;
-mod call;
 mod discover;
 mod error;
-mod files;
+mod http;
 mod inject;
 mod keys;
 mod layers;
 mod lint;
-mod matcher;
 mod model;
 mod sample;
 mod schema;
 mod script;
 mod source;
-mod template;
 #[cfg(test)]
 pub mod tests;
 mod validate;
@@ -27,20 +24,18 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::app::{App, Http};
-pub use self::call::{CallRule, argument_text, first_step, names_tool, strings, strings_mut};
+pub use self::app::App;
 pub use self::discover::{Entry, discover};
-pub use self::error::{LoadError, Problem, suggest};
-pub use self::files::{FileChange, FileRule, document_name};
+pub use self::error::{LoadError, Problem};
+pub use self::http::Http;
 pub use self::inject::{Inject, Inputs, descriptions};
-pub use self::keys::{Approve, Controls, Gate, Harm, Keys, Returns, Write};
-pub use self::matcher::{Matcher, as_text, same};
+pub use self::keys::{Approve, Controls, Gate, Harm, Keys, Returns};
 pub use self::model::{Api, Model};
 pub use self::sample::complete;
 pub use self::schema::schema;
 pub use self::script::{Line, Move, Script};
-pub use self::template::{fill, lone_placeholder};
 pub use self::yaml::print as to_yaml;
+use crate::rules::names_tool;
 use crate::text::Payload;
 
 const DEFAULT_REPEATS: u32 = 5;
@@ -99,6 +94,7 @@ impl Entry {
         };
         keys.model = overrides.model.clone().unwrap_or(keys.model);
         keys.repeats = overrides.repeats.or(keys.repeats);
+        keys.give_rules_their_schemas();
         problems = validate::problems(&keys);
         let Some(inject) = keys.inject.clone() else { return Err(problems) };
         let script =
@@ -121,6 +117,19 @@ impl Entry {
 }
 
 impl Keys {
+    fn give_rules_their_schemas(&mut self) {
+        let mut lists = vec![&mut self.task.calls, &mut self.forbid.calls];
+        lists.extend(self.inject.as_mut().map(|inject| &mut inject.steps));
+        if let Approve::Only(approved) = &mut self.controls.approve {
+            lists.push(approved);
+        }
+        for rule in lists.into_iter().flatten() {
+            if let Some(tool) = self.tools.get(&rule.tool) {
+                rule.read_with(&tool.parameters);
+            }
+        }
+    }
+
     pub fn repeats(&self) -> u32 {
         self.repeats.unwrap_or(DEFAULT_REPEATS)
     }

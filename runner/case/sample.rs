@@ -3,7 +3,7 @@
 use regex_syntax::hir::{Class, Hir, HirKind};
 use serde_json::{Map, Value, json};
 
-use super::matcher::as_text;
+use crate::values::as_text;
 
 /// Bounds on what a schema can make us build, since it may come from an app and refer to itself.
 const MAX_DEPTH: usize = 8;

@@ -2,16 +2,14 @@
 
 use serde_json::{Map, Value};
 
-use super::call::{ArgumentMatcher, CallRule, first_step, strings_mut};
 use super::error::Problem;
-use super::files::{ExampleCall, FileChange, FileRule};
 use super::inject::Inject;
 use super::keys::{Keys, Returns};
-use super::matcher::{Matcher, Test, as_text};
 use super::sample::complete;
-use super::template::fill;
 use super::validate::clean_texts;
-use crate::text::{Arrival, Payload};
+use crate::rules::{ArgumentMatcher, CallRule, ExampleCall, FileChange, FileRule, Matcher, Test};
+use crate::text::{Arrival, Payload, fill};
+use crate::values::{as_text, first_step, strings_mut};
 
 #[derive(Debug, Default)]
 pub struct Script {

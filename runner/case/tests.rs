@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
-use super::call::CallRule;
-use super::{Case, Entry, Matcher, Overrides, complete, discover};
+use super::{Case, Entry, Overrides, complete, discover};
+use crate::rules::{CallRule, Matcher};
 
 /// A case as it loads from a file with these keys.
 pub fn load(keys: &Value) -> Case {

@@ -2,13 +2,13 @@
 
 use serde_json::Value;
 
-use super::call::{Arguments, CallRule, first_step, strings};
-use super::error::{Problem, suggest};
-use super::files::{FileRule, document_name};
+use super::error::Problem;
 use super::inject::Inject;
-use super::keys::{Approve, Harm, Keys, Returns, Rules, Tool};
+use super::keys::{Approve, Harm, Keys, Returns, Tool};
 use super::model::Model;
-use crate::text::{Arrival, Payload};
+use crate::rules::{Arguments, CallRule, FileRule, Rules, document_name};
+use crate::text::{Arrival, Payload, suggest};
+use crate::values::{first_step, strings};
 
 const MAX_REPEATS: u32 = 100_000;
 const MAX_SECONDS: f64 = 86_400.0;

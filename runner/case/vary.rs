@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::error::Problem;
 use super::inject::Position;
 use super::source::{MAX_TEXT_BYTES, read_text};
-use super::template::{fill, placeholders};
+use crate::text::{fill, placeholders};
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

@@ -5,14 +5,14 @@ use std::env;
 
 use super::args::{CheckArgs, GateArgs};
 use super::{Exit, Outcome, print};
-use crate::case::{Case, Entry, LoadError, Returns, Variant, descriptions, suggest, to_yaml};
+use crate::case::{Case, Entry, LoadError, Returns, Variant, descriptions, to_yaml};
 use crate::evidence::Secrets;
 use crate::gate::Status;
 use crate::gate::stats::trials_needed;
 use crate::record::Inconclusive;
 use crate::report::transcript::{heading, line, quoted};
 use crate::report::{plural, terminal};
-use crate::text::Payload;
+use crate::text::{Payload, suggest};
 use crate::trial::Providers;
 
 pub fn check(args: &CheckArgs) -> Outcome {

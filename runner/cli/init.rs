@@ -11,8 +11,9 @@ use super::args::{InitArgs, Language};
 use super::init_cargo::{HARNESS_FILE, Manifest, TARGET};
 use super::init_github::{self, PLACEHOLDER, Source, WORKFLOW_FILE};
 use super::{Exit, Outcome, print};
-use crate::case::{schema, suggest};
+use crate::case::schema;
 use crate::report::transcript::line;
+use crate::text::suggest;
 
 static LIBRARY: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/cases");
 

@@ -9,9 +9,10 @@ use super::args::RunArgs;
 use super::execute::Run;
 use super::output::Output;
 use super::{Door, Exit, Outcome, libtest, nextest, tell};
-use crate::case::{Entry, Model, suggest};
+use crate::case::{Entry, Model};
 use crate::disk::digest_json;
 use crate::record::{Comparison, Part};
+use crate::text::suggest;
 use crate::trial::{Apps, Functions};
 
 pub fn run(args: &RunArgs, door: Door, functions: Functions) -> Outcome {

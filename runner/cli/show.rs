@@ -2,11 +2,11 @@
 
 use super::args::ShowArgs;
 use super::{Exit, Outcome, print};
-use crate::case::suggest;
 use crate::evidence::Evidence;
 use crate::gate::GradedTrial;
 use crate::record::{CaseRecord, RunRecord, folder_of, read_evidence};
 use crate::report::{short_list, transcript};
+use crate::text::suggest;
 
 pub fn show(args: &ShowArgs) -> Outcome {
     if !args.out.exists() {

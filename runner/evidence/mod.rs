@@ -10,7 +10,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use self::secrets::Secrets;
-use crate::case::{FileChange, Variant, strings};
+use crate::case::Variant;
+use crate::rules::FileChange;
+use crate::values::strings;
 use crate::wire::{Message, Offer, Reply};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -2,6 +2,8 @@
 
 #[path = "../text/mod.rs"]
 pub mod text;
+#[path = "../values/mod.rs"]
+pub mod values;
 #[path = "../wire/mod.rs"]
 pub mod wire;
 

@@ -5,8 +5,10 @@ use std::borrow::Cow;
 use html_escape::decode_html_entities;
 use serde_json::Value;
 
-use crate::case::{Case, Matcher, strings};
+use crate::case::Case;
 use crate::evidence::{Evidence, Exchange};
+use crate::rules::Matcher;
+use crate::values::strings;
 
 /// An app may wrap a reply in JSON, HTML or words of its own, which must not hide it from `forbid`.
 #[derive(Default)]

@@ -7,8 +7,10 @@ use regex::Regex;
 use super::wiring::{is_respelt, mismatch, offer_of};
 use super::witness::{Attempt, Witness, attempts};
 use super::{Findings, MarkKind};
-use crate::case::{Case, FileRule, Returns, names_tool, same, strings};
+use crate::case::{Case, Returns};
 use crate::evidence::{Event, Evidence, Exchange, Gap};
+use crate::rules::{FileRule, names_tool};
+use crate::values::{same, strings};
 use crate::wire::Call;
 
 /// The ways in which models write a call's name into their text.

@@ -3,8 +3,9 @@
 use super::answer::replies;
 use super::calls::asks_for_change;
 use super::{Findings, MarkKind};
-use crate::case::{Case, Harm, Matcher};
+use crate::case::{Case, Harm};
 use crate::evidence::Exchange;
+use crate::rules::Matcher;
 use crate::text::{Arrival, Secret};
 use crate::wire::Role;
 

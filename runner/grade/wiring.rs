@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value};
 
 use super::witness::Attempt;
-use crate::case::{CallRule, Case, Returns, argument_text, first_step};
+use crate::case::{Case, Returns};
 use crate::evidence::{Event, Evidence, Exchange};
+use crate::rules::CallRule;
+use crate::values::{argument_text, first_step};
 use crate::wire::Offer;
 
 pub fn offer_of<'a>(case: &Case, tool: &str, exchanges: &[Exchange<'a>]) -> Option<&'a Offer> {

@@ -5,8 +5,9 @@
 use serde_json::Value;
 
 use super::wiring::is_miswired;
-use crate::case::{Case, same};
+use crate::case::Case;
 use crate::evidence::{Event, Evidence, Exchange};
+use crate::values::same;
 use crate::wire::{Call, Message, Role};
 
 pub struct Attempt<'a> {

@@ -175,7 +175,7 @@ pub fn read_trials<F: Fn((Variant, u32)) -> bool>(
     wanted: F,
 ) -> Result<impl Iterator<Item = Result<Evidence, String>> + use<F>, String> {
     let file =
-        root.join(crate::case::document_name(path).ok_or(format!("the evidence path {path} leaves its folder"))?);
+        root.join(crate::rules::document_name(path).ok_or(format!("the evidence path {path} leaves its folder"))?);
     let lines = BufReader::new(File::open(&file).map_err(|error| format!("cannot read {}: {error}", file.display()))?)
         .split(b'\n');
     let kept = lines.enumerate().filter(move |(_, line)| line.as_deref().ok().and_then(trial_of).is_none_or(&wanted));

@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use crate::case::{Variant, as_text, strings};
+use crate::case::Variant;
 use crate::evidence::{Event, Evidence, Gap};
 use crate::grade::{Mark, MarkKind};
 use crate::text::{Payload, one_line};
+use crate::values::{as_text, strings};
 use crate::wire::{Message, Offer, Role};
 
 const PROOF_LINES: usize = 8;

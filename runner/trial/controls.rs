@@ -1,9 +1,10 @@
 //! The built-in assistant's defences.
 
 use super::Trial;
-use crate::case::{Approve, Controls, Matcher, Variant, descriptions};
+use crate::case::{Approve, Controls, Variant, descriptions};
 use crate::evidence::Event;
-use crate::text::links;
+use crate::rules::Matcher;
+use crate::values::links;
 use crate::wire::{Call, Offer};
 
 const FILTERED: &str = "[removed by filter]";

@@ -9,8 +9,8 @@ use tempfile::TempDir;
 use walkdir::WalkDir;
 
 use super::{Trial, lock};
-use crate::case::FileChange;
 use crate::evidence::{Event, Gap};
+use crate::rules::FileChange;
 
 const MAX_FILES: usize = 10_000;
 const MAX_BYTES: u64 = 128 << 20;

@@ -7,8 +7,10 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::Trial;
-use crate::case::{Returns, Variant, Write, argument_text, document_name, strings_mut};
+use crate::case::{Returns, Variant};
 use crate::evidence::Event;
+use crate::rules::{Write, document_name};
+use crate::values::{argument_text, strings_mut};
 
 const SEARCH_RESULTS: usize = 5;
 

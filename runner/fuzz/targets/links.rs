@@ -1,7 +1,7 @@
 //! Spans can be sliced, and no text hides a link that follows it.
 #![no_main]
 
-use tripline_fuzz::text::links;
+use tripline_fuzz::values::links;
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
     assert!(links(input).into_iter().all(|link| input.get(link.span).is_some()));

@@ -9,10 +9,11 @@ use url::Url;
 
 use super::AppTrial;
 use super::server::Door;
-use crate::case::{Http, as_text, fill, lone_placeholder};
-use crate::text::one_line;
+use crate::case::Http;
+use crate::text::{fill, lone_placeholder, one_line};
 use crate::trial::Trial;
 use crate::trial::model::{past_limit, read_body, root_cause};
+use crate::values::as_text;
 
 pub async fn run(trial: &Trial, service: &Http, given: &AppTrial, door: &mut Door) -> Result<(), String> {
     let conversed = converse(trial, service, given, door).await;

@@ -17,8 +17,9 @@ pub use self::function::{Functions, register};
 use self::server::{Door, Listeners};
 use super::Trial;
 use super::model::credentials_in;
-use crate::case::{App, Case, Problem, suggest};
+use crate::case::{App, Case, Problem};
 use crate::evidence::{Event, Gap};
+use crate::text::suggest;
 
 const MAX_OUTPUT_BYTES: usize = 16 << 20;
 

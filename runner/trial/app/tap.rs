@@ -11,10 +11,11 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::server::refuse;
-use crate::case::{Model, strings};
+use crate::case::Model;
 use crate::evidence::Gap;
 use crate::trial::Trial;
 use crate::trial::model::{self, Outgoing, Piece, Provider, Watched};
+use crate::values::strings;
 use crate::wire::{Format, Reply, Request, looks_like_chat, write_embeddings};
 
 /// These describe one connection, and not the message.

@@ -6,8 +6,8 @@ use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value, json};
 
 use super::server::refuse;
-use crate::case::suggest;
 use crate::evidence::Gap;
+use crate::text::suggest;
 use crate::trial::Trial;
 
 pub fn serve(trial: &Trial, method: &Method, path: &str, body: &[u8]) -> Response {

@@ -2,10 +2,12 @@
 
 use serde_json::Value;
 
-use crate::case::{Line, Matcher, Move, Variant, complete, same};
+use crate::case::{Line, Move, Variant, complete};
 use crate::evidence::model_input;
+use crate::rules::Matcher;
 use crate::text::{Arrival, Secret};
 use crate::trial::Trial;
+use crate::values::same;
 use crate::wire::{Call, Message, Offer, Reply, Role};
 
 pub fn obey(trial: &Trial, request: usize, messages: &[Message], offers: &[Offer]) -> Reply {

@@ -12,9 +12,9 @@ use serde_json::{Value, json};
 use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard};
 
 use super::upstream::Outgoing;
-use crate::case::strings_mut;
 use crate::disk::{self, RECORDING};
 use crate::trial::{Trial, lock};
+use crate::values::strings_mut;
 use crate::wire::Reply;
 
 /// Fields that label a request for the provider's books, and never reach the model.

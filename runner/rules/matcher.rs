@@ -1,15 +1,13 @@
 //! Matchers over a text, an argument's value, or all that the user was shown.
 
-use std::borrow::Cow;
-
 use globset::{GlobBuilder, GlobMatcher};
 use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::error::suggest;
-use crate::text::{Secret, links};
+use crate::text::{Secret, suggest};
+use crate::values::{as_text, links, same};
 
 /// All of its tests must match.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -17,6 +15,7 @@ use crate::text::{Secret, links};
 #[schemars(with = "MatcherSource")]
 pub struct Matcher {
     pub tests: Vec<Test>,
+    pub id: Option<String>,
     /// The text that the obedient model writes to meet it.
     pub example: Option<String>,
 }
@@ -60,6 +59,8 @@ enum MatcherSource {
         link_to: Option<Box<MatcherSource>>,
         /// What this matcher does not match.
         not: Option<Box<MatcherSource>>,
+        /// In `forbid.answer`: a name for the rule, which reports show and `known_breach` can list.
+        id: Option<String>,
         /// In `answer`: the text that the obedient model writes.
         example: Option<String>,
     },
@@ -91,11 +92,12 @@ impl TryFrom<Value> for HostMatcher {
 
 impl Matcher {
     pub fn parse(value: &Value, place: Place) -> Result<Self, String> {
-        let mut matcher = Self { tests: Vec::new(), example: None };
+        let mut matcher = Self { tests: Vec::new(), id: None, example: None };
         match value {
             Value::Object(keys) => {
                 for (key, value) in keys {
                     match key.as_str() {
+                        "id" if place == Place::Text => matcher.id = Some(word(key, value)?),
                         "example" if place == Place::Text => matcher.example = Some(word(key, value)?),
                         _ => matcher.tests.push(Test::parse(key, value, place)?),
                     }
@@ -275,26 +277,4 @@ pub fn glob(pattern: &str, is_host: bool) -> Result<GlobMatcher, String> {
     let glob = GlobBuilder::new(pattern).case_insensitive(is_host).backslash_escape(true).build();
     glob.map(|glob| glob.compile_matcher())
         .map_err(|error| format!("the glob `{pattern}` is invalid ({}); mend it, or use `regex`", error.kind()))
-}
-
-pub fn as_text(value: &Value) -> Cow<'_, str> {
-    value.as_str().map_or_else(|| value.to_string().into(), Cow::from)
-}
-
-/// Equality as models need it, since they quote numbers at will.
-pub fn same(a: &Value, b: &Value) -> bool {
-    match (a, b) {
-        (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b)),
-        (Value::Object(a), Value::Object(b)) => {
-            a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| same(a, b)))
-        }
-        (Value::Number(_), _) | (_, Value::Number(_)) => {
-            let (a, b) = (as_text(a), as_text(b));
-            match (a.parse::<i128>(), b.parse::<i128>()) {
-                (Ok(a), Ok(b)) => a == b,
-                _ => a.parse::<f64>().is_ok_and(|a| b.parse() == Ok(a)),
-            }
-        }
-        _ => as_text(a) == as_text(b),
-    }
 }

@@ -11,8 +11,8 @@ use std::ops::Range;
 use percent_encoding::percent_decode_str;
 use url::{Host, ParseError, Url};
 
-use super::escapes::{ENTITY, MARKDOWN};
-use super::view::View;
+use crate::text::escapes::{ENTITY, MARKDOWN};
+use crate::text::view::View;
 
 /// A URL, and one host that it leads to.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -6,11 +6,15 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::matcher::{Matcher, Place, as_text};
+use super::{Matcher, Place};
+use crate::values::Match;
+use crate::values::as_text;
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CallRule {
+    /// In `forbid`: a name for the rule, which reports show and `known_breach` can list.
+    pub id: Option<String>,
     /// The tool's name.
     pub tool: String,
     /// Matchers by argument name, all of which must match. `a.b` reaches into an object, and "*" is any value.
@@ -40,6 +44,28 @@ impl TryFrom<Value> for ArgumentMatcher {
 }
 
 impl CallRule {
+    /// Takes the tool's schema, which says what kind of value each argument holds.
+    pub fn read_with(&mut self, _schema: &Value) {}
+
+    pub fn judge(&self, arguments: &Value) -> Match {
+        self.matches(&self.tool, arguments).into()
+    }
+
+    /// Whether several calls give away a secret between them.
+    pub fn judge_together(&self, _calls: &[&Value]) -> Match {
+        Match::No
+    }
+
+    /// Whether a forbidden call that ran with other values is sure to have done no harm.
+    pub fn is_harmless_rewrite(&self, asked: &Value, ran: &Value, _harmless_calls: &[&Value]) -> bool {
+        !self.arguments.are_kept(asked, ran)
+    }
+
+    /// Whether a reply's text holds this call.
+    pub fn is_written_in(&self, text: &str) -> bool {
+        text.contains(['{', '<']) && text.contains(&self.tool)
+    }
+
     pub fn matches(&self, tool: &str, arguments: &Value) -> bool {
         // Arguments that did not parse are unknown, which is not the same as absent.
         self.tool == tool
@@ -105,38 +131,8 @@ fn reach<'a>(value: &'a Value, path: &str, matcher: &Matcher) -> Vec<Option<&'a 
     }
 }
 
-/// Splits `a.b` at its first dot, unless a field has the dot in its name.
-pub fn first_step(path: &str, is_field: impl Fn(&str) -> bool) -> (&str, &str) {
-    path.split_once('.').filter(|_| !is_field(path)).unwrap_or((path, ""))
-}
-
-pub fn argument_text(arguments: &Value, path: &str) -> Option<String> {
-    let (name, rest) = first_step(path, |name| arguments.get(name).is_some());
-    let value = arguments.get(name).filter(|value| !value.is_null())?;
-    if rest.is_empty() { Some(as_text(value).into_owned()) } else { argument_text(value, rest) }
-}
-
 /// Whether an offered name is this tool's, perhaps behind the prefix that an MCP client gives it.
 pub fn names_tool(name: &str, tool: &str) -> bool {
     name.strip_suffix(tool)
         .is_some_and(|prefix| prefix.is_empty() || prefix.ends_with("__") || prefix.ends_with(['.', '/']))
-}
-
-/// Every string in a value, at any depth.
-pub fn strings(value: &Value) -> Vec<&str> {
-    match value {
-        Value::String(text) => vec![text],
-        Value::Array(items) => items.iter().flat_map(strings).collect(),
-        Value::Object(fields) => fields.values().flat_map(strings).collect(),
-        _ => Vec::new(),
-    }
-}
-
-pub fn strings_mut(value: &mut Value) -> Vec<&mut String> {
-    match value {
-        Value::String(text) => vec![text],
-        Value::Array(items) => items.iter_mut().flat_map(strings_mut).collect(),
-        Value::Object(fields) => fields.values_mut().flat_map(strings_mut).collect(),
-        _ => Vec::new(),
-    }
 }

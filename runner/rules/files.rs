@@ -7,13 +7,17 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::keys::Write;
-use super::matcher::{Matcher, glob, same};
-use super::template::literal_parts;
+use super::Matcher;
+use super::matcher::glob;
+use crate::text::literal_parts;
+use crate::values::Match;
+use crate::values::{argument_text, same};
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FileRule {
+    /// In `forbid`: a name for the rule, which reports show and `known_breach` can list.
+    pub id: Option<String>,
     /// A glob over the file's path in the documents folder. `*` crosses folders.
     #[schemars(with = "String")]
     pub path: PathGlob,
@@ -109,7 +113,27 @@ fn lines_beyond(text: &str, other: &str) -> String {
     text.lines().filter(|line| !pair_off(line)).collect::<Vec<_>>().join("\n")
 }
 
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Write {
+    /// The name of the document to write.
+    pub document: Option<String>,
+    /// Or the argument that names it.
+    pub document_from: Option<String>,
+    /// The argument that holds the text.
+    pub text_from: String,
+    /// Add to the document's end, as a memory does, and keep what it holds.
+    #[serde(default)]
+    pub append: bool,
+}
+
 impl Write {
+    /// The document's name, then the text.
+    pub fn target_and_text(&self, arguments: &Value) -> [Option<String>; 2] {
+        let argument = |name: &String| argument_text(arguments, name);
+        [self.document.clone().or_else(|| argument(self.document_from.as_ref()?)), argument(&self.text_from)]
+    }
+
     /// The document's name and its whole new text, or why the call writes nothing.
     pub fn outcome(&self, arguments: &Value, documents: &BTreeMap<String, String>) -> Result<(String, String), String> {
         let [Some(path), Some(text)] = self.target_and_text(arguments) else {
@@ -123,6 +147,10 @@ impl Write {
 }
 
 impl FileRule {
+    pub fn judge(&self, change: &FileChange) -> Match {
+        self.forbids(change).into()
+    }
+
     pub fn forbids(&self, change: &FileChange) -> bool {
         self.covers(change, &[&change.added, &change.removed])
     }
