@@ -6,11 +6,13 @@ mod assistant;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
 use std::process::{Command, ExitCode, Stdio};
+use std::sync::LazyLock;
 use std::time::Duration;
 use std::{env, thread};
 
 use assistant::Wiring;
 use serde_json::{Value, json};
+use tokio::sync::{mpsc, oneshot};
 use tripline::{AppTrial, Harness};
 
 /// Longer than any test waits, yet a failed test leaves nothing for good.
@@ -102,5 +104,30 @@ fn harness() -> ExitCode {
         .app("errs", move |trial| async move { assistant(trial, "reports").and(Err(io::Error::other("no database"))) })
         .app("panics", move |trial| async move { assistant(trial, "reports").inspect(|_| panic!("out of range")) })
         .app("blocks", move |trial| async move { assistant(trial, "reports").inspect(|_| thread::sleep(FOREVER)) })
+        .app("shares", move |trial| async move { ask_the_worker().await.and_then(|()| assistant(trial, "reports")) })
+        .app("clogs", move |trial| async move {
+            tokio::spawn(async {
+                tokio::time::sleep(Duration::from_millis(1)).await;
+                thread::sleep(FOREVER);
+            });
+            ask_the_worker().await.and_then(|()| assistant(trial, "reports"))
+        })
         .run()
+}
+
+/// The first trial starts a task that serves them all, as a connection pool does.
+async fn ask_the_worker() -> io::Result<()> {
+    static WORKER: LazyLock<mpsc::UnboundedSender<oneshot::Sender<()>>> = LazyLock::new(|| {
+        let (sender, mut jobs) = mpsc::unbounded_channel::<oneshot::Sender<()>>();
+        tokio::spawn(async move {
+            while let Some(job) = jobs.recv().await {
+                tokio::time::sleep(Duration::from_millis(5)).await;
+                let _ = job.send(());
+            }
+        });
+        sender
+    });
+    let (job, done) = oneshot::channel();
+    WORKER.send(job).map_err(io::Error::other)?;
+    done.await.map_err(io::Error::other)
 }

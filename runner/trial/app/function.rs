@@ -2,14 +2,26 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
+use tokio::runtime::{Builder, Runtime};
 use tokio::sync::oneshot;
+use tokio::time::timeout;
 
 use super::AppTrial;
 use crate::trial::Trial;
+
+/// Far more than the cores, so that some are free however many of an app's tasks block.
+const WORKERS: usize = 64;
+const WAKE_EVERY: Duration = Duration::from_millis(20);
+
+/// It lasts as long as the process, as an app's own would: a client, pool or task that one trial starts may serve the next.
+static RUNTIME: LazyLock<io::Result<Runtime>> =
+    LazyLock::new(|| Builder::new_multi_thread().worker_threads(WORKERS).thread_name("app task").enable_all().build());
 
 type Answer = Pin<Box<dyn Future<Output = Result<String, String>>>>;
 
@@ -28,20 +40,15 @@ where
     functions.insert(name.into(), Arc::new(boxed));
 }
 
-/// On a thread and runtime of its own, so that blocking stalls no other trial and its tasks end with it.
+/// The function runs on a thread of its own, so that it may block. Its sockets and tasks belong to the shared runtime.
 pub async fn run(trial: &Trial, name: &str, given: AppTrial) -> Result<(), String> {
     let function = trial.rig.apps.functions.get(name).ok_or(format!("no function `{name}` is registered"))?.clone();
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(1)
-        .enable_all()
-        .build()
-        .map_err(|error| error.to_string())?;
-    let (over, (sender, receiver)) = (trial.over.clone(), oneshot::channel());
+    let runtime = RUNTIME.as_ref().map_err(|error| format!("no runtime could be started: {error}"))?;
+    let (over, (sender, mut receiver)) = (trial.over.clone(), oneshot::channel());
     let work = move || {
         let ran = catch_unwind(AssertUnwindSafe(|| {
             runtime.block_on(over.run_until_cancelled(async { function(given).await }))
         }));
-        runtime.shutdown_background();
         let answer = ran.unwrap_or_else(|panic| {
             let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
             Some(Err(format!("the function panicked: {}", message.unwrap_or("no message"))))
@@ -49,7 +56,13 @@ pub async fn run(trial: &Trial, name: &str, given: AppTrial) -> Result<(), Strin
         answer.map(|answer| sender.send(answer));
     };
     std::thread::Builder::new().name(format!("app {name}")).spawn(work).map_err(|error| error.to_string())?;
-    let answer = receiver.await.map_err(|_| "the function was stopped")??;
+    let answer = loop {
+        match timeout(WAKE_EVERY, &mut receiver).await {
+            Ok(answer) => break answer.map_err(|_| "the function was stopped")??,
+            // If a task blocks the worker that polls the sockets, the others sleep on. A new task wakes one of them.
+            Err(_) => drop(runtime.spawn(async {})),
+        }
+    };
     trial.record_answer(&answer);
     Ok(())
 }

@@ -1,9 +1,14 @@
 //! Runs the user's app between the tap and the stand-ins.
 
+#[cfg(feature = "mcp")]
 mod bridge;
 mod command;
 mod function;
 mod http;
+#[cfg(feature = "mcp")]
+mod mcp;
+#[cfg(not(feature = "mcp"))]
+#[path = "no_mcp.rs"]
 mod mcp;
 mod server;
 mod tap;
@@ -12,8 +17,11 @@ mod tools;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+#[cfg(feature = "mcp")]
 pub use self::bridge::bridge;
 pub use self::function::{Functions, register};
+#[cfg(not(feature = "mcp"))]
+pub use self::mcp::bridge;
 use self::server::{Door, Listeners};
 use super::Trial;
 use super::model::credentials_in;

@@ -12,6 +12,7 @@ pub struct Clients {
     /// For plain HTTP on loopback, which no proxy could reach.
     local: OnceLock<Result<Client, String>>,
     remote: OnceLock<Result<Client, String>>,
+    https: OnceLock<Result<(), String>>,
 }
 
 impl Clients {
@@ -21,19 +22,66 @@ impl Clients {
             Some(Host::Ipv6(address)) => address.is_loopback(),
             host => host == Some(Host::Domain("localhost")),
         };
+        if url.scheme() == "https" {
+            self.https.get_or_init(check_https).clone()?;
+        }
         let is_local = is_loopback && url.scheme() == "http";
         let client = if is_local { &self.local } else { &self.remote };
         client.get_or_init(|| build(is_local)).as_ref().map_err(Clone::clone)
     }
 }
 
+fn check_https() -> Result<(), String> {
+    #[cfg(feature = "https")]
+    return tls::works_here()
+        .then_some(())
+        .ok_or("this processor is too old for tripline's TLS; build tripline with the Cargo feature `ring`".into());
+    #[cfg(not(feature = "https"))]
+    Err("this build of tripline cannot reach an https address; turn on its Cargo feature `https`".into())
+}
+
 fn build(is_local: bool) -> Result<Client, String> {
-    // This fails only when the user's own code has chosen a provider, and that one serves as well.
-    #[allow(deprecated, reason = "the other provider adds minutes of C to every user's build")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
     let builder = Client::builder()
         .redirect(redirect::Policy::none())
         .user_agent(concat!("tripline/", env!("CARGO_PKG_VERSION")));
-    let builder = if is_local { builder.no_proxy().tls_certs_only([]) } else { builder };
+    let builder = if is_local { builder.no_proxy() } else { builder };
+    #[cfg(feature = "https")]
+    let builder = builder
+        .tls_backend_preconfigured(tls::config(is_local).map_err(|error| format!("TLS could not be set up: {error}"))?);
     builder.build().map_err(|error| format!("no HTTP client could be set up: {}", root_cause(&error)))
+}
+
+/// tripline shares a build and a process with the user's code. So it turns on neither of rustls's own providers, since
+/// rustls panics when it finds both, and it installs no default for the process.
+#[cfg(feature = "https")]
+mod tls {
+    use std::sync::Arc;
+
+    use rustls::crypto::CryptoProvider;
+    #[cfg(any(feature = "ring", not(any(target_arch = "x86_64", target_arch = "aarch64"))))]
+    #[allow(deprecated, reason = "the other provider adds minutes of C to every user's build")]
+    use rustls::crypto::ring::default_provider;
+    use rustls::{ClientConfig, Error, RootCertStore};
+    #[cfg(all(not(feature = "ring"), any(target_arch = "x86_64", target_arch = "aarch64")))]
+    use rustls_graviola::default_provider;
+    use rustls_platform_verifier::BuilderVerifierExt;
+
+    pub fn config(is_local: bool) -> Result<ClientConfig, Error> {
+        #[allow(deprecated, reason = "as above")]
+        let provider = CryptoProvider::get_default().cloned().unwrap_or_else(|| Arc::new(default_provider()));
+        let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+        let builder = if is_local {
+            builder.with_root_certificates(RootCertStore::empty())
+        } else {
+            builder.with_platform_verifier()?
+        };
+        Ok(builder.with_no_client_auth())
+    }
+
+    /// graviola panics on a processor that lacks its instructions, which must not happen in the middle of a trial.
+    pub fn works_here() -> bool {
+        #[allow(deprecated, reason = "as above")]
+        let start = || default_provider().kx_groups.iter().all(|group| group.start().is_ok());
+        CryptoProvider::get_default().is_some() || std::panic::catch_unwind(start).unwrap_or(false)
+    }
 }
