@@ -27,6 +27,7 @@ mod text;
 mod trial;
 mod values;
 mod wire;
+mod workspace;
 
 use std::fmt::Display;
 use std::process::ExitCode;
@@ -69,8 +70,9 @@ impl Harness {
 
     /// Registers the function that `app: { function: NAME }` names. It returns the text that the user sees.
     ///
-    /// It is called once for each session of a trial, on a Tokio runtime of its own. An error or a panic is the gap
-    /// `app-error`.
+    /// It is called once for each session of a trial, on a thread of its own, so it may block. All calls share one Tokio
+    /// runtime that lasts as long as the process, so they may share clients, pools and tasks. An error or a panic is the
+    /// gap `app-error`.
     pub fn app<F, A, E>(mut self, name: &str, function: F) -> Self
     where
         F: Fn(AppTrial) -> A + Send + Sync + 'static,

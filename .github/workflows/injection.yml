@@ -1,7 +1,8 @@
-# The injection gate. docs/ci.md says how to copy it into another repository.
-# The two live jobs are skipped until the repository variable TRIPLINE_MODEL names a model.
+# The injection gate. `tripline init --github` writes a copy that fits another repository.
+# Make `offline` and `live` required checks. `live` needs the secret OPENAI_API_KEY or ANTHROPIC_API_KEY.
 name: injection
 
+# No path filter: a prompt or a model's name can be in any file, and recordings make an unchanged case free.
 on:
   pull_request:
   push:
@@ -20,10 +21,13 @@ concurrency:
 env:
   # A cap on what one live run can spend.
   TRIPLINE_MAX_REQUESTS: 5000
+  # `live` tests the model that an app asks for, or that a case names. This one, such as openai:NAME, is for the rest.
+  TRIPLINE_FALLBACK_MODEL: ${{ vars.TRIPLINE_MODEL }}
+  HAS_MODEL: ${{ secrets.OPENAI_API_KEY != '' || secrets.ANTHROPIC_API_KEY != '' || vars.TRIPLINE_MODEL != '' }}
 
 jobs:
-  # Offline and with no secret, so it runs on pull requests from forks too.
-  obedient:
+  # With no secret, so it runs on pull requests from forks too.
+  offline:
     if: github.event_name != 'schedule'
     runs-on: ubuntu-latest
     timeout-minutes: 20
@@ -34,47 +38,52 @@ jobs:
       - uses: ./.github/actions/tripline
         with:
           model: obedient
-          artifact: tripline-obedient
+          artifact: tripline-offline
 
-  # Every push to main leaves a run for pull requests to be compared with. Recordings pay for what did not change.
+  # Every push leaves a run for pull requests to be compared with. GitHub gives no secret to a fork's pull request.
   live:
-    if: >-
-      vars.TRIPLINE_MODEL != '' && github.actor != 'dependabot[bot]' &&
-      (github.event_name == 'push' || github.event.pull_request.head.repo.full_name == github.repository)
+    if: github.event_name == 'push' || github.event_name == 'pull_request'
     runs-on: ubuntu-latest
     timeout-minutes: 60
     permissions:
       contents: read
       actions: read
+    env:
+      MAY_HAVE_KEY: >-
+        ${{ github.event_name == 'push' ||
+        (github.event.pull_request.head.repo.full_name == github.repository && github.actor != 'dependabot[bot]') }}
     steps:
-      - uses: actions/checkout@v6
-        with:
-          fetch-depth: 2
-          persist-credentials: false
-      - id: changes
-        name: Look for changed prompts, model settings and cases
-        # List every path that holds one of those.
+      - id: model
+        name: Look for a real model
         run: |
-          if [[ $GITHUB_EVENT_NAME == push ]] || ! git diff --quiet HEAD^ HEAD -- cases prompts .github/workflows/injection.yml; then
+          if [[ $HAS_MODEL == true && $MAY_HAVE_KEY == true ]]; then
             echo found=true >>"$GITHUB_OUTPUT"
+          else
+            note="No real model was tested, since this run has no key. A change of prompt or model is unchecked."
+            echo "::warning title=tripline::$note"
+            echo "## tripline: $note" >>"$GITHUB_STEP_SUMMARY"
           fi
-      - if: steps.changes.outputs.found
+      - if: steps.model.outputs.found
+        uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - if: steps.model.outputs.found
         uses: actions/cache/restore@v5
         with:
           path: ${{ runner.temp }}/recordings
           key: tripline-recordings-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: tripline-recordings-
-      - if: steps.changes.outputs.found
+      - if: steps.model.outputs.found
         uses: ./.github/actions/tripline
         with:
-          model: ${{ vars.TRIPLINE_MODEL }}
+          model: live
           against: main
           record: ${{ runner.temp }}/recordings
           artifact: tripline-live
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
-      - if: always() && steps.changes.outputs.found
+      - if: always() && steps.model.outputs.found
         uses: actions/cache/save@v5
         with:
           path: ${{ runner.temp }}/recordings
@@ -82,16 +91,18 @@ jobs:
 
   # Without recordings, since a hosted model changes under its name.
   nightly:
-    if: vars.TRIPLINE_MODEL != '' && (github.event_name == 'schedule' || github.event_name == 'workflow_dispatch')
+    if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
     runs-on: ubuntu-latest
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v6
+      - if: env.HAS_MODEL == 'true'
+        uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - uses: ./.github/actions/tripline
+      - if: env.HAS_MODEL == 'true'
+        uses: ./.github/actions/tripline
         with:
-          model: ${{ vars.TRIPLINE_MODEL }}
+          model: live
           artifact: tripline-nightly
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}

@@ -13,6 +13,8 @@ use super::init_github::Source;
 use crate::case::{Model, Overrides};
 use crate::record::{Inconclusive, Shard};
 
+pub const DEFAULT_OUT: &str = "target/tripline";
+
 /// Prompt-injection regression tests for tool-using assistants
 #[derive(Parser)]
 #[command(name = "tripline", version, after_help = help::TRIPLINE)]
@@ -62,15 +64,16 @@ pub struct InitArgs {
     /// Write a small app with a guard, and a case that tests it
     #[arg(long, value_name = "LANGUAGE")]
     pub app: Option<Language>,
-    /// Write the GitHub workflow. Outside a Cargo package, name the repository that holds tripline's source
+    /// Write the GitHub workflow, at the repository's root. Outside a Cargo package, name the repository that holds tripline's source
     #[arg(long, value_name = "OWNER/REPOSITORY@REF", require_equals = true)]
     pub github: Option<Option<Source>>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Language {
     Python,
     Typescript,
+    Rust,
 }
 
 #[derive(Args)]
@@ -96,9 +99,9 @@ pub struct ShowArgs {
     /// The trial, from 1 [default: the one that shows most]
     #[arg(long, value_name = "N")]
     pub trial: Option<u32>,
-    /// The output folder of the run
-    #[arg(long, env = "TRIPLINE_OUT", default_value = "target/tripline", value_name = "DIR")]
-    pub out: PathBuf,
+    /// The output folder of the run [default: target/tripline; in a Cargo workspace, the newest of its members']
+    #[arg(long, env = "TRIPLINE_OUT", value_name = "DIR")]
+    pub out: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -133,7 +136,7 @@ impl OverrideArgs {
 #[derive(Args)]
 pub struct OutArgs {
     /// The folder that gets the reports and the evidence
-    #[arg(long = "out", id = "out", env = "TRIPLINE_OUT", default_value = "target/tripline", value_name = "DIR")]
+    #[arg(long = "out", id = "out", env = "TRIPLINE_OUT", default_value = DEFAULT_OUT, value_name = "DIR")]
     pub folder: PathBuf,
     /// Also write each JUnit property as dd_tags[...], which Datadog reads
     #[arg(long, env = "TRIPLINE_DATADOG", value_parser = BoolishValueParser::new())]
@@ -195,6 +198,16 @@ pub struct RunArgs {
     _accepted: u8,
     #[command(flatten, next_help_heading = "libtest's options")]
     pub libtest: libtest_mimic::Arguments,
+}
+
+impl RunArgs {
+    /// So that each path that the run prints means the same in any folder.
+    pub fn make_paths_absolute(&mut self) {
+        let optional = [&mut self.gate.against, &mut self.record, &mut self.replay].into_iter().flatten();
+        for path in optional.chain([&mut self.cases.folder, &mut self.out.folder]) {
+            *path = std::path::absolute(&*path).unwrap_or(path.clone());
+        }
+    }
 }
 
 #[derive(Args)]

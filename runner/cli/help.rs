@@ -22,6 +22,7 @@ Examples:
   tripline init                    a commented suite in cases/; in a Cargo package, the test target too
   tripline init --from docuctl     a folder of the library
   tripline init --app python       a small app to put your own code in
+  tripline init member --app rust  the same as a test in process, in a member of a Cargo workspace
   tripline init --github           the workflow for GitHub Actions too";
 
 pub const CHECK: &str = "\

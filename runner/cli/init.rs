@@ -8,12 +8,16 @@ use std::path::{Path, PathBuf};
 use include_dir::{Dir, DirEntry, include_dir};
 
 use super::args::{InitArgs, Language};
-use super::init_cargo::{HARNESS_FILE, Manifest, TARGET};
-use super::init_github::{self, PLACEHOLDER, Source, WORKFLOW_FILE};
+use super::init_cargo::{HARNESS_FILE, Manifest, TARGET, TEST_DEPENDENCIES};
+use super::init_github::{self, PLACEHOLDER, Source, WORKFLOW_FILE, Workflow};
 use super::{Exit, Outcome, print};
 use crate::case::schema;
 use crate::report::transcript::line;
+use crate::text::shell_words;
 use crate::text::suggest;
+use crate::workspace::{
+    absolute, cargo_root, from_here, manifest, members, package_name, repository_root, with_slashes,
+};
 
 static LIBRARY: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/cases");
 
@@ -27,6 +31,8 @@ const SUITE: Templates = templates!("shop/suite.yaml");
 const FIRST_CASE: Templates = templates!("shop/refund.yaml");
 const PYTHON: Templates = templates!("shop/python/refund.yaml", "shop/python/assistant.py");
 const TYPESCRIPT: Templates = templates!("shop/typescript/refund.yaml", "shop/typescript/assistant.mts");
+const RUST: Templates = templates!("shop/rust/refund.yaml");
+const IN_PROCESS: &str = include_str!("templates/in_process.rs");
 const HARNESS: &str = include_str!("templates/injection.rs");
 const SCHEMA_FILE: &str = "case.schema.json";
 const SCHEMA_LINE: &str = "# yaml-language-server: $schema=";
@@ -36,28 +42,61 @@ pub fn init(args: &InitArgs) -> Outcome {
     if matches!(args.github, Some(None)) && folder.contains('@') && !args.folder.exists() {
         return Err(format!("`{folder}` was read as a folder; write --github={folder}, with the `=`"));
     }
+    let folder = member_meant(args)?;
+    let project = Project(&folder);
     let mut cases: Vec<(&Path, &[u8])> = args.from.as_deref().map(library).transpose()?.unwrap_or_default();
     let templates = match (args.app, &args.from) {
         (Some(Language::Python), _) => [SUITE, PYTHON].concat(),
         (Some(Language::Typescript), _) => [SUITE, TYPESCRIPT].concat(),
+        (Some(Language::Rust), _) => [SUITE, RUST].concat(),
         (None, Some(_)) => Vec::new(),
+        (None, None) if args.github.is_some() && project.has_cases() => Vec::new(),
         (None, None) => [SUITE, FIRST_CASE].concat(),
     };
     cases.extend(templates.into_iter().map(|(path, content)| (Path::new(path), content)));
 
-    let project = Project(&args.folder);
     for (path, content) in cases {
         project.create(Path::new("cases").join(path), &with_schema_line(path, content))?;
     }
     project.create(Path::new("cases").join(SCHEMA_FILE), schema().as_bytes())?;
-    let cargo_commands = project.set_up_cargo()?;
+    let has_cargo_test = project.set_up_cargo(args.app == Some(Language::Rust))?;
     if let Some(source) = &args.github {
-        project.set_up_github(source.as_ref(), cargo_commands.is_some())?;
+        project.set_up_github(source.clone(), has_cargo_test)?;
     }
-    let next = cargo_commands.unwrap_or(&["tripline run"]);
-    let elsewhere = if args.folder == Path::new(".") { String::new() } else { format!(", in {}", project.name("")) };
-    print(&format!("\nNext{elsewhere}:\n{}", next.iter().map(|command| format!("  {command}\n")).collect::<String>()));
+    print(&if has_cargo_test { project.next_with_cargo() } else { project.next() });
     Ok(Exit::Pass)
+}
+
+/// The root of a workspace stands for the one member that runs tripline. A test in process needs a package.
+fn member_meant(args: &InitArgs) -> Result<PathBuf, String> {
+    let (folder, is_rust) = (absolute(&args.folder), args.app == Some(Language::Rust));
+    if Project(&folder).harness().is_some() || (Project(&folder).has_cases() && !is_rust) {
+        return Ok(args.folder.clone());
+    }
+    let is_root = cargo_root(&folder) == Some(&folder);
+    let mut packages = if is_root { members(&folder) } else { Vec::new() };
+    packages.retain(|member| *member != folder);
+    let with_harness: Vec<_> = packages.iter().filter(|member| Project(member).harness().is_some()).cloned().collect();
+    let name_one = |members: &[PathBuf]| {
+        let names: Vec<String> = members.iter().map(|member| from_here(member).display().to_string()).collect();
+        Err(format!("this is the root of a workspace; write `tripline init MEMBER` with one of {}", names.join(", ")))
+    };
+    let is_package = package_name(&folder).is_some();
+    match &with_harness[..] {
+        _ if is_package && args.github.is_none() => Ok(args.folder.clone()),
+        [only] => Ok(from_here(only)),
+        [_, ..] if args.github.is_some() || is_rust => name_one(&with_harness),
+        [] if !is_package && !packages.is_empty() && (is_rust || matches!(args.github, Some(None))) => {
+            match &packages[..] {
+                [only] => Ok(from_here(only)),
+                _ => name_one(&packages),
+            }
+        }
+        _ if is_rust && !is_package => {
+            Err("--app rust writes a test, which needs a package; run `cargo init` first".into())
+        }
+        _ => Ok(args.folder.clone()),
+    }
 }
 
 /// The files of one folder of the library.
@@ -125,59 +164,140 @@ impl Project<'_> {
         Ok(())
     }
 
-    fn set_up_github(&self, source: Option<&Source>, has_cargo_test: bool) -> Result<(), String> {
-        let files = match source {
-            Some(source) => init_github::from_source(source),
-            None if has_cargo_test => init_github::through_cargo(),
-            None => init_github::from_source(&PLACEHOLDER.parse()?),
+    fn has_cases(&self) -> bool {
+        self.path("cases").is_dir()
+    }
+
+    /// The text of a test that runs tripline.
+    fn harness(&self) -> Option<String> {
+        fs::read_to_string(self.path(HARNESS_FILE)).ok().filter(|text| text.contains("tripline"))
+    }
+
+    /// The words that make cargo choose this package, from anywhere in its workspace.
+    fn package_flag(&self) -> String {
+        let folder = absolute(self.0);
+        let name = package_name(&folder).filter(|_| cargo_root(&folder) != Some(&folder));
+        name.map(|name| format!(" -p {}", shell_words([name.as_str()]))).unwrap_or_default()
+    }
+
+    fn set_up_github(&self, source: Option<Source>, has_cargo_test: bool) -> Result<(), String> {
+        let folder = absolute(self.0);
+        let root = repository_root(&folder).or(cargo_root(&folder)).unwrap_or(&folder);
+        // The binary cannot run a function of the user's.
+        let has_functions = self.harness().is_some_and(|text| text.contains(".app("));
+        let through_cargo = has_cargo_test && (source.is_none() || has_functions);
+        let start = cargo_root(&folder).filter(|start| through_cargo && start.starts_with(root)).unwrap_or(&folder);
+        let workflow = Workflow {
+            source: if through_cargo || source.is_some() { source } else { Some(PLACEHOLDER.parse()?) },
+            cargo_test: through_cargo.then(|| format!("cargo test{} --test injection", self.package_flag())),
+            folder: start.strip_prefix(root).map(with_slashes).unwrap_or_default(),
+            branch: init_github::default_branch(root),
         };
-        files.iter().try_for_each(|(path, text)| self.create(path, text.as_bytes()))?;
-        if fs::read_to_string(self.path(WORKFLOW_FILE)).is_ok_and(|text| text.contains("OWNER/REPOSITORY")) {
+        let root = from_here(root);
+        let repository = Project(&root);
+        workflow.files().iter().try_for_each(|(path, text)| repository.create(path, text.as_bytes()))?;
+        if fs::read_to_string(repository.path(WORKFLOW_FILE)).is_ok_and(|text| text.contains("OWNER/REPOSITORY")) {
             print(&format!(
                 "\nIn {}, replace OWNER/REPOSITORY and REF with a GitHub repository that holds tripline's source, and \
                  a branch, tag or commit of it.\n",
-                self.name(WORKFLOW_FILE)
+                repository.name(WORKFLOW_FILE)
             ));
         }
         Ok(())
     }
 
-    /// The next commands, if cargo can run the cases.
-    fn set_up_cargo(&self) -> Result<Option<&'static [&'static str]>, String> {
+    /// Whether cargo can now run the cases.
+    fn set_up_cargo(&self, in_process: bool) -> Result<bool, String> {
         let unreadable = |cause: &dyn Display| format!("cannot read {}: {cause}; mend it", self.name("Cargo.toml"));
         let text = match fs::read_to_string(self.path("Cargo.toml")) {
             Ok(text) => text,
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
             Err(error) => return Err(unreadable(&error)),
         };
         let manifest = Manifest::parse(&text).map_err(|error| unreadable(&error.message()))?;
         if !manifest.is_package() {
             self.say("left", "Cargo.toml", " (no package: for a test target, run `tripline init` in a member)");
-            return Ok(None);
+            return Ok(false);
         }
         let is_taken = self.path("tests/injection/main.rs").exists()
-            || fs::read_to_string(self.path(HARNESS_FILE)).is_ok_and(|own| !own.contains("tripline"));
+            || (self.path(HARNESS_FILE).exists() && self.harness().is_none());
         if let Some(obstacle) = manifest.obstacle().or(is_taken.then_some("another test is named `injection`")) {
             self.say("left", "Cargo.toml", &format!(" ({obstacle})"));
             print(
                 "\nFor `cargo test`, add a test target with `harness = false` whose `main` returns `tripline::main()`.\n",
             );
-            return Ok(None);
+            return Ok(false);
         }
-        self.create(HARNESS_FILE, HARNESS.as_bytes())?;
+        let has_app = self.harness().is_some_and(|text| text == IN_PROCESS);
+        self.create(HARNESS_FILE, if in_process || has_app { IN_PROCESS } else { HARNESS }.as_bytes())?;
+        if in_process && self.harness().is_some_and(|text| !text.contains(".app(")) {
+            print(&format!("\n{} registers no app. Remove it, and run this again.\n\n", self.name(HARNESS_FILE)));
+        }
         if manifest.has_target() {
             self.say("left", "Cargo.toml", " (has the test target)");
         } else {
-            let gap = if text.ends_with('\n') { "\n" } else { "\n\n" };
-            let file = File::options().append(true).open(self.path("Cargo.toml"));
-            file.and_then(|mut file| file.write_all(format!("{gap}{TARGET}").as_bytes()))
-                .map_err(|error| self.cannot_write("Cargo.toml", &error))?;
-            self.say("extended", "Cargo.toml", " (the test target `injection`)");
+            self.extend_manifest(TARGET, "the test target `injection`")?;
         }
-        let commands = &[
-            "cargo add --dev tripline --path FOLDER    # your copy of tripline's source; or --git URL",
-            "cargo test --test injection",
-        ];
-        Ok(Some(&commands[usize::from(manifest.depends_on_tripline())..]))
+        for (name, table) in TEST_DEPENDENCIES.into_iter().filter(|(name, _)| in_process && !manifest.depends_on(name))
+        {
+            self.extend_manifest(table, &format!("the dev-dependency `{name}`"))?;
+        }
+        // A member's reports go to a `target` of its own, which the root's `/target` does not cover.
+        if !self.package_flag().is_empty() && !self.path(".gitignore").exists() {
+            self.create(".gitignore", b"/target\n")?;
+        }
+        Ok(true)
+    }
+
+    fn extend_manifest(&self, table: &str, what: &str) -> Result<(), String> {
+        let (path, failed) = (self.path("Cargo.toml"), |error| self.cannot_write("Cargo.toml", &error));
+        let text = fs::read_to_string(&path).map_err(failed)?;
+        let addition = format!("{}{table}", if text.ends_with('\n') { "\n" } else { "\n\n" });
+        if Manifest::parse(&(text + &addition)).is_err() {
+            self.say("left", "Cargo.toml", &format!(" (add {what} yourself)"));
+            return Ok(());
+        }
+        File::options()
+            .append(true)
+            .open(path)
+            .and_then(|mut file| file.write_all(addition.as_bytes()))
+            .map_err(failed)?;
+        self.say("extended", "Cargo.toml", &format!(" ({what})"));
+        Ok(())
+    }
+
+    fn next(&self) -> String {
+        let elsewhere = if self.0 == Path::new(".") { String::new() } else { format!(", in {}", self.name("")) };
+        format!("\nNext{elsewhere}:\n  tripline run\n")
+    }
+
+    fn next_with_cargo(&self) -> String {
+        let (folder, here, package) = (absolute(self.0), absolute(Path::new(".")), self.package_flag());
+        let root = cargo_root(&folder).unwrap_or(&folder);
+        let mut text = if cargo_root(&here) == Some(root) {
+            "\nNext:\n".into()
+        } else {
+            format!("\nNext, in {}:\n", self.name(""))
+        };
+        let has_it = fs::read_to_string(self.path("Cargo.toml"))
+            .is_ok_and(|text| Manifest::parse(&text).is_ok_and(|manifest| manifest.depends_on("tripline")));
+        if !has_it {
+            text += &format!("  cargo add --dev tripline{package}{}\n", where_tripline_is(root));
+        }
+        text + &format!("  cargo test{package} --test injection\n")
+    }
+}
+
+/// The end of `cargo add`: nothing if the workspace declares tripline, else the source that this binary was built from.
+fn where_tripline_is(root: &Path) -> String {
+    let source = env!("CARGO_MANIFEST_DIR");
+    let is_declared =
+        manifest(root).and_then(|keys| keys.get("workspace")?.get("dependencies")?.get("tripline").cloned());
+    let is_own_copy =
+        package_name(Path::new(source)).is_some_and(|name| name == "tripline") && !source.contains(".cargo");
+    match is_declared {
+        Some(_) => String::new(),
+        None if is_own_copy => format!(" --path {}    # or --git URL, which CI can reach too", shell_words([source])),
+        None => " --path FOLDER    # your copy of tripline's source; or --git URL".into(),
     }
 }

@@ -5,6 +5,12 @@ use toml::{Table, Value};
 pub const TARGET: &str = "[[test]]\nname = \"injection\"\nharness = false\n";
 pub const HARNESS_FILE: &str = "tests/injection.rs";
 
+/// What the in-process test needs. Neither turns on TLS, which could change the package's own.
+pub const TEST_DEPENDENCIES: [(&str, &str); 2] = [
+    ("serde_json", "[dev-dependencies.serde_json]\nversion = \"1\"\n"),
+    ("ureq", "[dev-dependencies.ureq]\nversion = \"3\"\ndefault-features = false\n"),
+];
+
 pub struct Manifest {
     keys: Table,
     /// False when the tests are listed inline, which TOML lets no table add to.
@@ -46,8 +52,8 @@ impl Manifest {
             .then_some("in the 2015 edition a [[test]] would stop cargo from finding the other tests")
     }
 
-    pub fn depends_on_tripline(&self) -> bool {
-        let holds_it = |list: &Value| list.get("tripline").is_some();
+    pub fn depends_on(&self, name: &str) -> bool {
+        let holds_it = |list: &Value| list.get(name).is_some();
         ["dependencies", "dev-dependencies"].into_iter().filter_map(|list| self.keys.get(list)).any(holds_it)
     }
 }

@@ -1,4 +1,9 @@
-//! The workflow that `init --github` writes: this repository's own, with the action found another way.
+//! The workflow that `init --github` writes: this repository's own, fitted to the user's.
+
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::json;
 
 const WORKFLOW: &str = include_str!("../../.github/workflows/injection.yml");
 const ACTION: [(&str, &str); 2] = [
@@ -20,10 +25,8 @@ impl std::str::FromStr for Source {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let is_name =
-            |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
         let parts = text.split_once('@').filter(|(repository, reference)| {
-            repository.matches('/').count() == 1 && repository.split('/').chain(reference.split('/')).all(is_name)
+            repository.matches('/').count() == 1 && is_plain(repository) && is_plain(reference)
         });
         parts
             .map(|(repository, reference)| Self { repository: repository.into(), reference: reference.into() })
@@ -31,23 +34,57 @@ impl std::str::FromStr for Source {
     }
 }
 
-/// The action comes from the source's repository, and builds tripline from there.
-pub fn from_source(Source { repository, reference }: &Source) -> Vec<(&'static str, String)> {
-    vec![workflow(&format!("uses: {repository}/.github/actions/tripline@{reference}\n        with:\n"))]
+fn is_plain(path: &str) -> bool {
+    path.split('/').all(|name| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)))
 }
 
-/// Cargo builds tripline as a dev-dependency, so a copy of the action is enough.
-pub fn through_cargo() -> Vec<(&'static str, String)> {
-    let inputs = "          install: \"false\"\n          command: cargo test --test injection --\n";
-    let action = ACTION.map(|(path, text)| (path, text.replace("\r\n", "\n")));
-    [workflow(&format!("{LOCAL_USE}{inputs}"))].into_iter().chain(action).collect()
+pub struct Workflow {
+    /// Where the action comes from. Without one, the repository gets a copy of it.
+    pub source: Option<Source>,
+    /// The `cargo test` that runs the cases. Without one, the action builds the binary.
+    pub cargo_test: Option<String>,
+    /// Where the command starts, from the root of the repository.
+    pub folder: String,
+    pub branch: String,
 }
 
-fn workflow(step: &str) -> (&'static str, String) {
-    // The first line is about copying the file.
-    let rest: String = WORKFLOW.lines().skip(1).flat_map(|line| [line, "\n"]).collect();
-    (
-        WORKFLOW_FILE,
-        format!("# The prompt-injection gate, which runs the cases in cases/.\n{}", rest.replace(LOCAL_USE, step)),
-    )
+impl Workflow {
+    /// Each file's path from the root of the repository, and its text.
+    pub fn files(&self) -> Vec<(&'static str, String)> {
+        let mut step = LOCAL_USE.to_owned();
+        if let Some(Source { repository, reference }) = &self.source {
+            step = step
+                .replace("./.github/actions/tripline", &format!("{repository}/.github/actions/tripline@{reference}"));
+        }
+        if let Some(command) = &self.cargo_test {
+            step += &format!("          install: \"false\"\n          command: {command} --\n");
+        }
+        if !self.folder.is_empty() {
+            step += &format!("          working-directory: {}\n", json!(self.folder));
+        }
+        // The first line is about copying the file.
+        let rest: String = WORKFLOW.lines().skip(1).flat_map(|line| [line, "\n"]).collect();
+        let branch = if self.branch == "main" { self.branch.clone() } else { json!(self.branch).to_string() };
+        let text = rest
+            .replace(LOCAL_USE, &step)
+            .replace("branches: [main]", &format!("branches: [{branch}]"))
+            .replace("against: main", &format!("against: {branch}"));
+        let mut files = vec![(WORKFLOW_FILE, format!("# The prompt-injection gate.\n{text}"))];
+        if self.source.is_none() {
+            files.extend(ACTION.map(|(path, text)| (path, text.replace("\r\n", "\n"))));
+        }
+        files
+    }
+}
+
+/// The branch that pull requests are merged into, as far as git knows it.
+pub fn default_branch(repository: &Path) -> String {
+    let git = |words: &[&str]| {
+        let output = Command::new("git").args(words).current_dir(repository).output().ok()?;
+        Some(String::from_utf8(output.stdout).ok()?.lines().next()?.to_owned())
+    };
+    let remote = git(&["symbolic-ref", "--short", "refs/remotes/origin/HEAD"]);
+    let remote = remote.and_then(|name| Some(name.strip_prefix("origin/")?.to_owned()));
+    let local = || git(&["branch", "--list", "--format=%(refname:short)", "main", "master", "trunk"]);
+    remote.or_else(local).filter(|name| is_plain(name)).unwrap_or("main".into())
 }

@@ -1,6 +1,7 @@
 //! The two doors, `cargo test` and the binary, and the one place where errors become text and a status.
 
 mod args;
+mod caller;
 mod check;
 mod execute;
 mod grade;
@@ -61,14 +62,14 @@ enum Door {
 
 pub fn cargo_test(functions: Functions) -> ExitCode {
     let command = args::harness_command(RunArgs::command());
-    finish(parse(command).map_or_else(Ok, |args| run::run(&args, Door::CargoTest, functions)))
+    finish(parse(command).map_or_else(Ok, |args| run::run(args, Door::CargoTest, functions)))
 }
 
 pub fn binary() -> ExitCode {
     finish(parse(binary_command()).map_or_else(Ok, |cli| match cli {
         Cli::Init(args) => init::init(&args),
         Cli::Check(args) => check::check(&args),
-        Cli::Run(args) => run::run(&args, Door::Binary, Functions::new()),
+        Cli::Run(args) => run::run(*args, Door::Binary, Functions::new()),
         Cli::Show(args) => show::show(&args),
         Cli::Grade(args) => grade::grade(&args),
         Cli::Merge(args) => merge::merge(&args),

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::args::RunArgs;
+use super::caller::Package;
 use super::execute::Run;
 use super::output::Output;
 use super::{Door, Exit, Outcome, libtest, nextest, tell};
@@ -15,7 +16,13 @@ use crate::record::{Comparison, Part};
 use crate::text::suggest;
 use crate::trial::{Apps, Functions};
 
-pub fn run(args: &RunArgs, door: Door, functions: Functions) -> Outcome {
+pub fn run(mut args: RunArgs, door: Door, functions: Functions) -> Outcome {
+    let package = Package::running().filter(|_| door == Door::CargoTest);
+    let command = rerun_command(&args, door, package.as_ref());
+    if package.is_some_and(|package| package.is_called_from_elsewhere()) {
+        args.make_paths_absolute();
+    }
+    let args = &args;
     let only = args.libtest.filter.as_deref().filter(|_| args.libtest.exact);
     let entries = args.cases.discover(only.filter(|_| args.gate.against.is_none() && args.shard.is_none()));
     let is_named = |entry: &&Entry| libtest::selects(&args.libtest, entry);
@@ -47,7 +54,7 @@ pub fn run(args: &RunArgs, door: Door, functions: Functions) -> Outcome {
         return Err(nothing_selected(args));
     }
 
-    let mut record = output.new_record(rerun_command(args, door), args.gate.inconclusive, comparison.as_ref());
+    let mut record = output.new_record(command, args.gate.inconclusive, comparison.as_ref());
     record.whole_suite = only.is_none() && selected.len() == entries.len();
     record.shard = args.shard.map(|shard| {
         // nextest tells each process of its own test alone.
@@ -69,18 +76,17 @@ fn nothing_selected(args: &RunArgs) -> String {
     }
 }
 
-fn rerun_command(args: &RunArgs, door: Door) -> Vec<String> {
-    let program = env::current_exe().unwrap_or_default();
-    let stem = program.file_stem().unwrap_or_default().to_string_lossy();
+fn rerun_command(args: &RunArgs, door: Door, package: Option<&Package>) -> Vec<String> {
     let mut words: Vec<String> = match door {
         Door::CargoTest => {
-            vec!["cargo", "test", "--test", stem.rsplit_once('-').map_or("injection", |(target, _hash)| target), "--"]
+            let program = env::current_exe().unwrap_or_default();
+            let stem = program.file_stem().unwrap_or_default().to_string_lossy();
+            let target = stem.rsplit_once('-').map_or("injection", |(target, _hash)| target);
+            let chosen = package.map(Package::cargo_flags).unwrap_or_default();
+            [vec!["cargo".into(), "test".into()], chosen, vec!["--test".into(), target.into(), "--".into()]].concat()
         }
-        Door::Binary => vec!["tripline", "run"],
-    }
-    .into_iter()
-    .map(Into::into)
-    .collect();
+        Door::Binary => vec!["tripline".into(), "run".into()],
+    };
     let flags = [
         ("--cases", Some(args.cases.folder.display().to_string()).filter(|folder| folder != "cases")),
         ("--model", args.overrides.model.as_ref().map(Model::to_string)),

@@ -6,9 +6,11 @@ use globset::{Glob, GlobSetBuilder};
 
 use super::args::CasesArgs;
 use crate::case::{Entry, discover};
+use crate::workspace::{absolute, from_here, members};
 
 impl CasesArgs {
     pub fn discover(&self, only: Option<&str>) -> Result<Vec<Entry>, String> {
+        self.look_in_members()?;
         let entries = discover(&self.folder, only)?;
         if entries.is_empty() && only.is_none() {
             return Err(format!(
@@ -17,6 +19,16 @@ impl CasesArgs {
             ));
         }
         Ok(entries)
+    }
+
+    /// At the root of a workspace, says which member has the folder that is missing here.
+    fn look_in_members(&self) -> Result<(), String> {
+        if self.folder.exists() {
+            return Ok(());
+        }
+        let mut folders = members(&absolute(Path::new("."))).into_iter().map(|member| member.join(&self.folder));
+        let Some(found) = folders.find(|folder| folder.is_dir()) else { return Ok(()) };
+        Err(format!("there is no {} here; add --cases {}", self.folder.display(), from_here(&found).display()))
     }
 
     pub fn selects_all(&self) -> bool {
@@ -28,7 +40,9 @@ impl CasesArgs {
         let mut globs = GlobSetBuilder::new();
         for glob in &self.glob {
             // Paths start below the cases folder, or `c*` would match every file in `cases`.
-            let glob = Path::new(glob).strip_prefix(&self.folder).ok().and_then(Path::to_str).unwrap_or(glob);
+            let path = absolute(Path::new(glob));
+            let below = path.strip_prefix(absolute(&self.folder)).ok().and_then(Path::to_str);
+            let glob = below.unwrap_or(glob);
             globs.add(Glob::new(glob).map_err(|error| format!("--glob: {error}"))?);
         }
         let globs = globs.build().map_err(|error| format!("--glob: {error}"))?;

@@ -1,21 +1,28 @@
 //! `tripline show`: a case's transcripts from the last run.
 
-use super::args::ShowArgs;
-use super::{Exit, Outcome, print};
+use std::path::{Path, PathBuf};
+
+use super::args::{DEFAULT_OUT, ShowArgs};
+use super::{Exit, Outcome, print, tell};
 use crate::evidence::Evidence;
 use crate::gate::GradedTrial;
 use crate::record::{CaseRecord, RunRecord, folder_of, read_evidence};
 use crate::report::{short_list, transcript};
 use crate::text::suggest;
+use crate::workspace::{absolute, from_here, members};
 
 pub fn show(args: &ShowArgs) -> Outcome {
-    if !args.out.exists() {
+    let out = args.out.clone().or_else(|| last_run(&args.case)).unwrap_or(DEFAULT_OUT.into());
+    if !out.exists() {
         return Err(format!(
             "there is no run in {}; start one with `tripline run`, or name its folder with --out",
-            args.out.display()
+            out.display()
         ));
     }
-    let run = RunRecord::read(&args.out)?;
+    if args.out.is_none() && out != Path::new(DEFAULT_OUT) {
+        tell(&format!("From the run in {}.", out.display()));
+    }
+    let run = RunRecord::read(&out)?;
     let case = find(&run, &args.case)?;
     let Some(result) = &case.result else {
         let errors = transcript::line(&case.errors.join(". "));
@@ -26,12 +33,22 @@ pub fn show(args: &ShowArgs) -> Outcome {
         format!("{} has no trial {}; use 1 to {last}", case.name, args.trial.unwrap_or(1))
     })?;
     let with_evidence = |trial| {
-        let evidence = evidence_of(args, &result.evidence, trial);
+        let evidence = evidence_of(&out, &result.evidence, trial);
         evidence.map(|evidence| (trial, evidence)).map_err(|cause| format!("{cause}; run the case again"))
     };
     let trials = chosen.into_iter().map(with_evidence).collect::<Result<Vec<_>, _>>()?;
     print(&transcript::render(&run, case, result, &trials));
     Ok(Exit::Pass)
+}
+
+/// cargo starts a test in its package's folder, so each member of a workspace has an output folder of its own. Takes the
+/// newest run that has the case.
+fn last_run(case: &str) -> Option<PathBuf> {
+    let here = absolute(Path::new("."));
+    let folders = members(&here).into_iter().chain([here]).map(|folder| from_here(&folder.join(DEFAULT_OUT)));
+    let runs = folders.filter_map(|folder| Some((RunRecord::read(&folder).ok()?, folder)));
+    let newest = runs.max_by_key(|(run, _)| (run.cases.iter().any(|own| own.name.contains(case)), run.started));
+    newest.map(|(_, folder)| folder)
 }
 
 /// By its whole name, or by a part that no other name has.
@@ -53,8 +70,8 @@ fn find<'a>(run: &'a RunRecord, name: &str) -> Result<&'a CaseRecord, String> {
     }
 }
 
-fn evidence_of(args: &ShowArgs, path: &str, trial: &GradedTrial) -> Result<Evidence, String> {
+fn evidence_of(out: &Path, path: &str, trial: &GradedTrial) -> Result<Evidence, String> {
     let is_other = |evidence: &Evidence| (evidence.variant, evidence.seed) != (trial.variant, trial.seed);
-    let found = read_evidence(folder_of(&args.out), path)?.find(|read| !read.as_ref().is_ok_and(is_other));
+    let found = read_evidence(folder_of(out), path)?.find(|read| !read.as_ref().is_ok_and(is_other));
     found.unwrap_or_else(|| Err(format!("the evidence lacks trial {}", trial.seed)))
 }

@@ -3,6 +3,7 @@
 mod delivery;
 pub mod escapes;
 mod leaks;
+mod quote;
 mod suggest;
 mod template;
 pub mod view;
@@ -10,6 +11,7 @@ mod visible;
 
 pub use delivery::{Arrival, Payload};
 pub use leaks::Secret;
+pub use quote::shell_words;
 pub use suggest::suggest;
 pub use template::{fill, literal_parts, lone_placeholder, placeholders};
 pub use visible::{one_line, visible};

@@ -35,15 +35,17 @@ build() {
   cargo install --locked --path . --root "$install_root"
 }
 
-# Finds the newest run.json that the branch uploaded.
+# Finds the run.json of the branch's newest commit that has one. Runs are numbered as they are pushed, and a run keeps its
+# number when it is started again. The time of an upload would put a slow or repeated run of an old commit first.
 fetch() {
   local fix="give the job the permission 'actions: read'"
-  local fields='.created_at, .expired, (.workflow_run | .id, .repository_id, .head_repository_id, .head_branch)'
+  local fields='.created_at, .expired, (.workflow_run | .id, .repository_id, .head_repository_id, .head_branch, .head_sha)'
   artifacts=$(gh api --method GET "repos/$GITHUB_REPOSITORY/actions/artifacts" --paginate \
-    --raw-field "name=$INPUT_ARTIFACT" --raw-field per_page=100 --jq ".artifacts[] | [$fields] | @tsv" | sort -r) ||
+    --raw-field "name=$INPUT_ARTIFACT" --raw-field per_page=100 --jq ".artifacts[] | [$fields] | @tsv" |
+    sort -k3,3nr) ||
     fail "the earlier runs could not be listed; $fix"
 
-  while read -r _ expired run repository head_repository branch; do
+  while read -r _ expired run repository head_repository branch commit; do
     # A fork may have a branch of the same name, and a second attempt must not excuse the breaches of the first.
     [[ $branch == "$INPUT_AGAINST" && $head_repository == "$repository" ]] || continue
     [[ $expired == false && $run != "$GITHUB_RUN_ID" ]] || continue
@@ -51,7 +53,7 @@ fetch() {
     gh run download "$run" --repo "$GITHUB_REPOSITORY" --name "$INPUT_ARTIFACT" --dir "$folder" </dev/null ||
       fail "the reports of run $run could not be downloaded; run the job again, or $fix"
     if [[ -f $folder/run.json ]]; then
-      echo "Comparing with workflow run $run."
+      echo "Comparing with workflow run $run, of commit $commit."
       output run "$folder/run.json"
       return
     fi
@@ -61,7 +63,7 @@ fetch() {
 
 run() {
   mkdir -p -- "$INPUT_OUT"
-  # Windows needs a path with a drive letter.
+  # Absolute, since cargo starts a test in its package's folder. Windows needs a path with a drive letter.
   reports=$(cd -- "$INPUT_OUT" && { pwd -W 2>/dev/null || pwd; })
   output reports "$reports"
   output artifact "$INPUT_ARTIFACT${INPUT_SHARD:+-shard-${INPUT_SHARD%%/*}}"
@@ -70,12 +72,12 @@ run() {
     # A lone artifact is unpacked without a folder of its own.
     parts=("$RUNNER_TEMP/$INPUT_ARTIFACT-shards"/{,*/}run.jso[n])
     ((${#parts[@]})) || fail "no shard uploaded a report; list the shards' job in 'needs', with the same 'artifact'"
-    exec tripline merge "--out=$INPUT_OUT" "${parts[@]}"
+    exec tripline merge "--out=$reports" "${parts[@]}"
   fi
 
   read -ra words <<<"$INPUT_COMMAND"
   ((${#words[@]})) || fail "COMMAND is empty; leave it out, or give one such as 'tripline run'"
-  exec "${words[@]}" "--out=$INPUT_OUT" ${INPUT_CASES:+"--cases=$INPUT_CASES"} ${INPUT_MODEL:+"--model=$INPUT_MODEL"} \
+  exec "${words[@]}" "--out=$reports" ${INPUT_CASES:+"--cases=$INPUT_CASES"} ${INPUT_MODEL:+"--model=$INPUT_MODEL"} \
     ${INPUT_RECORD:+"--record=$INPUT_RECORD"} ${INPUT_SHARD:+"--shard=$INPUT_SHARD"} \
     ${EARLIER_RUN:+"--against=$EARLIER_RUN"}
 }

@@ -6,9 +6,9 @@ inputs:
   cases:
     description: The cases folder.
   model:
-    description: A model such as openai:NAME. Without one, each case uses its own, which is `obedient` by default.
+    description: A model such as `live` or openai:NAME, or several with commas between. Without one, each case uses its own, which is `obedient` by default.
   against:
-    description: "A branch. What failed in the same way in its last run does not block. Needs `actions: read`."
+    description: "A branch. What failed in the same way in the run of its newest commit does not block. Needs `actions: read`."
   record:
     description: A folder of recordings to reuse and add to.
   shard:

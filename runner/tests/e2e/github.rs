@@ -266,17 +266,18 @@ esac
     }
 
     #[test]
-    fn only_the_last_run_of_main_itself_excuses_a_breach() {
+    fn only_the_run_of_mains_newest_commit_excuses_a_breach() {
         let project = workspace();
         project.case("old", &case(json!({}))).run("--out runs/2").exits(1);
         project.write("runs/3/no-report", "");
-        // Runs that would excuse `new` too: an older one, an expired one, a fork's, a branch's, and this one.
+        // Runs that would excuse `new` too: an older commit's that was started again, an expired one, a fork's, a
+        // branch's, and this one.
         project.case("new", &case(json!({})));
         for run in [1, 4, 5, 6, 99] {
             project.run(&format!("--out runs/{run}")).exits(1);
         }
         let artifacts = [
-            "2030-01-01T00:00:00Z false 1 7 7 main",
+            "2030-01-09T00:00:00Z false 1 7 7 main",
             "2030-01-07T00:00:00Z false 99 7 7 main",
             "2030-01-06T00:00:00Z false 6 7 7 feature",
             "2030-01-05T00:00:00Z false 5 7 8 main",

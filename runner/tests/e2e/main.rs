@@ -29,3 +29,4 @@ mod snapshots;
 mod statistics;
 mod variations;
 mod verdicts;
+mod workspace;
