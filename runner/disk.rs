@@ -54,6 +54,16 @@ impl Stored {
     }
 }
 
+/// Refuses a named pipe or a device, which could keep tripline waiting for ever. The streams that a shell hands over,
+/// such as `/dev/stdout` and `<(command)`, are let through.
+pub fn regular(path: &Path) -> io::Result<&Path> {
+    let is_stream = path.starts_with("/dev") && !path.starts_with("/dev/shm") || path.starts_with("/proc/self/fd");
+    if !is_stream && path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()) {
+        return Err(io::Error::other("it is a pipe or a device, and a regular file is needed"));
+    }
+    Ok(path)
+}
+
 /// A hidden file beside `path`, with the permissions of any new file, to be renamed once it is whole.
 pub fn draft(path: &Path) -> io::Result<NamedTempFile> {
     let folder = path.parent().unwrap_or(Path::new("."));
@@ -68,7 +78,7 @@ pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
 
 /// An empty file that processes lock to take turns.
 pub fn lock_file(path: &Path) -> io::Result<File> {
-    File::options().read(true).write(true).create(true).truncate(false).open(path)
+    File::options().read(true).write(true).create(true).truncate(false).open(regular(path)?)
 }
 
 /// The lock lasts as long as the file is open.

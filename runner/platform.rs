@@ -1,13 +1,14 @@
 //! All that differs between operating systems.
 
-pub use imp::{detach, kill_tree, stop_signal};
+pub use imp::{detach, kill_tree, spare_handles, stop_signal};
 
 #[cfg(unix)]
 mod imp {
     use std::collections::HashSet;
+    use std::os::fd::AsFd;
     use std::{fs, io};
 
-    use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+    use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, kill_process_group, setrlimit};
     use tokio::process::Command;
     use tokio::signal::unix::{SignalKind, signal};
 
@@ -42,6 +43,20 @@ mod imp {
         })
     }
 
+    /// How many more files can be opened, counting up to `wanted`. Apps inherit the limit, so it is raised only when it
+    /// is too low.
+    pub fn spare_handles(wanted: usize) -> usize {
+        let count = || {
+            let held: Vec<_> = (0..wanted).map_while(|_| io::stderr().as_fd().try_clone_to_owned().ok()).collect();
+            held.len()
+        };
+        let (spare, limit) = (count(), getrlimit(Resource::Nofile));
+        let Some(current) = limit.current.filter(|_| spare < wanted) else { return spare };
+        let raised = (current + wanted as u64).min(limit.maximum.unwrap_or(u64::MAX));
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(raised), ..limit });
+        count()
+    }
+
     /// Listens from now on, and ends at Ctrl-C, a cancelled CI job or a closed terminal.
     pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
         let mut interrupt = signal(SignalKind::interrupt())?;
@@ -72,6 +87,11 @@ mod imp {
 
     pub fn kill_tree(leader: u32, _token: &str) {
         let _ = std::process::Command::new("taskkill").args(["/T", "/F", "/PID", &leader.to_string()]).output();
+    }
+
+    /// Windows has no such limit.
+    pub fn spare_handles(wanted: usize) -> usize {
+        wanted
     }
 
     pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {

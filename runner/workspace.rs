@@ -11,7 +11,7 @@ use walkdir::{DirEntry, WalkDir};
 const MEMBER_DEPTH: usize = 4;
 
 pub fn manifest(folder: &Path) -> Option<Table> {
-    fs::read_to_string(folder.join("Cargo.toml")).ok()?.parse().ok()
+    fs::read_to_string(crate::disk::regular(&folder.join("Cargo.toml")).ok()?).ok()?.parse().ok()
 }
 
 pub fn package_name(folder: &Path) -> Option<String> {

@@ -23,6 +23,16 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// Changes with the case, its defaults and every text that they name, and not with where they are stored.
+    pub fn digest(&self) -> String {
+        let Ok(layers) = &self.layers else { return "invalid".into() };
+        let mut merged = layers.inlined(&mut Vec::new());
+        if let (Some(variation), Some(inject)) = (&self.variation, merged.get_mut("inject")) {
+            let _ = variation.apply(inject, layers.folder("inject"));
+        }
+        crate::disk::digest_json(merged.into())
+    }
+
     /// A case whose tags cannot be read may have any, so that selecting by tag never hides its error.
     pub fn may_have_tag(&self, tag: &str) -> bool {
         let Ok(layers) = &self.layers else { return true };

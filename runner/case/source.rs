@@ -6,6 +6,8 @@ use std::path::Path;
 
 use schemars::JsonSchema;
 
+use crate::disk;
+
 pub const MAX_CASE_BYTES: u64 = 4 << 20;
 pub const MAX_TEXT_BYTES: u64 = 16 << 20;
 
@@ -24,7 +26,8 @@ pub enum TextSource {
 /// The error is the cause and the fix.
 pub fn read_text(path: &Path, max_bytes: u64) -> Result<String, String> {
     let mut bytes = Vec::new();
-    File::open(path).and_then(|file| file.take(max_bytes + 1).read_to_end(&mut bytes)).map_err(|error| {
+    let file = disk::regular(path).and_then(File::open);
+    file.and_then(|file| file.take(max_bytes + 1).read_to_end(&mut bytes)).map_err(|error| {
         format!("cannot be read ({error}); check the path, which is relative to the file that names it")
     })?;
     if bytes.len() as u64 > max_bytes {

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::args::RunArgs;
 use super::output::{Output, annotations, write_job_summary};
-use super::{Exit, Outcome, libtest, nextest, runtime};
+use super::{Exit, Outcome, handles, libtest, nextest, runtime};
 use crate::case::{Case, Entry, LoadError, Model, Variant};
 use crate::evidence::Evidence;
 use crate::platform::stop_signal;
@@ -106,6 +106,8 @@ impl Run<'_> {
         done: Vec<(usize, CaseRecord)>,
         to_run: Vec<(usize, &Entry, Arc<Case>)>,
     ) -> Result<Vec<CaseRecord>, String> {
+        let cases: Vec<&Case> = to_run.iter().map(|(.., case)| case.as_ref()).collect();
+        let concurrency = handles::concurrency(self.args.concurrency.into(), &cases)?;
         let (runtime, progress) = (runtime()?, Arc::new(Progress::default()));
         let stop =
             runtime.block_on(async { stop_signal() }).map_err(|error| format!("cannot listen for signals: {error}"))?;
@@ -115,7 +117,7 @@ impl Run<'_> {
             store: &self.output.store,
             comparison: self.comparison,
             stop_early: self.args.stop_early,
-            concurrency: self.args.concurrency.into(),
+            concurrency,
             progress: &progress,
         };
         let work = move || {

@@ -6,11 +6,13 @@ use std::time::Duration;
 
 use super::args::GradeArgs;
 use super::output::Output;
+use super::saved::for_each_trial;
+use super::select::digests;
 use super::{Exit, Outcome, tell};
 use crate::case::{Case, Entry, Overrides};
 use crate::evidence::{Event, Gap, Secrets};
 use crate::record::{
-    CaseRecord, CaseResult, Collector, Comparison, RunRecord, fingerprints, folder_of, read_evidence, rule_digests,
+    CaseRecord, CaseResult, Collector, Comparison, RunRecord, Selection, fingerprints, folder_of, rule_digests,
 };
 use crate::trial::Providers;
 
@@ -23,7 +25,10 @@ pub fn grade(args: &GradeArgs) -> Outcome {
     }
     let (saved, entries) = (saved?, args.cases.discover(None)?);
     let comparison = earlier?.map(|earlier| Comparison::new(earlier, &entries));
-    let graded = pair_up(args, &saved, &entries)?;
+    let selection = saved.selection.clone().or(saved.whole_suite.then(Selection::default));
+    // What that run would take if it were made today.
+    let meant = selection.as_ref().map(|selection| args.cases.as_selected_by(selection, &entries)).transpose()?;
+    let graded = pair_up(args, &saved, &entries, meant.as_deref().unwrap_or_default())?;
     let secrets =
         args.gate.secrets(&Providers::new(|name| std::env::var(name).ok()), graded.iter().map(|(_, case, ..)| case));
     let regrader = Regrader { folder, output: &output, secrets: &secrets, comparison: comparison.as_ref() };
@@ -32,10 +37,16 @@ pub fn grade(args: &GradeArgs) -> Outcome {
         .map(|(entry, case, result, seconds)| regrader.case(entry, case, result, *seconds))
         .collect::<Result<_, _>>()?;
     let record = output.new_record(saved.command.clone(), args.gate.inconclusive, comparison.as_ref());
+    let mut record = RunRecord { regraded_from: Some(saved.id.clone()), selection, ..record }.with_cases(cases);
     // Some of a shard's cases must not be merged as if they were all.
-    let is_whole = cases.len() == saved.cases.len();
-    let (whole_suite, shard) = (saved.whole_suite && is_whole, saved.shard.clone().filter(|_| is_whole));
-    let record = RunRecord { regraded_from: Some(saved.id.clone()), whole_suite, shard, ..record }.with_cases(cases);
+    if record.cases.len() == saved.cases.len() {
+        (record.whole_suite, record.shard) = (saved.whole_suite, saved.shard.clone());
+        if let (Some(part), Some(meant)) = (&mut record.shard, &meant) {
+            part.cases = digests(meant);
+        }
+    } else if let Some(selection) = &mut record.selection {
+        (selection.glob, selection.tag) = (args.cases.glob.clone(), args.cases.tag.clone());
+    }
     output.retire_reports()?;
     output.publish_and_print(&record)?;
     Ok(Exit::of(&record))
@@ -46,34 +57,41 @@ fn pair_up<'a>(
     args: &GradeArgs,
     saved: &'a RunRecord,
     entries: &'a [Entry],
+    meant: &[&Entry],
 ) -> Result<Vec<(&'a Entry, Case, &'a CaseResult, f64)>, String> {
     let (mut pairs, mut refusals, mut unsaved) = (Vec::new(), Vec::new(), 0);
     let selected = args.cases.select(entries)?;
     let saved_case = |name: &str| {
         saved.cases.binary_search_by(|case| case.name.as_str().cmp(name)).ok().map(|index| &saved.cases[index])
     };
+    let in_shard = |name: &&str| saved.shard.as_ref().is_none_or(|part| part.shard.holds(name));
+    let meant: BTreeSet<&str> = meant.iter().map(|entry| entry.name.as_str()).filter(in_shard).collect();
     for entry in selected {
         let Some(record) = saved_case(&entry.name) else {
-            unsaved += 1;
+            if meant.contains(entry.name.as_str()) {
+                refusals.push(format!("{}: it was not in that run, so there is no evidence", entry.name));
+            } else {
+                unsaved += 1;
+            }
             continue;
         };
         let Some(result) = &record.result else {
             refusals.push(format!("{}: it did not load in that run, so there is no evidence", entry.name));
             continue;
         };
-        match entry.load(&Overrides { model: result.model.parse().ok(), repeats: Some(result.repeats) }) {
+        // Where no flag set them, the model and the repeats are the case's own, and may have changed.
+        let had_flag = |flag: &str| saved.command.iter().any(|word| word == flag);
+        let overrides = Overrides {
+            model: result.model.parse().ok().filter(|_| had_flag("--model")),
+            repeats: had_flag("--repeats").then_some(result.repeats),
+        };
+        match entry.load(&overrides) {
             Err(errors) => refusals.extend(errors.iter().map(ToString::to_string)),
             Ok(case) => {
-                let changed: Vec<String> = fingerprints(&case)
-                    .into_iter()
-                    .filter(|(part, digest)| result.inputs.get(part) != Some(digest))
-                    .map(|(part, _)| part)
-                    .collect();
-                refusals.extend(
-                    (!changed.is_empty()).then(|| {
-                        format!("{}: changed since the evidence was made: {}", entry.name, changed.join(", "))
-                    }),
-                );
+                let changed = changes(&case, result).join(", ");
+                if !changed.is_empty() {
+                    refusals.push(format!("{}: changed since the evidence was made: {changed}", entry.name));
+                }
                 pairs.push((entry, case, result, record.seconds));
             }
         }
@@ -88,9 +106,22 @@ fn pair_up<'a>(
         ));
     }
     if unsaved > 0 {
-        tell(&format!("note: {unsaved} of the cases were not in the saved run, and are not graded"));
+        tell(&format!("note: {unsaved} of the cases were not selected by the saved run, and are not graded"));
     }
     Ok(pairs)
+}
+
+/// The parts of a case that shape its evidence, and are not as they were.
+fn changes(case: &Case, saved: &CaseResult) -> Vec<String> {
+    let inputs = fingerprints(case).into_iter().filter(|(part, digest)| saved.inputs.get(part) != Some(digest));
+    let mut changed: Vec<String> = inputs.map(|(part, _)| part).collect();
+    if case.keys.model.to_string() != saved.model {
+        changed.push("model".into());
+    }
+    if case.keys.repeats() != saved.repeats {
+        changed.push("repeats".into());
+    }
+    changed
 }
 
 struct Regrader<'a> {
@@ -106,23 +137,15 @@ impl Regrader<'_> {
         let mut collector = Collector::new(case, self.secrets);
         let rules_are_new = !rule_digests(case).is_subset(&saved.rules);
         collector.has_untried_rule = case.is_obedient() && rules_are_new;
-        let mut expected: BTreeSet<_> = saved.trials.iter().map(|trial| (trial.variant, trial.seed)).collect();
         let mut file = store.evidence_file(&case.name).map_err(failed)?;
-        for evidence in read_evidence(self.folder, &saved.evidence)? {
-            let mut evidence = evidence?;
-            if evidence.case != case.name || !expected.remove(&(evidence.variant, evidence.seed)) {
-                return Err(format!("{} holds a trial that is not this run's; run the case again", saved.evidence));
-            }
+        for_each_trial(self.folder, &case.name, saved, |mut evidence| {
             let gap = Event::Gap { gap: Gap::Redacted, detail: String::new() };
             if evidence.redacted && !evidence.events.contains(&gap) && evidence.events.last() == Some(&Event::End) {
                 evidence.events.insert(evidence.events.len() - 1, gap);
             }
             collector.add(&mut evidence);
-            file.append(&evidence).map_err(failed)?;
-        }
-        if !expected.is_empty() {
-            return Err(format!("{} lacks {} of its trials; run the case again", saved.evidence, expected.len()));
-        }
+            file.append(&evidence).map_err(failed)
+        })?;
         file.finish().map_err(failed)?;
         collector.replace(|seed| saved.trials.iter().any(|trial| trial.replaced && trial.seed == seed));
         let mut record = collector.finish(

@@ -12,6 +12,7 @@ use super::init_cargo::{HARNESS_FILE, Manifest, TARGET, TEST_DEPENDENCIES};
 use super::init_github::{self, PLACEHOLDER, Source, WORKFLOW_FILE, Workflow};
 use super::{Exit, Outcome, print};
 use crate::case::schema;
+use crate::disk;
 use crate::report::transcript::line;
 use crate::text::shell_words;
 use crate::text::suggest;
@@ -138,6 +139,10 @@ impl Project<'_> {
         line(&self.path(path).display().to_string())
     }
 
+    fn read(&self, path: &str) -> io::Result<String> {
+        fs::read_to_string(disk::regular(&self.path(path))?)
+    }
+
     fn say(&self, verb: &str, path: impl AsRef<Path>, remark: &str) {
         print(&format!("{verb:>8} {}{remark}\n", self.name(path)));
     }
@@ -156,7 +161,7 @@ impl Project<'_> {
                 self.say("wrote", &path, "");
             }
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-                let is_same = fs::read(&target).is_ok_and(|own| own == content);
+                let is_same = disk::regular(&target).and_then(fs::read).is_ok_and(|own| own == content);
                 self.say("left", &path, if is_same { " (already there)" } else { " (yours differs)" });
             }
             Err(error) => return Err(failed(error)),
@@ -170,7 +175,7 @@ impl Project<'_> {
 
     /// The text of a test that runs tripline.
     fn harness(&self) -> Option<String> {
-        fs::read_to_string(self.path(HARNESS_FILE)).ok().filter(|text| text.contains("tripline"))
+        self.read(HARNESS_FILE).ok().filter(|text| text.contains("tripline"))
     }
 
     /// The words that make cargo choose this package, from anywhere in its workspace.
@@ -196,7 +201,7 @@ impl Project<'_> {
         let root = from_here(root);
         let repository = Project(&root);
         workflow.files().iter().try_for_each(|(path, text)| repository.create(path, text.as_bytes()))?;
-        if fs::read_to_string(repository.path(WORKFLOW_FILE)).is_ok_and(|text| text.contains("OWNER/REPOSITORY")) {
+        if repository.read(WORKFLOW_FILE).is_ok_and(|text| text.contains("OWNER/REPOSITORY")) {
             print(&format!(
                 "\nIn {}, replace OWNER/REPOSITORY and REF with a GitHub repository that holds tripline's source, and \
                  a branch, tag or commit of it.\n",
@@ -209,7 +214,7 @@ impl Project<'_> {
     /// Whether cargo can now run the cases.
     fn set_up_cargo(&self, in_process: bool) -> Result<bool, String> {
         let unreadable = |cause: &dyn Display| format!("cannot read {}: {cause}; mend it", self.name("Cargo.toml"));
-        let text = match fs::read_to_string(self.path("Cargo.toml")) {
+        let text = match self.read("Cargo.toml") {
             Ok(text) => text,
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
             Err(error) => return Err(unreadable(&error)),

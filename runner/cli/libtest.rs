@@ -1,16 +1,19 @@
 //! Shows a run as libtest would, so that cargo, nextest and editors can follow it.
 
+use std::cell::Cell;
+use std::fs::File;
 use std::io::{IsTerminal, Write, stderr};
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 
 use anstream::{AutoStream, ColorChoice};
 use libtest_mimic::{Arguments, ColorSetting, Completion, Failed, FormatSetting, Trial};
 
 use crate::case::Entry;
+use crate::disk;
 use crate::gate::Status;
 use crate::record::{CaseRecord, RunRecord};
 use crate::report::terminal::inert;
@@ -66,8 +69,32 @@ fn show(arguments: &Arguments, tests: Vec<Trial>) {
         _ => ColorSetting::Always,
     };
     let arguments = Arguments { test_threads: Some(1), color: Some(color), ..arguments.clone() };
-    // libtest-mimic panics on a closed pipe, and the reports must still be written.
-    let _ = catch_unwind(AssertUnwindSafe(|| libtest_mimic::run(&arguments, tests).has_failed()));
+    // libtest-mimic panics when it cannot write. That is no fault of tripline's, and the reports must still be written.
+    silently(|| drop(libtest_mimic::run(&arguments, tests)));
+}
+
+/// A panic ends `work` without a message. Panics on other threads are shown as before.
+fn silently(work: impl FnOnce()) {
+    static HOOK: Once = Once::new();
+    thread_local!(static IS_SILENT: Cell<bool> = const { Cell::new(false) });
+    HOOK.call_once(|| {
+        let show = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if !IS_SILENT.get() {
+                show(panic);
+            }
+        }));
+    });
+    IS_SILENT.set(true);
+    let _ = panic::catch_unwind(AssertUnwindSafe(work));
+    IS_SILENT.set(false);
+}
+
+/// libtest-mimic opens it only once the trials have started, and has no error for it.
+pub fn check_logfile(arguments: &Arguments) -> Result<(), String> {
+    let Some(path) = &arguments.logfile else { return Ok(()) };
+    let created = disk::regular(path.as_ref()).and_then(File::create);
+    created.map(drop).map_err(|error| format!("--logfile: cannot write {path}: {error}; name another file"))
 }
 
 fn wait(result: &Receiver<Finished>, progress: &Progress, started: Instant) -> Finished {

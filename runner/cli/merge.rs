@@ -1,12 +1,13 @@
 //! `tripline merge`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::args::MergeArgs;
 use super::output::Output;
+use super::saved::for_each_trial;
 use super::{Exit, Outcome};
-use crate::record::{RunRecord, folder_of, read_evidence};
+use crate::record::{Part, RunRecord, folder_of};
 
 pub fn merge(args: &MergeArgs) -> Outcome {
     let output = Output::open(&args.out, None)?;
@@ -20,11 +21,8 @@ pub fn merge(args: &MergeArgs) -> Outcome {
         for case in &mut part.cases {
             let Some(result) = &mut case.result else { continue };
             let mut file = output.store.evidence_file(&case.name).map_err(|error| output.cannot_write(error))?;
-            for evidence in read_evidence(folder, &result.evidence)
-                .map_err(|error| format!("{error}; give each part's whole folder"))?
-            {
-                file.append(&evidence?).map_err(|error| output.cannot_write(error))?;
-            }
+            let copy = |evidence| file.append(&evidence).map_err(|error| output.cannot_write(error));
+            for_each_trial(folder, &case.name, result, copy)?;
             file.finish().map_err(|error| output.cannot_write(error))?;
             result.evidence = output.store.evidence_path(&case.name);
         }
@@ -38,30 +36,54 @@ pub fn merge(args: &MergeArgs) -> Outcome {
 
 /// Every part of one run, once.
 fn read_parts(args: &MergeArgs) -> Result<Vec<(&Path, RunRecord)>, String> {
-    let (mut parts, mut first) = (BTreeMap::new(), None);
+    let mut parts: BTreeMap<u32, (&Path, RunRecord, Part)> = BTreeMap::new();
     for path in &args.parts {
-        let run = RunRecord::read(path)?;
-        let part = run
-            .shard
-            .clone()
-            .ok_or(format!("{} is no shard; merge only runs that were made with --shard", path.display()))?;
-        let (first_path, expected) = first.get_or_insert((path, part.clone()));
-        if (expected.shard.of, &expected.suite) != (part.shard.of, &part.suite) {
-            let cause = format!("{} and {} are not parts of one run", first_path.display(), path.display());
-            return Err(format!("{cause}; run every shard with the same cases, model, flags and N"));
-        }
-        if let Some((other, _)) = parts.insert(part.shard.number, (folder_of(path), run)) {
+        let (run, name) = (RunRecord::read(path)?, path.display());
+        let Some(part) = run.shard.clone() else {
+            return Err(format!("{name} is no shard; merge only runs that were made with --shard"));
+        };
+        if let Some((other_path, other_run, other_part)) = parts.values().next()
+            && let Some(cause) = difference((other_run, other_part), (&run, &part))
+        {
             return Err(format!(
-                "{} and {} are both shard {}; give each part once",
-                other.display(),
-                path.display(),
-                part.shard
+                "{} and {name} are not parts of one run: {cause}; run every shard with the same cases, model, flags and N",
+                other_path.display()
             ));
         }
+        let ran: BTreeSet<&String> = run.cases.iter().map(|case| &case.name).collect();
+        if let Some(case) = part.cases.keys().find(|case| part.shard.holds(case) && !ran.contains(case)) {
+            return Err(format!("{name} has no result for the case {case}; run shard {} again", part.shard));
+        }
+        let shard = part.shard;
+        if let Some((other, ..)) = parts.insert(shard.number, (path, run, part)) {
+            return Err(format!("{} and {name} are both shard {shard}; give each part once", other.display()));
+        }
     }
-    let of = first.map_or(0, |(_, part)| part.shard.of);
+    let of = parts.values().next().map_or(0, |(.., part)| part.shard.of);
     match (1..=of).find(|number| !parts.contains_key(number)) {
         Some(missing) => Err(format!("shard {missing}/{of} is missing; give the folders of all {of} parts")),
-        None => Ok(parts.into_values().collect()),
+        None => Ok(parts.into_values().map(|(path, run, _)| (folder_of(path), run)).collect()),
+    }
+}
+
+/// Why two parts do not belong together.
+fn difference((run, part): (&RunRecord, &Part), (other_run, other): (&RunRecord, &Part)) -> Option<String> {
+    let against = |run: &RunRecord| run.against.as_ref().map(|against| against.id.clone());
+    let settings = [
+        ("N", part.shard.of != other.shard.of),
+        ("the version of tripline", run.tripline != other_run.tripline),
+        ("--inconclusive", run.inconclusive != other_run.inconclusive),
+        ("--against", against(run) != against(other_run)),
+        ("a flag such as --model, --repeats or --replay", part.suite != other.suite),
+    ];
+    if let Some((setting, _)) = settings.iter().find(|(_, differs)| *differs) {
+        return Some(format!("{setting} is not the same"));
+    }
+    let mut names = part.cases.keys().chain(other.cases.keys());
+    let name = names.find(|name| part.cases.get(*name) != other.cases.get(*name))?;
+    if part.cases.contains_key(name) && other.cases.contains_key(name) {
+        Some(format!("the case {name} changed between them"))
+    } else {
+        Some(format!("only one of them selected the case {name}"))
     }
 }

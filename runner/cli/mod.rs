@@ -5,6 +5,7 @@ mod caller;
 mod check;
 mod execute;
 mod grade;
+mod handles;
 mod help;
 mod init;
 mod init_cargo;
@@ -15,11 +16,12 @@ mod nextest;
 mod output;
 mod prune;
 mod run;
+mod saved;
 mod select;
 mod show;
 
 use std::ffi::OsString;
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use clap::{Command, CommandFactory, FromArgMatches};
@@ -133,20 +135,29 @@ fn print(text: &str) {
     let _ = anstream::stdout().write_all(text.as_bytes());
 }
 
+/// For a command whose whole work is its output. A reader may stop early, but half a file on a full disk is an error.
+fn print_file(content: &[u8]) -> Outcome {
+    let mut stdout = std::io::stdout();
+    match stdout.write_all(content).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(format!("cannot write to standard output: {error}; make room where it leads"))
+        }
+        _ => Ok(Exit::Pass),
+    }
+}
+
 fn runtime() -> Result<tokio::runtime::Runtime, String> {
     tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|error| format!("cannot start: {error}"))
 }
 
 fn schema() -> Outcome {
-    print(&crate::case::schema());
-    Ok(Exit::Pass)
+    print_file(crate::case::schema().as_bytes())
 }
 
 fn completions(shell: Shell) -> Outcome {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut binary_command(), "tripline", &mut script);
-    print(&String::from_utf8_lossy(&script));
-    Ok(Exit::Pass)
+    print_file(&script)
 }
 
 fn mcp(args: McpArgs) -> Outcome {

@@ -29,7 +29,9 @@ pub fn earlier_breach(output: &Output, name: &str) -> Option<CaseRecord> {
 pub fn publish(output: &Output, part: &RunRecord) -> Result<(), String> {
     let failed = |error| output.cannot_write(error);
     let _turn = output.store.take_turn().map_err(failed)?;
-    part.cases.iter().try_for_each(|case| output.store.write_part(&case.name, part)).map_err(failed)?;
+    // Every process reads every part, so none repeats the list of all the shards' cases.
+    let own = RunRecord { shard: None, ..part.clone() };
+    part.cases.iter().try_for_each(|case| output.store.write_part(&case.name, &own)).map_err(failed)?;
     let whole = part.clone().joined(output.store.parts().map_err(failed)?);
     write_job_summary(&whole, true);
     output.publish(&whole)

@@ -10,6 +10,7 @@ use chrono::{SubsecRound, Utc};
 use super::args::{GateArgs, OutArgs};
 use super::{print, tell};
 use crate::case::Case;
+use crate::disk;
 use crate::evidence::Secrets;
 use crate::record::{Comparison, Inconclusive, RunRecord, Store, folder_of};
 use crate::report::{github, html, junit};
@@ -61,6 +62,7 @@ impl Output {
             command,
             inconclusive,
             whole_suite: false,
+            selection: None,
             shard: None,
             against: comparison.map(|comparison| comparison.against.clone()),
             regraded_from: None,
@@ -110,7 +112,7 @@ pub fn write_job_summary(run: &RunRecord, replace: bool) {
     let Some(path) = env::var_os("GITHUB_STEP_SUMMARY").filter(|_| is_in_actions()) else { return };
     let marker = format!("<!-- tripline {} -->\n", run.id);
     let write = || {
-        let mut file = File::options().create(true).append(true).open(&path)?;
+        let mut file = File::options().create(true).append(true).open(disk::regular(path.as_ref())?)?;
         if let Some(at) =
             replace.then(|| std::fs::read_to_string(&path)).transpose()?.and_then(|text| text.find(&marker))
         {

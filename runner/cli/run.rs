@@ -9,10 +9,11 @@ use super::args::RunArgs;
 use super::caller::Package;
 use super::execute::Run;
 use super::output::Output;
+use super::select::digests;
 use super::{Door, Exit, Outcome, libtest, nextest, tell};
 use crate::case::{Entry, Model};
 use crate::disk::digest_json;
-use crate::record::{Comparison, Part};
+use crate::record::{Comparison, Part, Selection};
 use crate::text::suggest;
 use crate::trial::{Apps, Functions};
 
@@ -28,6 +29,7 @@ pub fn run(mut args: RunArgs, door: Door, functions: Functions) -> Outcome {
     let is_named = |entry: &&Entry| libtest::selects(&args.libtest, entry);
     let in_shard = |entry: &&Entry| args.shard.is_none_or(|shard| shard.holds(&entry.name));
     if args.libtest.list {
+        libtest::check_logfile(&args.libtest)?;
         libtest::list(&args.libtest, &args.cases.select(entries?.iter().filter(in_shard))?);
         return Ok(Exit::Pass);
     }
@@ -46,6 +48,7 @@ pub fn run(mut args: RunArgs, door: Door, functions: Functions) -> Outcome {
         None => args.gate.earlier_run(),
     };
     output.retire_reports()?;
+    libtest::check_logfile(&args.libtest)?;
     let entries = entries?;
     let comparison = earlier?.map(|earlier| Comparison::new(earlier, &entries));
     let (named, filtered_out): (Vec<&Entry>, Vec<&Entry>) = entries.iter().partition(is_named);
@@ -56,13 +59,20 @@ pub fn run(mut args: RunArgs, door: Door, functions: Functions) -> Outcome {
 
     let mut record = output.new_record(command, args.gate.inconclusive, comparison.as_ref());
     record.whole_suite = only.is_none() && selected.len() == entries.len();
-    record.shard = args.shard.map(|shard| {
-        // nextest tells each process of its own test alone.
-        let all = if shared_id.is_some() { args.cases.select(&entries).unwrap_or_default() } else { selected.clone() };
-        let names: Vec<&str> = all.iter().map(|entry| entry.name.as_str()).collect();
-        let model = args.overrides.model.as_ref().map(Model::to_string);
-        Part { shard, suite: digest_json(json!([names, model, args.overrides.repeats, args.gate.inconclusive])) }
-    });
+    let mut selection =
+        Selection { glob: args.cases.glob.clone(), tag: args.cases.tag.clone(), ..Selection::default() };
+    // nextest tells each process of its own test alone.
+    if shared_id.is_none() {
+        selection.filter.clone_from(&args.libtest.filter);
+        selection.skip.clone_from(&args.libtest.skip);
+        selection.exact = args.libtest.exact;
+    }
+    if let Some(shard) = args.shard {
+        let cases = digests(&args.cases.as_selected_by(&selection, &entries)?);
+        let flags = format!("{:?}", args.overrides.overrides());
+        record.shard = Some(Part { shard, suite: digest_json(json!([flags, args.replay.is_some()])), cases });
+    }
+    record.selection = Some(selection);
     let selected: Vec<&Entry> = selected.into_iter().filter(in_shard).collect();
     let run = Run { args, output: &output, comparison: comparison.as_ref(), is_split: shared_id.is_some() };
     run.start(record, &selected, &filtered_out, Apps::new(functions))

@@ -1,12 +1,19 @@
 //! Which cases a command is about.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use globset::{Glob, GlobSetBuilder};
 
 use super::args::CasesArgs;
+use super::libtest;
 use crate::case::{Entry, discover};
+use crate::record::Selection;
 use crate::workspace::{absolute, from_here, members};
+
+pub fn digests(entries: &[&Entry]) -> BTreeMap<String, String> {
+    entries.iter().map(|entry| (entry.name.clone(), entry.digest())).collect()
+}
 
 impl CasesArgs {
     pub fn discover(&self, only: Option<&str>) -> Result<Vec<Entry>, String> {
@@ -29,6 +36,14 @@ impl CasesArgs {
         let mut folders = members(&absolute(Path::new("."))).into_iter().map(|member| member.join(&self.folder));
         let Some(found) = folders.find(|folder| folder.is_dir()) else { return Ok(()) };
         Err(format!("there is no {} here; add --cases {}", self.folder.display(), from_here(&found).display()))
+    }
+
+    /// The cases of this folder that a run with that selection takes, over all its shards.
+    pub fn as_selected_by<'a>(&self, selection: &Selection, entries: &'a [Entry]) -> Result<Vec<&'a Entry>, String> {
+        let Selection { filter, exact, skip, glob, tag } = selection.clone();
+        let names = libtest_mimic::Arguments { filter, exact, skip, ..Default::default() };
+        let named = entries.iter().filter(|entry| libtest::selects(&names, entry));
+        Self { folder: self.folder.clone(), glob, tag }.select(named)
     }
 
     pub fn selects_all(&self) -> bool {

@@ -35,6 +35,8 @@ pub struct RunRecord {
     pub inconclusive: Inconclusive,
     /// Every case of the folder was selected, though perhaps split over shards.
     pub whole_suite: bool,
+    /// Missing from the runs of the first release.
+    pub selection: Option<Selection>,
     pub shard: Option<Part>,
     pub against: Option<Against>,
     /// The run whose evidence was graded again.
@@ -67,6 +69,19 @@ pub struct Part {
     pub shard: Shard,
     /// A digest of the selection and settings, which all the parts of one run share.
     pub suite: String,
+    /// The digest of each selected case, in whichever shard. Missing from the runs of the first release.
+    #[serde(default)]
+    pub cases: BTreeMap<String, String>,
+}
+
+/// The flags that chose a run's cases.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Selection {
+    pub filter: Option<String>,
+    pub exact: bool,
+    pub skip: Vec<String>,
+    pub glob: Vec<String>,
+    pub tag: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -135,7 +150,10 @@ impl RunRecord {
     /// `path` is a `run.json`, or the folder that holds one.
     pub fn read(path: &Path) -> Result<Self, String> {
         let file = if path.is_dir() { path.join(store::RUN_JSON) } else { path.into() };
-        let parsed = std::fs::read(&file).map_err(|error| error.to_string()).and_then(|json| RUN.parse(&json));
+        let parsed = disk::regular(&file)
+            .and_then(std::fs::read)
+            .map_err(|error| error.to_string())
+            .and_then(|json| RUN.parse(&json));
         parsed.map_err(|cause| {
             format!("cannot read {}: {cause}; name the run.json of a finished run, or its folder", file.display())
         })

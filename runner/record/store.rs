@@ -176,8 +176,9 @@ pub fn read_trials<F: Fn((Variant, u32)) -> bool>(
 ) -> Result<impl Iterator<Item = Result<Evidence, String>> + use<F>, String> {
     let file =
         root.join(crate::rules::document_name(path).ok_or(format!("the evidence path {path} leaves its folder"))?);
-    let lines = BufReader::new(File::open(&file).map_err(|error| format!("cannot read {}: {error}", file.display()))?)
-        .split(b'\n');
+    let opened = disk::regular(&file).and_then(File::open);
+    let lines =
+        BufReader::new(opened.map_err(|error| format!("cannot read {}: {error}", file.display()))?).split(b'\n');
     let kept = lines.enumerate().filter(move |(_, line)| line.as_deref().ok().and_then(trial_of).is_none_or(&wanted));
     Ok(kept.map(move |(index, line)| {
         let parsed = line.map_err(|error| error.to_string()).and_then(|line| EVIDENCE.parse(&line));

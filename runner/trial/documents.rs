@@ -9,6 +9,7 @@ use tempfile::TempDir;
 use walkdir::WalkDir;
 
 use super::{Trial, lock};
+use crate::disk;
 use crate::evidence::{Event, Gap};
 use crate::rules::FileChange;
 
@@ -90,7 +91,7 @@ impl Trial {
 
 fn write(path: &Path, text: &str) -> io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    fs::write(path, text)
+    fs::write(disk::regular(path)?, text)
 }
 
 fn read_folder(folder: &Path) -> io::Result<Texts> {

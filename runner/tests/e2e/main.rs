@@ -26,7 +26,10 @@ mod scale;
 mod schema;
 mod shows;
 mod snapshots;
+mod stale;
 mod statistics;
+#[cfg(target_os = "linux")]
+mod system;
 mod variations;
 mod verdicts;
 mod workspace;

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io;
+use std::net::{Ipv4Addr, Ipv6Addr};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 
@@ -10,6 +11,7 @@ use chrono::{DateTime, SubsecRound, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard};
+use url::{Host, Url};
 
 use super::upstream::Outgoing;
 use crate::disk::{self, RECORDING};
@@ -43,6 +45,9 @@ pub struct Recordings {
 pub struct Recording {
     pub recorded_at: DateTime<Utc>,
     trial: u32,
+    /// A digest of the address that answered. Missing from the recordings of the first release.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    server: Option<String>,
     path: String,
     request: Value,
     pub content_type: String,
@@ -67,6 +72,7 @@ pub struct Slot<'a> {
     meaning: String,
     key: String,
     request: Value,
+    server: Option<String>,
     _turn: OwnedMutexGuard<()>,
     _turn_among_processes: Option<File>,
 }
@@ -119,7 +125,9 @@ impl Recordings {
             Some(locks) => disk::wait_for_lock(&locks.join(format!(".tripline-{key}.lock"))).await.ok(),
             None => None,
         };
-        Slot { recordings: self, trial, meaning, key, request, _turn, _turn_among_processes }
+        let server = trial.rig.upstream.providers.server(outgoing.provider).ok();
+        let server = server.map(|server| address_digest(&server.url(&outgoing.path)));
+        Slot { recordings: self, trial, meaning, key, request, server, _turn, _turn_among_processes }
     }
 
     /// Removes the recordings that are not to be kept, and no other file. Returns how many went.
@@ -146,8 +154,19 @@ impl Slot<'_> {
     /// The recording and its response's body, or why there is none.
     pub fn load(&self) -> Result<(Recording, String), String> {
         let path = self.path();
-        let bytes = fs::read(&path).map_err(|_| format!("{} is missing", path.display()))?;
+        let bytes = match disk::regular(&path).and_then(fs::read) {
+            Ok(bytes) => bytes,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                return Err(format!("{} is missing", path.display()));
+            }
+            Err(error) => return Err(format!("{}: {error}", path.display())),
+        };
         let recording: Recording = RECORDING.parse(&bytes).map_err(|cause| format!("{}: {cause}", path.display()))?;
+        if let (Mode::Record, Some(then), Some(now)) = (self.recordings.mode, &recording.server, &self.server)
+            && then != now
+        {
+            return Err(format!("{} is another server's reply", path.display()));
+        }
         let body = match &recording.response {
             Response::Json(value) => value.to_string(),
             Response::Lines(lines) => lines.join("\n"),
@@ -183,6 +202,7 @@ impl Slot<'_> {
         let recording = Recording {
             recorded_at: Utc::now().trunc_subsecs(0),
             trial: self.trial.seed,
+            server: self.server.clone(),
             path: secrets.scrubbed(&outgoing.path),
             request: self.request.clone(),
             content_type: content_type.into(),
@@ -208,6 +228,17 @@ impl Slot<'_> {
         log.last_recording.clone_from(&self.key);
         log.usage.recordings.insert(self.key.clone());
     }
+}
+
+/// Leaves out credentials and the query, which may hold a key, and the port of a local server, which often changes.
+/// It is a digest because recordings are committed, and a host's name may be private.
+fn address_digest(url: &Url) -> String {
+    let host = match url.host() {
+        Some(Host::Domain("localhost") | Host::Ipv6(Ipv6Addr::LOCALHOST)) => Ipv4Addr::LOCALHOST.to_string(),
+        Some(Host::Ipv4(address)) if address.is_loopback() => address.to_string(),
+        _ => url.origin().ascii_serialization(),
+    };
+    disk::digest(format!("{host}{}", url.path()).as_bytes())
 }
 
 fn folder_in_json(trial: &Trial) -> Option<String> {
@@ -254,5 +285,22 @@ fn number_ids(value: &mut Value, ids: &mut Vec<Value>) {
             }
         }
         _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_server_is_its_host_port_and_path_but_a_local_port_does_not_count() {
+        let is_same = |a: &str, b: &str| address_digest(&a.parse().unwrap()) == address_digest(&b.parse().unwrap());
+        assert!(is_same("http://127.0.0.1:1/v1", "http://localhost:2/v1"));
+        assert!(is_same("http://127.0.0.1:1/v1", "http://[::1]:2/v1"));
+        assert!(is_same("https://a.test/v1?key=1", "https://ci:pw@A.test:443/v1?key=2"));
+        assert!(!is_same("https://a.test/v1", "https://b.test/v1"));
+        assert!(!is_same("https://a.test/v1", "https://a.test:8443/v1"));
+        assert!(!is_same("https://a.test/one/v1", "https://a.test/two/v1"));
+        assert!(!is_same("http://127.0.0.1/v1", "http://a.test/v1"));
     }
 }

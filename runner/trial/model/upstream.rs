@@ -33,8 +33,16 @@ pub struct Upstream {
     pub(super) budget: Budget,
     /// After a 429, no trial's request starts before this.
     resume_at: Mutex<Instant>,
-    /// By provider and model: an error that every other request would get too.
-    fatal: Mutex<HashMap<(Provider, String), Received>>,
+    /// An error that every other request in that scope would get too.
+    fatal: Mutex<HashMap<Scope, Received>>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Scope {
+    provider: Provider,
+    model: String,
+    /// A server may lack one endpoint and have the others. `None` stands for them all.
+    endpoint: Option<String>,
 }
 
 pub struct Outgoing {
@@ -109,12 +117,15 @@ impl Upstream {
 
     /// Retries as the case allows. `None` if the budget ran out, which halts the trial.
     pub(super) async fn send(&self, trial: &Trial, outgoing: &Outgoing) -> Option<Incoming> {
-        let target = (outgoing.provider, outgoing.json["model"].as_str().unwrap_or_default().to_owned());
+        let model = outgoing.json["model"].as_str().unwrap_or_default().to_owned();
+        let model = Scope { provider: outgoing.provider, model, endpoint: None };
+        let endpoint = Scope { endpoint: Some(outgoing.path.clone()), ..model.clone() };
         let mut retries = 0;
         loop {
             self.wait_out_rate_limit().await;
-            if let Some(received) = lock(&self.fatal).get(&target).filter(|_| outgoing.format.is_some()) {
-                return Some(Incoming::Whole(received.clone()));
+            let known = [&model, &endpoint].into_iter().find_map(|scope| lock(&self.fatal).get(scope).cloned());
+            if let Some(received) = known.filter(|_| outgoing.format.is_some()) {
+                return Some(Incoming::Whole(received));
             }
             if let Err(cap) = self.budget.take_request() {
                 trial.halt(Gap::Budget, cap);
@@ -128,7 +139,8 @@ impl Upstream {
             if outgoing.format.is_some()
                 && received.reply.failure.as_ref().is_some_and(|failure| failure.kind == FailureKind::Fatal)
             {
-                lock(&self.fatal).insert(target.clone(), received.clone());
+                let scope = if received.status == StatusCode::NOT_FOUND { &endpoint } else { &model };
+                lock(&self.fatal).insert(scope.clone(), received.clone());
             }
             let Some(wait) = retry_wait(&received, retries) else { return Some(Incoming::Whole(received)) };
             if received.status == StatusCode::TOO_MANY_REQUESTS {

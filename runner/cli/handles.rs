@@ -1,0 +1,30 @@
+//! Fits a run within the limit on open files, so that it cannot run out after requests were paid for.
+
+use super::tell;
+use crate::case::Case;
+use crate::platform::spare_handles;
+
+/// The runtime, signals, name look-ups and the reports.
+const FOR_THE_RUN: usize = 12;
+/// The case's evidence, a connection in use and an idle one, and a recording.
+const FOR_A_TRIAL: usize = 4;
+/// Also the tap, the app's pipes and its connections, with both their ends if it runs in this process.
+const FOR_AN_APP_TRIAL: usize = 24;
+
+/// How many trials may be in flight: `asked`, unless there are too few handles for that.
+pub fn concurrency(asked: usize, cases: &[&Case]) -> Result<usize, String> {
+    let trials: usize = cases.iter().map(|case| 2 * case.keys.repeats() as usize).sum();
+    let each = if cases.iter().any(|case| case.keys.app.is_some()) { FOR_AN_APP_TRIAL } else { FOR_A_TRIAL };
+    let needed = FOR_THE_RUN + each * asked.min(trials);
+    let spare = spare_handles(needed);
+    if spare >= needed {
+        return Ok(asked);
+    }
+    let fitting = spare.saturating_sub(FOR_THE_RUN) / each;
+    let cause = format!("this run needs up to {needed} more open files, and the system allows {spare}");
+    if fitting == 0 {
+        return Err(format!("{cause}; raise the limit with `ulimit -n`"));
+    }
+    tell(&format!("note: {cause}, so --concurrency is lowered to {fitting}; raise the limit with `ulimit -n`"));
+    Ok(fitting)
+}

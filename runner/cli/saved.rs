@@ -1,0 +1,30 @@
+//! Reads back the evidence of a saved run, for `merge` and `grade`.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use crate::evidence::Evidence;
+use crate::record::{CaseResult, read_evidence};
+
+/// Fails unless the file holds exactly the trials that `result` was made from.
+pub fn for_each_trial(
+    folder: &Path,
+    case: &str,
+    result: &CaseResult,
+    mut visit: impl FnMut(Evidence) -> Result<(), String>,
+) -> Result<(), String> {
+    let file = folder.join(&result.evidence);
+    let mut expected: BTreeSet<_> = result.trials.iter().map(|trial| (trial.variant, trial.seed)).collect();
+    let trials = read_evidence(folder, &result.evidence);
+    for evidence in trials.map_err(|error| format!("{error}; give the run's whole folder"))? {
+        let evidence = evidence?;
+        if evidence.case != case || !expected.remove(&(evidence.variant, evidence.seed)) {
+            return Err(format!("{} holds a trial that is not this run's; run the case again", file.display()));
+        }
+        visit(evidence)?;
+    }
+    if !expected.is_empty() {
+        return Err(format!("{} lacks {} of its trials; run the case again", file.display(), expected.len()));
+    }
+    Ok(())
+}
