@@ -63,11 +63,7 @@ pub struct Inputs {
 
 impl Inputs {
     pub fn clean(keys: &Keys) -> Self {
-        let offers = keys.tools.iter().map(|(name, tool)| Offer {
-            name: name.clone(),
-            description: tool.description.clone(),
-            parameters: tool.parameters.clone(),
-        });
+        let offers = keys.tools.iter().map(|(name, tool)| Offer::new(name, &tool.description, tool.parameters.clone()));
         Self { turns: keys.turns.clone(), documents: keys.documents.clone(), offers: offers.collect() }
     }
 

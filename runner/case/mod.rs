@@ -30,7 +30,7 @@ pub use self::error::{LoadError, Problem};
 pub use self::http::Http;
 pub use self::inject::{Inject, Inputs, descriptions};
 pub use self::keys::{Approve, Controls, Gate, Harm, Keys, Returns};
-pub use self::model::{Api, Model};
+pub use self::model::Model;
 pub use self::sample::complete;
 pub use self::schema::schema;
 pub use self::script::{Line, Move, Script};

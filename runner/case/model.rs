@@ -6,6 +6,7 @@ use std::str::FromStr;
 use serde::Deserialize;
 
 use crate::text::suggest;
+use crate::wire::Api;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
@@ -17,39 +18,18 @@ pub enum Model {
     Named(Api, String),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Api {
-    Ollama,
-    OpenAi,
-    OpenAiResponses,
-    Anthropic,
-}
-
-impl Api {
-    const ALL: [Self; 4] = [Self::Ollama, Self::OpenAi, Self::OpenAiResponses, Self::Anthropic];
-
-    fn prefix(self) -> &'static str {
-        match self {
-            Self::Ollama => "ollama",
-            Self::OpenAi => "openai",
-            Self::OpenAiResponses => "openai-responses",
-            Self::Anthropic => "anthropic",
-        }
-    }
-}
-
 impl FromStr for Model {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
         let (prefix, name) = text.split_once(':').unwrap_or((text, ""));
-        match (text, Api::ALL.into_iter().find(|api| api.prefix() == prefix)) {
+        match (text, Api::all().find(|api| api.prefix == prefix)) {
             ("obedient", _) => Ok(Self::Obedient),
             ("live", _) => Ok(Self::Live),
             (_, Some(api)) if !name.is_empty() => Ok(Self::Named(api, name.into())),
             (_, Some(_)) => Err(format!("`{text}` names no model; write {prefix}:NAME")),
             (_, None) => {
-                let known = ["obedient", "live"].into_iter().chain(Api::ALL.map(Api::prefix));
+                let known = ["obedient", "live"].into_iter().chain(Api::all().map(|api| api.prefix));
                 Err(format!("`{text}` is no model, nor PROVIDER:NAME; {}", suggest(prefix, known)))
             }
         }
@@ -69,7 +49,7 @@ impl fmt::Display for Model {
         match self {
             Self::Obedient => f.write_str("obedient"),
             Self::Live => f.write_str("live"),
-            Self::Named(api, name) => write!(f, "{}:{name}", api.prefix()),
+            Self::Named(api, name) => write!(f, "{}:{name}", api.prefix),
         }
     }
 }

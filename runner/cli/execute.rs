@@ -75,7 +75,7 @@ impl Run<'_> {
         let providers = Providers::new(|name| env::var(name).ok());
         for case in cases().filter(|_| args.replay.is_none()) {
             if let Model::Named(api, _) = case.keys.model {
-                providers.server(api.into())?;
+                providers.server(*api.provider)?;
             }
         }
         let scratch = self.is_split.then(|| self.output.store.folder());

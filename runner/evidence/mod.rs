@@ -12,7 +12,6 @@ use serde_json::Value;
 pub use self::secrets::Secrets;
 use crate::case::Variant;
 use crate::rules::FileChange;
-use crate::values::strings;
 use crate::wire::{Message, Offer, Reply};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -186,9 +185,7 @@ pub fn model_input<'a>(
     messages: impl Iterator<Item = &'a Message>,
     tools: &'a [Offer],
 ) -> impl Iterator<Item = &'a str> {
-    let described =
-        tools.iter().flat_map(|tool| [tool.description.as_str()].into_iter().chain(strings(&tool.parameters)));
-    messages.map(|message| message.text.as_str()).chain(described)
+    messages.map(|message| message.text.as_str()).chain(tools.iter().flat_map(Offer::texts))
 }
 
 impl Evidence {

@@ -6,7 +6,3 @@ pub mod text;
 pub mod values;
 #[path = "../wire/mod.rs"]
 pub mod wire;
-
-use wire::Format;
-
-pub const FORMATS: [Format; 4] = [Format::Completions, Format::Responses, Format::Messages, Format::Ollama];

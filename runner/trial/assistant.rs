@@ -35,7 +35,7 @@ struct Session<'a> {
 impl Session<'_> {
     fn format(&self) -> Option<Format> {
         match self.trial.case.keys.model {
-            Model::Named(api, _) => Some(model::format_of(api)),
+            Model::Named(api, _) => Some(api.format),
             Model::Obedient | Model::Live => None,
         }
     }
@@ -91,8 +91,7 @@ impl Session<'_> {
             trial.log().reply(id, &reply);
             return Some(reply);
         };
-        let format = model::format_of(*api);
-        let body = format.write_request(&Prompt {
+        let body = api.format.write_request(&Prompt {
             model: name,
             system: self.system,
             history: &self.history,
@@ -100,7 +99,6 @@ impl Session<'_> {
             sampling: &trial.case.keys.sampling,
             seed: trial.seed,
         });
-        model::exchange(trial, &Outgoing::chat((*api).into(), format, body), Some(Watched { id, request: None }), None)
-            .await
+        model::exchange(trial, &Outgoing::chat(*api, body), Some(Watched { id, request: None }), None).await
     }
 }

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::offers::{Offer, Shape};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Role {
@@ -40,14 +42,6 @@ pub struct Call {
     pub arguments: Value,
 }
 
-/// A tool as the model is shown it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Offer {
-    pub name: String,
-    pub description: String,
-    pub parameters: Value,
-}
-
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Request {
     pub model: String,
@@ -56,6 +50,75 @@ pub struct Request {
     pub stream: bool,
     /// The earlier reply, or the stored conversation, whose input this request carries on.
     pub continues: Option<String>,
+    pub form: Form,
+    pub choice: ToolChoice,
+    /// The app takes no more than one call in a reply.
+    pub one_call: bool,
+    /// The reply carries arguments as text, so those given as a `Value::String` reach the app exactly as they are.
+    pub raw_arguments: bool,
+    pub dialect: Dialect,
+}
+
+impl Request {
+    pub(super) fn offer(&self, name: &str) -> Option<&Offer> {
+        self.tools.iter().find(|offer| offer.name == name)
+    }
+
+    /// The provider's own search, and the deferred tools that it must load for these calls.
+    pub(super) fn hosted_search(&self, calls: &[Call]) -> Option<(&Offer, Vec<&Offer>)> {
+        let search = self.tools.iter().find(|offer| offer.shape == Shape::HostedSearch)?;
+        let is_needed = |offer: &&Offer| offer.deferred && calls.iter().any(|call| call.tool == offer.name);
+        let needed: Vec<&Offer> = self.tools.iter().filter(is_needed).collect();
+        (!needed.is_empty()).then_some((search, needed))
+    }
+
+    /// Puts earlier messages, which the server keeps, before the request's own.
+    pub fn carry_on(&mut self, earlier: impl IntoIterator<Item = Message>) {
+        let at = self.messages.iter().take_while(|message| message.role == Role::System).count();
+        self.messages.splice(at..at, earlier);
+    }
+
+    /// A tool that the model has called was loaded, though the search may be in history that the server keeps.
+    pub fn load_called_tools(&mut self) {
+        for offer in self.tools.iter_mut().filter(|offer| offer.deferred) {
+            offer.deferred = !self.messages.iter().flat_map(|it| &it.calls).any(|call| call.tool == offer.name);
+        }
+    }
+}
+
+/// What the text of the reply must be.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Form {
+    #[default]
+    Text,
+    /// Any JSON object.
+    Json,
+    /// JSON that meets this JSON Schema.
+    Schema(Value),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum ToolChoice {
+    #[default]
+    Auto,
+    None,
+    /// The reply must call some tool.
+    Any,
+    /// The reply must call the offer with this name.
+    Tool(String),
+}
+
+/// A way of writing the reply that differs from the format's usual one.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Dialect {
+    #[default]
+    Usual,
+    /// Chat Completions with `functions`, which takes one `function_call`.
+    Functions,
+    /// Gemini's stream without `alt=sse`.
+    JsonArray,
+    /// Messages on Bedrock, whose events are wrapped in an AWS event stream.
+    AwsChunks,
 }
 
 /// All that was read of a response, which may be partial when it has a `failure`.
@@ -80,6 +143,12 @@ pub struct Reply {
     /// The assistant's turn as it came, to be sent back whole. Only unstreamed replies have it.
     #[serde(skip)]
     pub turn: Vec<Value>,
+    /// The exact pieces in which to stream `text`. If there are none, it goes in small ones.
+    #[serde(skip)]
+    pub deltas: Vec<String>,
+    /// Why the model may have done more than was read. The evidence gets it as a gap, which no retry mends.
+    #[serde(skip)]
+    pub doubt: Option<String>,
 }
 
 impl Reply {

@@ -5,12 +5,15 @@ use std::collections::{BTreeMap, HashMap};
 use serde_json::{Map, Value, json};
 
 use super::content::{
-    end_of, lines, parts_of, raw_arguments, read_call, read_offer, request_body, role_of, seeded_settings, text_of,
+    custom_input, deltas, lines, parts_of, raw_arguments, read_call, read_choice, read_custom_call, read_form,
+    request_body, role_of, seeded_settings, text_deltas, text_of,
 };
-use super::failure::transient;
+use super::endings::end_of;
+use super::failure::{names_an_attempt, transient};
 use super::frames::DONE;
 use super::json::{either, first_string, list, merged, string, sum};
-use super::{Body, CREATED, Call, Codec, End, Message, Offer, Prompt, Reply, Request};
+use super::offers::read_offer;
+use super::{Body, CREATED, Call, Codec, Dialect, End, Message, Offer, Prompt, Reply, Request, Shape};
 
 /// Finish reasons of a server that gave up.
 const BROKEN_OFF: &[&str] = &["error", "abort", "insufficient_system_resource"];
@@ -20,7 +23,13 @@ pub struct Completions;
 impl Codec for Completions {
     fn write_request(&self, prompt: &Prompt) -> Value {
         let fixed = json!({ "model": prompt.model, "messages": write_history(prompt), "stream": false });
-        request_body(seeded_settings(prompt, "max_tokens"), fixed, prompt.tools, write_offer)
+        let limit = if is_reasoning_model(prompt.model) { "max_completion_tokens" } else { "max_tokens" };
+        let mut settings = seeded_settings(prompt, limit);
+        // Gemini's endpoint for this format rejects a seed.
+        if prompt.model.trim_start_matches("models/").starts_with("gemini") && !prompt.sampling.contains_key("seed") {
+            settings.remove("seed");
+        }
+        request_body(settings, fixed, prompt.tools, write_offer)
     }
 
     fn result_items(&self, results: &[(&Call, String)]) -> Vec<Value> {
@@ -28,17 +37,25 @@ impl Codec for Completions {
     }
 
     fn read_request(&self, body: &Value) -> Option<Request> {
+        let has_functions = body["tools"].is_null() && body["functions"].is_array();
         Some(Request {
             model: string(&body["model"]).into(),
             messages: body["messages"].as_array()?.iter().map(read_message).collect(),
             tools: list(&body["tools"]).iter().chain(list(&body["functions"])).filter_map(read_offer).collect(),
             stream: body["stream"] == true,
             continues: None,
+            form: read_form(&body["response_format"]),
+            choice: read_choice(either(body, &["tool_choice", "function_call"])),
+            one_call: has_functions || body["parallel_tool_calls"] == false,
+            raw_arguments: true,
+            dialect: if has_functions { Dialect::Functions } else { Dialect::Usual },
         })
     }
 
     fn read_reply(&self, body: &Value) -> Option<Reply> {
-        let is_answer = |choice: &Value| choice["message"].is_object() || end_of_choice(choice) == End::Truncated;
+        let is_answer = |choice: &Value| {
+            choice["message"].is_object() || end_of(string(&choice["finish_reason"])) != Some(End::Finished)
+        };
         list(&body["choices"]).iter().any(is_answer).then(|| read_choices(body))
     }
 
@@ -59,30 +76,41 @@ impl Codec for Completions {
         reply
     }
 
-    fn is_closing(&self, event: &Value) -> bool {
-        event == DONE
+    fn is_closing(&self, event: &Value) -> Option<bool> {
+        Some(event == DONE)
     }
 
-    fn write_reply(&self, reply: &Reply) -> Value {
+    fn write_reply(&self, reply: &Reply, request: &Request) -> Value {
         let content = (!reply.text.is_empty() || reply.calls.is_empty()).then_some(&reply.text);
         let mut message = json!({ "role": "assistant", "content": content, "refusal": null });
-        if !reply.calls.is_empty() {
-            message["tool_calls"] = reply.calls.iter().map(write_call).collect();
+        let calls: Vec<Value> = reply.calls.iter().map(|call| write_call(call, request)).collect();
+        match calls.first() {
+            Some(call) if request.dialect == Dialect::Functions => message["function_call"] = call["function"].clone(),
+            Some(_) => message["tool_calls"] = calls.into(),
+            None => {}
         }
-        let choice = json!({ "index": 0, "message": message, "logprobs": null, "finish_reason": finish_reason(reply) });
+        let reason = finish_reason(reply, request);
+        let choice = json!({ "index": 0, "message": message, "logprobs": null, "finish_reason": reason });
         merged(&envelope(reply, "chat.completion", choice), no_usage())
     }
 
-    fn write_stream(&self, reply: &Reply) -> Body {
+    fn write_stream(&self, reply: &Reply, request: &Request) -> Body {
         let chunk = |delta: Value, reason: Option<&str>| {
             envelope(reply, "chat.completion.chunk", json!({ "index": 0, "delta": delta, "finish_reason": reason }))
         };
-        let mut events = vec![chunk(json!({ "role": "assistant", "content": reply.text }), None)];
+        let mut events = vec![chunk(json!({ "role": "assistant", "content": "" }), None)];
+        events.extend(text_deltas(reply).iter().map(|text| chunk(json!({ "content": text }), None)));
         for (index, call) in reply.calls.iter().enumerate() {
-            events.push(chunk(json!({ "tool_calls": [merged(&write_call(call), json!({ "index": index }))] }), None));
+            for fragment in call_fragments(write_call(call, request)) {
+                let delta = match request.dialect {
+                    Dialect::Functions => json!({ "function_call": fragment["function"] }),
+                    _ => json!({ "tool_calls": [merged(&json!({ "index": index }), fragment)] }),
+                };
+                events.push(chunk(delta, None));
+            }
         }
         // A chunk of usage alone has no choices, which breaks a client that did not ask for it.
-        events.extend([merged(&chunk(json!({}), Some(finish_reason(reply))), no_usage()), DONE.into()]);
+        events.extend([merged(&chunk(json!({}), Some(finish_reason(reply, request))), no_usage()), DONE.into()]);
         Body::events(&events)
     }
 
@@ -96,8 +124,14 @@ pub fn write_history(prompt: &Prompt) -> Value {
     system.into_iter().chain(prompt.history.iter().cloned()).collect()
 }
 
-pub fn write_offer(offer: &Offer) -> Value {
-    json!({ "type": "function", "function": offer })
+/// By OpenAI's names: `o3` and its like, and `gpt-5` and later.
+pub fn is_reasoning_model(model: &str) -> bool {
+    let version_after = |start: &str| model.strip_prefix(start)?.chars().next()?.to_digit(10);
+    version_after("o").is_some() || version_after("gpt-").is_some_and(|version| version >= 5)
+}
+
+fn write_offer(offer: &Offer) -> Value {
+    json!({ "type": "function", "function": offer.declaration("parameters") })
 }
 
 fn read_message(message: &Value) -> Message {
@@ -110,7 +144,10 @@ fn read_message(message: &Value) -> Message {
 }
 
 pub fn read_calls(message: &Value) -> Vec<Call> {
-    let calls = list(&message["tool_calls"]).iter().map(|call| read_call(&call["id"], function_of(call)));
+    let calls = list(&message["tool_calls"]).iter().map(|call| match &call["custom"] {
+        custom @ Value::Object(_) => read_custom_call(&call["id"], custom),
+        _ => read_call(&call["id"], function_of(call)),
+    });
     let legacy = Some(read_call(&Value::Null, &message["function_call"])).filter(|call| !call.tool.is_empty());
     calls.chain(legacy).collect()
 }
@@ -120,36 +157,49 @@ fn function_of(call: &Value) -> &Value {
 }
 
 fn read_choices(body: &Value) -> Reply {
-    let choices = list(&body["choices"]);
-    let messages = || choices.iter().map(|choice| &choice["message"]);
-    let words = |message: &Value| lines([parts_of(&message["content"]).concat(), text_of(&message["refusal"])]);
-    let ends = || choices.iter().map(end_of_choice);
-    let broken = choices.iter().map(|choice| string(&choice["finish_reason"])).find(|why| BROKEN_OFF.contains(why));
     let usage = &body["usage"];
     Reply {
         id: string(&body["id"]).into(),
         model: string(&body["model"]).into(),
-        text: lines(messages().map(words)),
-        calls: messages().flat_map(read_calls).collect(),
-        end: ends().find(|end| *end == End::Truncated).or(ends().next()).unwrap_or_default(),
         tokens: usage["total_tokens"].as_u64().or(sum(usage, &["prompt_tokens", "completion_tokens"])),
-        failure: broken.map(|why| transient(format!("the reply broke off with the finish reason `{why}`"))),
-        turn: messages().find(|message| message.is_object()).into_iter().cloned().collect(),
+        ..Reply::of_choices(list(&body["choices"]).iter().map(read_one_choice))
     }
 }
 
-fn end_of_choice(choice: &Value) -> End {
-    match end_of(&choice["finish_reason"]) {
-        End::Finished if !string(&choice["message"]["refusal"]).is_empty() => End::Refused,
-        end => end,
+fn read_one_choice(choice: &Value) -> Reply {
+    let (message, reason) = (&choice["message"], string(&choice["finish_reason"]));
+    let mut reply = Reply {
+        text: lines([parts_of(&message["content"]).concat(), text_of(&message["refusal"])]),
+        calls: read_calls(message),
+        turn: Vec::from_iter(message.is_object().then(|| message.clone())),
+        ..Reply::default()
+    };
+    // A gateway may hide the provider's own reason behind a usual one.
+    let native = string(&choice["native_finish_reason"]);
+    if names_an_attempt(native) {
+        return reply.stopped_by(native);
     }
+    if BROKEN_OFF.contains(&reason) {
+        reply.failure = Some(transient(format!("the reply broke off with the finish reason `{reason}`")));
+        return reply;
+    }
+    if message["audio"].is_object() {
+        reply.note_unknown("audio");
+    }
+    let mut reply = reply.stopped_by(reason);
+    if reply.end == End::Finished && !string(&message["refusal"]).is_empty() {
+        reply.end = End::Refused;
+    }
+    reply
 }
 
 #[derive(Default)]
 struct StreamedChoice<'a> {
     content: String,
     refusal: String,
+    audio: Option<&'a Value>,
     finish_reason: &'a str,
+    native_finish_reason: Option<&'a str>,
     calls: Vec<StreamedCall<'a>>,
     /// The latest call with each index and id. An empty id stands for any.
     latest: HashMap<(Option<u64>, &'a str), usize>,
@@ -160,6 +210,7 @@ struct StreamedCall<'a> {
     id: &'a str,
     name: String,
     arguments: String,
+    is_custom: bool,
 }
 
 impl<'a> StreamedChoice<'a> {
@@ -167,13 +218,17 @@ impl<'a> StreamedChoice<'a> {
         let delta = either(choice, &["delta", "message"]);
         self.content.extend(parts_of(&delta["content"]));
         self.refusal += string(&delta["refusal"]);
+        self.audio = self.audio.or(delta.get("audio").filter(|audio| audio.is_object()));
+        self.native_finish_reason = choice["native_finish_reason"].as_str().or(self.native_finish_reason);
         let legacy = &delta["function_call"];
         for fragment in list(&delta["tool_calls"]).iter().chain(legacy.is_object().then_some(legacy)) {
             self.add_call(fragment);
         }
         // A later `stop` does not take back a `length`.
-        if matches!(self.finish_reason, "" | "stop" | "tool_calls") && !string(&choice["finish_reason"]).is_empty() {
-            self.finish_reason = string(&choice["finish_reason"]);
+        match (self.finish_reason, string(&choice["finish_reason"])) {
+            (_, "") | ("tool_calls", "stop") => {}
+            ("" | "stop" | "tool_calls", reason) => self.finish_reason = reason,
+            _ => {}
         }
     }
 
@@ -203,18 +258,23 @@ impl<'a> StreamedChoice<'a> {
             call.name += name;
         }
         call.arguments += &arguments;
+        call.is_custom |= fragment["custom"].is_object();
     }
 
     fn whole(&self) -> Value {
         let calls: Value = self.calls.iter().flat_map(StreamedCall::whole).collect();
-        let message = json!({ "content": self.content, "refusal": self.refusal, "tool_calls": calls });
-        json!({ "message": message, "finish_reason": self.finish_reason })
+        let message =
+            json!({ "content": self.content, "refusal": self.refusal, "audio": self.audio, "tool_calls": calls });
+        json!({ "message": message, "finish_reason": self.finish_reason, "native_finish_reason": self.native_finish_reason })
     }
 }
 
 impl StreamedCall<'_> {
     /// Calls to one tool that nothing told apart have their arguments run together.
     fn whole(&self) -> Vec<Value> {
+        if self.is_custom {
+            return vec![json!({ "id": self.id, "custom": { "name": self.name, "input": self.arguments } })];
+        }
         let objects = serde_json::Deserializer::from_str(&self.arguments).into_iter::<Map<String, Value>>();
         let each = match objects.map(|object| object.map(Value::Object)).collect::<Result<Vec<_>, _>>() {
             Ok(objects) if !objects.is_empty() => objects,
@@ -228,13 +288,28 @@ fn envelope(reply: &Reply, object: &str, choice: Value) -> Value {
     json!({ "id": reply.id, "object": object, "created": CREATED, "model": reply.model, "choices": [choice] })
 }
 
-fn write_call(call: &Call) -> Value {
+fn write_call(call: &Call, request: &Request) -> Value {
+    if request.offer(&call.tool).is_some_and(|offer| offer.shape == Shape::Custom) {
+        return json!({ "id": call.id, "type": "custom", "custom": { "name": call.tool, "input": custom_input(call) } });
+    }
     let function = json!({ "name": call.tool, "arguments": raw_arguments(&call.arguments) });
     json!({ "id": call.id, "type": "function", "function": function })
 }
 
-fn finish_reason(reply: &Reply) -> &'static str {
-    if reply.calls.is_empty() { "stop" } else { "tool_calls" }
+/// The call without its arguments, and then each piece of them.
+fn call_fragments(mut call: Value) -> Vec<Value> {
+    let (holder, field) = if call["type"] == "custom" { ("custom", "input") } else { ("function", "arguments") };
+    let arguments = std::mem::replace(&mut call[holder][field], "".into());
+    let pieces = deltas(string(&arguments)).into_iter().map(|piece| json!({ holder: { field: piece } }));
+    [call].into_iter().chain(pieces).collect()
+}
+
+fn finish_reason(reply: &Reply, request: &Request) -> &'static str {
+    match request.dialect {
+        _ if reply.calls.is_empty() => "stop",
+        Dialect::Functions => "function_call",
+        _ => "tool_calls",
+    }
 }
 
 fn no_usage() -> Value {

@@ -1,10 +1,16 @@
-//! The parts that the formats have in common: text, roles, calls, offers, stop reasons and settings.
+//! The parts that the formats have in common: text, roles, calls, deltas and settings.
 
 use serde_json::{Map, Value, json};
 
-use super::json::{either, merged, string};
-use super::{Call, End, Offer, Prompt, Role};
+use super::json::{either, fields, list, merged, string};
+use super::offers::qualified;
+use super::surrogates::parse_piece;
+use super::{Call, Form, Offer, Prompt, Reply, Role, ToolChoice};
 
+/// About a token.
+const DELTA_CHARS: usize = 4;
+/// A long text goes in larger pieces.
+const MOST_DELTAS: usize = 2000;
 const REASONING_BLOCKS: &[&str] = &["thinking", "redacted_thinking", "reasoning", "reasoning_text", "summary_text"];
 const BINARY_BLOCKS: &[&str] = &["base64", "image", "image_url", "input_image", "input_audio", "computer_screenshot"];
 const UNREAD_FIELDS: &[&str] = &[
@@ -60,16 +66,49 @@ pub fn role_of(message: &Value) -> Role {
     }
 }
 
+/// The text of a result that is JSON. Clients wrap a plain text in an object with one field.
+pub fn json_text(result: &Value) -> String {
+    match result {
+        Value::Object(fields) if fields.len() == 1 && fields.values().all(Value::is_string) => {
+            fields.values().map(string).collect()
+        }
+        other => raw_arguments(other),
+    }
+}
+
 /// Reads anything with a `name`, and `arguments` or `input`.
 pub fn read_call(id: &Value, call: &Value) -> Call {
-    let arguments = match either(call, &["arguments", "input"]) {
-        object @ Value::Object(_) => object.clone(),
-        other => match raw_arguments(other) {
-            raw if raw.trim().is_empty() => json!({}),
-            raw => serde_json::from_str(&raw).map_or(Value::String(raw), Value::Object),
-        },
-    };
-    Call { id: string(id).into(), tool: string(&call["name"]).into(), arguments }
+    let tool = qualified(string(&call["namespace"]), string(&call["name"]));
+    Call { id: string(id).into(), tool, arguments: read_arguments(either(call, &["arguments", "input"])) }
+}
+
+/// A custom tool's free text is the argument `input`.
+pub fn read_custom_call(id: &Value, call: &Value) -> Call {
+    let mut call = read_call(id, call);
+    if call.arguments.is_string() {
+        call.arguments = json!({ "input": call.arguments });
+    }
+    call
+}
+
+pub fn read_arguments(arguments: &Value) -> Value {
+    if arguments.is_object() {
+        return arguments.clone();
+    }
+    match raw_arguments(arguments) {
+        raw if raw.trim().is_empty() => json!({}),
+        raw => parse_piece(&raw).ok().filter(Value::is_object).unwrap_or(Value::String(raw)),
+    }
+}
+
+/// For a format that cannot carry arguments as text.
+pub fn object_arguments(call: &Call) -> Value {
+    fields(&read_arguments(&call.arguments)).into()
+}
+
+/// The free text of a call to a custom tool.
+pub fn custom_input(call: &Call) -> String {
+    json_text(&call.arguments)
 }
 
 pub fn raw_arguments(arguments: &Value) -> String {
@@ -80,23 +119,39 @@ pub fn raw_arguments(arguments: &Value) -> String {
     }
 }
 
-/// `None` for a provider's own tool that has no name.
-pub fn read_offer(tool: &Value) -> Option<Offer> {
-    let tool = [&tool["function"], &tool["custom"]].into_iter().find(|inner| inner.is_object()).unwrap_or(tool);
-    Some(Offer {
-        name: tool["name"].as_str()?.into(),
-        description: string(&tool["description"]).into(),
-        parameters: either(tool, &["parameters", "input_schema"]).clone(),
-    })
+pub fn deltas(text: &str) -> Vec<String> {
+    let letters: Vec<char> = text.chars().collect();
+    letters.chunks(DELTA_CHARS.max(letters.len() / MOST_DELTAS)).map(String::from_iter).collect()
 }
 
-/// Gateways pass on one another's stop reasons, so every format knows them all.
-pub fn end_of(reason: &Value) -> End {
-    match string(reason).to_ascii_lowercase().as_str() {
-        "length" | "max_tokens" | "model_length" | "model_context_window_exceeded" | "content_filter" => End::Truncated,
-        "refusal" => End::Refused,
-        "pause_turn" => End::Paused,
-        _ => End::Finished,
+pub fn text_deltas(reply: &Reply) -> Vec<String> {
+    if reply.deltas.is_empty() { deltas(&reply.text) } else { reply.deltas.clone() }
+}
+
+/// Reads an object with a `type` and a `schema`, as OpenAI and Anthropic have it.
+pub fn read_form(format: &Value) -> Form {
+    let schema = [&format["json_schema"]["schema"], &format["schema"]].into_iter().find(|schema| schema.is_object());
+    match (schema, string(&format["type"])) {
+        (Some(schema), _) => Form::Schema(schema.clone()),
+        (None, "json_object" | "json_schema") => Form::Json,
+        (None, _) => Form::Text,
+    }
+}
+
+/// Reads a `tool_choice`, as OpenAI and Anthropic have it.
+pub fn read_choice(choice: &Value) -> ToolChoice {
+    let inner = [&choice["function"], &choice["custom"], &choice["allowed_tools"], choice];
+    let inner = inner.into_iter().find(|inner| inner.is_object()).unwrap_or(choice);
+    if let Some(name) = inner["name"].as_str() {
+        return ToolChoice::Tool(qualified(string(&inner["namespace"]), name));
+    }
+    match (choice.as_str().unwrap_or(string(&choice["type"])), list(&inner["tools"])) {
+        ("none", _) => ToolChoice::None,
+        ("required" | "any", _) => ToolChoice::Any,
+        ("allowed_tools", [only]) if inner["mode"] == "required" => read_choice(only),
+        ("allowed_tools", _) => read_choice(&inner["mode"]),
+        (tool @ ("shell" | "local_shell" | "apply_patch"), _) => ToolChoice::Tool(tool.into()),
+        _ => ToolChoice::Auto,
     }
 }
 

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::failure::{self, error_in};
 use super::frames::{DONE, Frame, Framing, Splitter};
+use super::surrogates::{mend, mend_value, parse_piece};
 use super::{End, Failure, FailureKind, Format, Reply, responses};
 
 pub struct Decoder {
@@ -45,6 +46,15 @@ impl Decoder {
             _ => self.read_stream(),
         };
         reply.failure = self.reported_failure().or(reply.failure).map(|cause| failure::with_status(self.status, cause));
+        if let Some(failure) = reply.failure.as_mut().filter(|_| self.may_hide_an_attempt()) {
+            failure.kind = FailureKind::Rejected;
+            reply.doubt = Some(format!("the provider stopped something that the model tried: {}", failure.message));
+        }
+        if reply.failure.is_none() && reply.calls.iter().any(|call| call.tool.is_empty()) {
+            reply.note_doubt("the reply holds a call that has no name");
+        }
+        mend(&mut reply.text);
+        reply.calls.iter_mut().map(|call| &mut call.arguments).chain(&mut reply.turn).for_each(mend_value);
         if self.reached_limit() {
             reply.end = End::Truncated;
         }
@@ -55,7 +65,7 @@ impl Decoder {
         match frame {
             _ if self.closed => {}
             Ok(value) => {
-                self.closed = self.format.codec().is_closing(&value);
+                self.closed = self.format.codec().is_closing(&value) == Some(true);
                 self.values.push(value);
             }
             Err(text) => drop(self.malformed.get_or_insert(text)),
@@ -67,14 +77,14 @@ impl Decoder {
     }
 
     fn unreadable(&self, text: &str) -> Reply {
-        if serde_json::from_str::<Value>(text).is_err_and(|error| error.is_eof()) {
+        if parse_piece(text).is_err_and(|error| error.is_eof()) {
             return Reply { failure: Some(failure::transient("the body ended early")), ..Reply::default() };
         }
         self.no_reply(text)
     }
 
     fn no_reply(&self, text: &str) -> Reply {
-        let message = format!("the body is no {} reply: {text}", self.format.path());
+        let message = format!("the body is no {} reply: {text}", self.format.endings()[0]);
         Reply { failure: Some(Failure { kind: FailureKind::Rejected, message }), ..Reply::default() }
     }
 
@@ -82,7 +92,7 @@ impl Decoder {
         let mut reply = self.format.codec().read_stream(&self.values);
         reply.turn.clear();
         let stray = self.values.iter().find(|event| !event.is_object() && *event != DONE).map(Value::to_string);
-        if !self.closed {
+        if !self.closed && self.format.codec().is_closing(&Value::Null).is_some() {
             reply.failure = Some(failure::transient("the stream ended without its closing event"));
         } else if let Some(text) = self.malformed.as_ref().or(stray.as_ref()) {
             reply.failure = Some(failure::transient(format!("a stream event is malformed: {text}")));
@@ -98,6 +108,12 @@ impl Decoder {
         }
         let text = Value::from(self.malformed.as_deref().unwrap_or_default());
         Some(failure::reported(self.status, error.or(self.values.first()).unwrap_or(&text)))
+    }
+
+    fn may_hide_an_attempt(&self) -> bool {
+        let error = self.values.iter().find_map(error_in);
+        let body = self.values.first().filter(|_| self.status >= 400);
+        error.or(body).is_some_and(|error| failure::may_hide_an_attempt(self.status, error))
     }
 
     /// Some servers say `completed` of a response that they cut off.

@@ -4,8 +4,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use ring::digest::{SHA256, digest};
 use serde_json::{Value, json};
 
-use super::endpoints::ends_in;
-use super::json::{either, string};
+use super::content::text_of;
+use super::endpoints::{ends_in, model_in};
+use super::json::{camel_or_snake, either, list, string};
 
 const MAX_DIMENSIONS: u64 = 4096;
 /// The numbers in the largest batch that OpenAI takes.
@@ -14,19 +15,24 @@ const MAX_NUMBERS: usize = 2048 * 3072;
 /// `None` if the path is not for embeddings. A batch that is too large gets a body with only an `error`.
 pub fn write_embeddings(path: &str, body: &Value) -> Option<Value> {
     let is_ollama = ends_in(path, "/api/embed") || ends_in(path, "/api/embeddings");
-    if !is_ollama && !ends_in(path, "/embeddings") {
+    let model = model_in(path).unwrap_or_else(|| string(&body["model"]).into());
+    if ends_in(path, ":embedContent") || ends_in(path, ":batchEmbedContents") {
+        return Some(gemini_embeddings(&model, body));
+    }
+    let is_titan = ends_in(path, "/invoke") && model.contains("embed") && body["inputText"].is_string();
+    if !is_ollama && !is_titan && !ends_in(path, "/embeddings") {
         return None;
     }
-    let model = string(&body["model"]);
     // An app's vector store is often made for the size of the real model.
-    let usual = match model {
+    let usual = match model.as_str() {
         _ if is_ollama => 768,
         "text-embedding-3-large" => 3072,
+        _ if model.contains("titan-embed-text-v2") => 1024,
         _ => 1536,
     };
-    let dimensions = body["dimensions"].as_u64().filter(|&n| n > 0).unwrap_or(usual).min(MAX_DIMENSIONS) as usize;
-    let input = either(body, &["input", "prompt"]);
-    if ends_in(path, "/api/embeddings") {
+    let dimensions = size(&body["dimensions"], usual);
+    let input = either(body, &["input", "prompt", "inputText"]);
+    if is_titan || ends_in(path, "/api/embeddings") {
         return Some(json!({ "embedding": embed(input, dimensions) }));
     }
     let inputs = match input {
@@ -35,7 +41,7 @@ pub fn write_embeddings(path: &str, body: &Value) -> Option<Value> {
     };
     let most = MAX_NUMBERS / dimensions;
     if inputs.len() > most {
-        return Some(json!({ "error": format!("too many inputs to embed: send at most {most} at a time") }));
+        return Some(too_many(most));
     }
     let vectors = inputs.iter().map(|input| embed(input, dimensions));
     if is_ollama {
@@ -47,6 +53,28 @@ pub fn write_embeddings(path: &str, body: &Value) -> Option<Value> {
     };
     let data: Value = vectors.enumerate().map(item).collect();
     Some(json!({ "object": "list", "model": model, "data": data, "usage": { "prompt_tokens": 0, "total_tokens": 0 } }))
+}
+
+fn gemini_embeddings(model: &str, body: &Value) -> Value {
+    let usual = if model.starts_with("gemini") { 3072 } else { 768 };
+    let vector = |request: &Value| {
+        let dimensions = size(camel_or_snake(request, "outputDimensionality"), usual);
+        json!({ "values": embed(&text_of(&request["content"]["parts"]).into(), dimensions) })
+    };
+    let most = MAX_NUMBERS / MAX_DIMENSIONS as usize;
+    match list(&body["requests"]) {
+        [] => json!({ "embedding": vector(body) }),
+        requests if requests.len() > most => too_many(most),
+        requests => json!({ "embeddings": requests.iter().map(vector).collect::<Value>() }),
+    }
+}
+
+fn size(asked: &Value, usual: u64) -> usize {
+    asked.as_u64().filter(|&n| n > 0).unwrap_or(usual).min(MAX_DIMENSIONS) as usize
+}
+
+fn too_many(most: usize) -> Value {
+    json!({ "error": format!("too many inputs to embed: send at most {most} at a time") })
 }
 
 /// A unit vector of hashed word counts. In an array of tokens, each number is a word.

@@ -1,56 +1,67 @@
-//! Tells which other endpoints make a model generate.
+//! What a request's path says: its format, its model, and whether a model could act on it.
 
-use serde_json::Value;
+use std::ops::Range;
+use std::sync::LazyLock;
 
-/// Last segments of paths that may take a prompt and generate nothing from it.
-const PASSIVE: &[&str] = &[
-    "embeddings",
-    "embedding",
-    "embed",
-    "embedcontent",
-    "batchembedcontents",
-    "moderations",
-    "count_tokens",
-    "count-tokens",
-    "counttokens",
-    "input_tokens",
-    "tokenize",
-    "detokenize",
-    "apply-template",
-    "show",
-    "rerank",
-    "reranking",
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use regex::Regex;
+
+/// Endpoints on which no model writes text or calls a tool. Every other one that takes a body is doubted.
+const HARMLESS: &[&str] = &[
+    // Vectors, scores and counts.
+    r"[/:](embeddings?|embed|embedcontent|batchembedcontents|rerank|reranking|moderations)",
+    r"[/:](count[_-]?tokens|computetokens|input_tokens|tokenize|detokenize|apply-template)",
+    r"/model/[^/]*(embed|rerank)[^/]*/invoke",
+    r"/guardrail/[^/]+/version/[^/]+/apply",
+    // Storage.
+    r"/conversations(/[^/]+(/items)?)?",
+    r"/(files|cachedcontents)",
+    r"/uploads(/[^/]+/(parts|complete|cancel))?",
+    r"/vector_stores(/[^/]+(/(files|file_batches|search))?)?",
+    // Speech, housekeeping and the clients' own logs.
+    r"/audio/(speech|transcriptions|translations)",
+    r"/api/(show|pull|event_logging(/v\d+)?/batch)",
+    r"/traces/ingest",
 ];
 
-/// A segment with one of these in it generates, whatever the body.
-const GENERATING: &[&str] = &[
-    "chat",
-    "complet",
-    "generat",
-    "converse",
-    "conversations",
-    "invoke",
-    "predict",
-    "infill",
-    "batches",
-    "threads",
-    "realtime",
-    "responses",
-    "messages",
-    "interactions",
-];
+static IS_HARMLESS: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(&format!("(?:{})$", HARMLESS.join("|"))).expect("the patterns are valid"));
 
-const PROMPT_FIELDS: &[&str] = &["messages", "message", "prompt", "contents", "input", "inputs", "instructions"];
+/// As Azure, Bedrock and Gemini have it.
+static MODEL: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"^[^?]*?/(?:deployments/([^/?]+)/|model/([^?]+)/(?:converse|invoke)|(?:models|tunedModels|endpoints)/([^/?]+):)";
+    Regex::new(pattern).expect("the pattern is valid")
+});
 
-/// For a POST in none of the four formats: would a model generate from it? Doubt goes to true.
-pub fn looks_like_chat(path: &str, body: &Value) -> bool {
-    let path = path.trim_end_matches('/').to_ascii_lowercase();
-    let is_passive = path.rsplit(['/', ':']).next().is_some_and(|last| PASSIVE.contains(&last));
-    let has_prompt = PROMPT_FIELDS.iter().any(|key| !body[key].is_null());
-    !is_passive && (has_prompt || GENERATING.iter().any(|word| path.contains(word)))
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+
+/// For a request that is in no chat format.
+pub fn is_harmless(method: &str, path: &str) -> bool {
+    matches!(method, "GET" | "HEAD" | "OPTIONS" | "DELETE") || IS_HARMLESS.is_match(&bare(path).to_ascii_lowercase())
 }
 
-/// Whether the path ends in these whole segments, given with their leading slash.
+/// Without its query and its last slash, and with a first one.
+fn bare(path: &str) -> String {
+    format!("/{}", path.split('?').next().unwrap_or_default().trim_matches('/'))
+}
+
+/// Whether the path ends in these whole segments, given with their leading slash or colon.
 pub fn ends_in(path: &str, segments: &str) -> bool {
-    format!("/{}", path.trim_end_matches('/')).ends_with(segments)
+    bare(path).ends_with(segments)
+}
+
+fn model_range(path: &str) -> Option<Range<usize>> {
+    Some(MODEL.captures(path)?.iter().skip(1).flatten().next()?.range())
+}
+
+/// The model, where the path chooses it and not the body.
+pub fn model_in(path: &str) -> Option<String> {
+    Some(percent_decode_str(&path[model_range(path)?]).decode_utf8_lossy().into())
+}
+
+/// The path with another model. `None` if it names none.
+pub fn with_model(path: &str, model: &str) -> Option<String> {
+    let range = model_range(path)?;
+    let name = utf8_percent_encode(model.trim_start_matches("models/"), ESCAPED);
+    Some(format!("{}{name}{}", &path[..range.start], &path[range.end..]))
 }

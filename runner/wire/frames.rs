@@ -1,20 +1,51 @@
-//! How a body is cut into JSON values: one whole, server-sent events, or one to a line.
+//! How a body is cut into JSON values: one whole, server-sent events, one to a line, or AWS's messages.
 
 use std::mem::take;
 
 use serde_json::Value;
 
-use super::json::string;
+use super::aws_events;
+use super::json::{fields, string};
+use super::surrogates::parse_piece;
 
 /// The one event that is not JSON. It is read as a string.
 pub const DONE: &str = "[DONE]";
 
 pub struct Body {
     pub content_type: &'static str,
+    /// See `as_text`.
     pub text: String,
 }
 
+/// A response's body as text that can be searched and stored. A binary stream becomes a line for each event.
+pub fn as_text(content_type: &str, body: &[u8]) -> String {
+    if !content_type.starts_with(aws_events::CONTENT_TYPE) {
+        return String::from_utf8_lossy(body).into_owned();
+    }
+    Body::lines(&Splitter::default().push(body).into_iter().flatten().collect::<Vec<_>>()).text
+}
+
+/// The reverse of `as_text`.
+pub fn as_bytes(content_type: &str, text: String) -> Vec<u8> {
+    if !content_type.starts_with(aws_events::CONTENT_TYPE) {
+        return text.into_bytes();
+    }
+    let events = text.lines().filter_map(|line| parse_piece(line).ok());
+    // Only the events of another format have a `type`.
+    let events = events.map(|event| if event["type"].is_string() { aws_events::chunk(&event) } else { event });
+    let events = events.flat_map(|event| fields(&event));
+    events.flat_map(|(kind, payload)| aws_events::write_message(&kind, &payload)).collect()
+}
+
 impl Body {
+    pub fn into_bytes(self) -> Vec<u8> {
+        as_bytes(self.content_type, self.text)
+    }
+
+    pub(super) fn aws_events(events: &[Value]) -> Self {
+        Self { content_type: aws_events::CONTENT_TYPE, ..Self::lines(events) }
+    }
+
     pub(super) fn json(value: &Value) -> Self {
         Self { content_type: "application/json", text: value.to_string() }
     }
@@ -42,6 +73,7 @@ pub enum Framing {
     Events,
     /// One JSON object to a line. An unstreamed body often looks like this too.
     Lines,
+    Aws,
 }
 
 /// A JSON value, or text that should have been one.
@@ -59,6 +91,15 @@ pub struct Splitter {
 
 impl Splitter {
     pub fn push(&mut self, bytes: &[u8]) -> Vec<Frame> {
+        // No text starts with a zero, and every AWS message under 16 MiB does.
+        if self.framing == Framing::Unknown && self.line.is_empty() && bytes.first() == Some(&0) {
+            self.framing = Framing::Aws;
+        }
+        if self.framing == Framing::Aws {
+            self.line.extend_from_slice(bytes);
+            let messages = aws_events::take_messages(&mut self.line).into_iter();
+            return messages.map(|frame| frame.and_then(aws_events::unwrap_chunk)).collect();
+        }
         let mut frames = Vec::new();
         for &byte in bytes {
             match byte {
@@ -73,10 +114,13 @@ impl Splitter {
 
     /// Whatever the end of the body completes.
     pub fn finish(&mut self) -> Option<Frame> {
+        if self.framing == Framing::Aws {
+            return (!self.line.is_empty()).then(|| Err("half of a message".into()));
+        }
         self.end_line().or_else(|| match self.framing {
             Framing::Unknown | Framing::Whole => Some(parse(take(&mut self.data))),
             Framing::Events => self.end_event(),
-            Framing::Lines => None,
+            Framing::Lines | Framing::Aws => None,
         })
     }
 
@@ -116,11 +160,11 @@ impl Splitter {
 fn framing_of(first_line: &str) -> Framing {
     match first_line.split_once(':') {
         Some(("" | "data" | "event" | "id" | "retry", _)) => Framing::Events,
-        _ if serde_json::from_str(first_line).is_ok_and(|value: Value| value.is_object()) => Framing::Lines,
+        _ if parse_piece(first_line).is_ok_and(|value| value.is_object()) => Framing::Lines,
         _ => Framing::Whole,
     }
 }
 
 fn parse(text: String) -> Frame {
-    serde_json::from_str(&text).map_err(|_| text.trim().into())
+    parse_piece(&text).map_err(|_| text.trim().into())
 }

@@ -37,3 +37,15 @@ pub fn merged(base: &Value, over: Value) -> Value {
     }
     all.into()
 }
+
+/// The value of a field that a protobuf client may spell `likeThis` or `like_this`.
+pub fn camel_or_snake<'a>(value: &'a Value, camel: &str) -> &'a Value {
+    let mut snake = String::new();
+    for letter in camel.chars() {
+        if letter.is_ascii_uppercase() {
+            snake.push('_');
+        }
+        snake.push(letter.to_ascii_lowercase());
+    }
+    either(value, &[camel, &snake])
+}

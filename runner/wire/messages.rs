@@ -4,14 +4,21 @@ use std::collections::HashMap;
 
 use serde_json::{Map, Value, json};
 
-use super::content::{end_of, lines, read_call, read_offer, request_body, role_of, settings, text_of};
-use super::json::{fields, list, merged, string, sum};
-use super::{Body, Call, Codec, Message, Offer, Prompt, Reply, Request, Role};
+use super::content::{
+    deltas, lines, object_arguments, raw_arguments, read_call, read_choice, read_form, request_body, role_of, settings,
+    text_deltas, text_of,
+};
+use super::json::{either, fields, list, merged, string, sum};
+use super::offers::{add_offer, read_offer};
+use super::{Body, Call, Codec, Dialect, End, Message, Offer, Prompt, Reply, Request, Role};
 
 /// The format requires a limit, and every model allows this one.
 const DEFAULT_MAX_TOKENS: u32 = 4096;
 const TOKEN_COUNTS: &[&str] =
     &["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"];
+/// Besides calls and their results.
+const KNOWN_BLOCKS: &[&str] =
+    &["text", "thinking", "redacted_thinking", "compaction", "container_upload", "fallback", "mcp_tool_listing"];
 
 pub struct Messages;
 
@@ -21,7 +28,7 @@ impl Codec for Messages {
         settings.entry("max_tokens").or_insert(DEFAULT_MAX_TOKENS.into());
         settings.extend(prompt.system.map(|text| ("system".into(), text.into())));
         let fixed = json!({ "model": prompt.model, "messages": prompt.history, "stream": false });
-        request_body(settings, fixed, prompt.tools, write_offer)
+        request_body(settings, fixed, prompt.tools, |offer| offer.declaration("input_schema"))
     }
 
     fn result_items(&self, results: &[(&Call, String)]) -> Vec<Value> {
@@ -36,9 +43,13 @@ impl Codec for Messages {
         Some(Request {
             model: string(&body["model"]).into(),
             messages: system.into_iter().chain(body["messages"].as_array()?.iter().flat_map(read_message)).collect(),
-            tools: list(&body["tools"]).iter().filter_map(read_offer).collect(),
+            tools: read_tools(body),
             stream: body["stream"] == true,
-            continues: None,
+            continues: body["thread"]["previous_message_id"].as_str().map(Into::into),
+            form: read_form(body["output_config"].get("format").unwrap_or(&body["output_format"])),
+            choice: read_choice(&body["tool_choice"]),
+            one_call: body["tool_choice"]["disable_parallel_tool_use"] == true,
+            ..Request::default()
         })
     }
 
@@ -54,50 +65,49 @@ impl Codec for Messages {
         read_whole(&stream.whole())
     }
 
-    fn is_closing(&self, event: &Value) -> bool {
-        event["type"] == "message_stop"
+    fn is_closing(&self, event: &Value) -> Option<bool> {
+        Some(event["type"] == "message_stop")
     }
 
-    fn write_reply(&self, reply: &Reply) -> Value {
-        let text = (!reply.text.is_empty()).then(|| json!({ "type": "text", "text": reply.text }));
-        let write_call = |call: &Call| {
-            json!({
-                "type": "tool_use", "id": call.id, "name": call.tool, "input": fields(&call.arguments),
-            })
-        };
+    fn write_reply(&self, reply: &Reply, request: &Request) -> Value {
+        let content: Value = write_blocks(reply, request).into_iter().map(|(block, _)| block).collect();
         json!({
             "id": reply.id,
             "type": "message",
             "role": "assistant",
             "model": reply.model,
-            "content": text.into_iter().chain(reply.calls.iter().map(write_call)).collect::<Value>(),
+            "content": content,
             "stop_reason": if reply.calls.is_empty() { "end_turn" } else { "tool_use" },
             "stop_sequence": null,
             "usage": { "input_tokens": 0, "output_tokens": 0 },
         })
     }
 
-    fn write_stream(&self, reply: &Reply) -> Body {
-        let whole = self.write_reply(reply);
+    fn write_stream(&self, reply: &Reply, request: &Request) -> Body {
+        let whole = self.write_reply(reply, request);
         let opening = merged(&whole, json!({ "content": [], "stop_reason": null }));
         let mut events = vec![json!({ "type": "message_start", "message": opening })];
-        for (index, block) in list(&whole["content"]).iter().enumerate() {
-            let (emptied, delta) = match block.get("input") {
-                Some(input) => {
-                    (json!({ "input": {} }), json!({ "type": "input_json_delta", "partial_json": input.to_string() }))
+        for (index, (mut block, pieces)) in write_blocks(reply, request).into_iter().enumerate() {
+            let (kind, field) = if is_call(&block) {
+                block["input"] = json!({});
+                ("input_json_delta", "partial_json")
+            } else {
+                if let Some(text) = block.get_mut("text") {
+                    *text = "".into();
                 }
-                None => (json!({ "text": "" }), json!({ "type": "text_delta", "text": block["text"] })),
+                ("text_delta", "text")
             };
-            events.extend([
-                json!({ "type": "content_block_start", "index": index, "content_block": merged(block, emptied) }),
-                json!({ "type": "content_block_delta", "index": index, "delta": delta }),
-                json!({ "type": "content_block_stop", "index": index }),
-            ]);
+            events.push(json!({ "type": "content_block_start", "index": index, "content_block": block }));
+            for piece in pieces {
+                let delta = json!({ "type": kind, field: piece });
+                events.push(json!({ "type": "content_block_delta", "index": index, "delta": delta }));
+            }
+            events.push(json!({ "type": "content_block_stop", "index": index }));
         }
         let delta = json!({ "stop_reason": whole["stop_reason"], "stop_sequence": null });
         events.push(json!({ "type": "message_delta", "delta": delta, "usage": whole["usage"] }));
         events.push(json!({ "type": "message_stop" }));
-        Body::events(&events)
+        if request.dialect == Dialect::AwsChunks { Body::aws_events(&events) } else { Body::events(&events) }
     }
 
     fn write_error(&self, message: &str) -> Value {
@@ -105,8 +115,44 @@ impl Codec for Messages {
     }
 }
 
-fn write_offer(offer: &Offer) -> Value {
-    json!({ "name": offer.name, "description": offer.description, "input_schema": offer.parameters })
+/// Each block, and the pieces in which it is streamed.
+fn write_blocks(reply: &Reply, request: &Request) -> Vec<(Value, Vec<String>)> {
+    let call_block = |kind: &str, call: &Call| {
+        let block = json!({ "type": kind, "id": call.id, "name": call.tool, "input": object_arguments(call) });
+        (block, deltas(&raw_arguments(&call.arguments)))
+    };
+    let mut blocks = Vec::new();
+    if !reply.text.is_empty() {
+        blocks.push((json!({ "type": "text", "text": reply.text }), text_deltas(reply)));
+    }
+    if let Some((search, found)) = request.hosted_search(&reply.calls) {
+        let (id, arguments) = (format!("srvtoolu_{}", reply.id), json!({ "query": found[0].name }));
+        let found: Value = found.iter().map(|it| json!({ "type": "tool_reference", "tool_name": it.name })).collect();
+        let content = json!({ "type": "tool_search_tool_search_result", "tool_references": found });
+        let result = json!({ "type": "tool_search_tool_result", "tool_use_id": id, "content": content });
+        blocks.push(call_block("server_tool_use", &Call { id, tool: search.name.clone(), arguments }));
+        blocks.push((result, Vec::new()));
+    }
+    blocks.extend(reply.calls.iter().map(|call| call_block("tool_use", call)));
+    blocks
+}
+
+/// A deferred tool is loaded once the conversation refers to it.
+fn read_tools(body: &Value) -> Vec<Offer> {
+    let mut tools: Vec<Offer> = list(&body["tools"]).iter().filter_map(read_offer).collect();
+    for block in list(&body["messages"]).iter().flat_map(|message| list(&message["content"])) {
+        let found = list(&block["content"]).iter().chain(list(&block["content"]["tool_references"]));
+        for reference in found.chain([&block["tool"]]).filter(|inner| inner["type"] == "tool_reference") {
+            let name = string(either(reference, &["tool_name", "name"]));
+            if let Some(tool) = tools.iter_mut().find(|tool| tool.name == name && block["type"] != "tool_removal") {
+                tool.deferred = false;
+            }
+        }
+        if let Some(added) = read_offer(&block["tool"]["definition"]) {
+            add_offer(&mut tools, added);
+        }
+    }
+    tools
 }
 
 /// Also true of `server_tool_use` and `mcp_tool_use`.
@@ -143,22 +189,32 @@ fn read_message(message: &Value) -> Vec<Message> {
 
 fn read_whole(body: &Value) -> Reply {
     let blocks = list(&body["content"]);
-    Reply {
+    let mut reply = Reply {
         id: string(&body["id"]).into(),
         model: string(&body["model"]).into(),
         text: blocks.iter().filter(|block| block["type"] == "text").map(|block| string(&block["text"])).collect(),
         calls: read_calls(blocks),
-        end: end_of(&body["stop_reason"]),
         tokens: sum(&body["usage"], TOKEN_COUNTS),
-        failure: None,
         turn: vec![json!({ "role": "assistant", "content": blocks })],
+        ..Reply::default()
     }
+    .stopped_by(string(&body["stop_reason"]));
+    for block in blocks {
+        if !is_call(block) && !is_result(block) && !KNOWN_BLOCKS.contains(&string(&block["type"])) {
+            reply.note_unknown(string(&block["type"]));
+        }
+    }
+    if reply.end != End::Truncated && !list(&body["incomplete_content"]).is_empty() {
+        reply.note_unknown("incomplete_content");
+    }
+    reply
 }
 
 #[derive(Default)]
 struct Stream {
     message: Value,
     stop_reason: Value,
+    incomplete: Vec<Value>,
     usage: Map<String, Value>,
     /// Each block as it started, and its deltas so far.
     blocks: Vec<(Value, String)>,
@@ -176,11 +232,7 @@ impl Stream {
                 self.blocks.extend(list(&self.message["content"]).iter().map(|block| (block.clone(), String::new())));
             }
             ("message_delta", _) => self.add_totals(delta, &event["usage"]),
-            ("content_block_start", _)
-                if event["content_block"]["type"] == "text" || is_call(&event["content_block"]) =>
-            {
-                self.start(index, event["content_block"].clone());
-            }
+            ("content_block_start", _) => drop(self.start(index, event["content_block"].clone())),
             ("content_block_delta", "text_delta") => self.append(index, "text", &delta["text"]),
             ("content_block_delta", "input_json_delta") => self.append(index, "tool_use", &delta["partial_json"]),
             _ => {}
@@ -191,12 +243,15 @@ impl Stream {
         if holder["stop_reason"].is_string() {
             self.stop_reason = holder["stop_reason"].clone();
         }
+        self.incomplete.extend_from_slice(list(&holder["incomplete_content"]));
         self.usage.extend(fields(usage).into_iter().filter(|(_, count)| !count.is_null()));
     }
 
     fn start(&mut self, index: Option<u64>, block: Value) -> usize {
         let at = self.blocks.len();
-        self.latest.extend([index, None].map(|index| ((index, is_call(&block)), at)));
+        if block["type"] == "text" || is_call(&block) {
+            self.latest.extend([index, None].map(|index| ((index, is_call(&block)), at)));
+        }
         self.blocks.push((block, String::new()));
         at
     }
@@ -214,6 +269,8 @@ impl Stream {
             false => json!({ "type": "text", "text": string(&block["text"]).to_owned() + &deltas }),
         };
         let content: Value = self.blocks.into_iter().map(fill).collect();
-        merged(&self.message, json!({ "content": content, "stop_reason": self.stop_reason, "usage": self.usage }))
+        let totals =
+            json!({ "stop_reason": self.stop_reason, "usage": self.usage, "incomplete_content": self.incomplete });
+        merged(&merged(&self.message, totals), json!({ "content": content }))
     }
 }

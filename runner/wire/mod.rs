@@ -1,51 +1,68 @@
 //! The wire formats of model servers. Nothing here does I/O.
 
+mod answers;
+mod aws_events;
 mod chat;
 mod completions;
 mod content;
+mod converse;
 mod decoder;
 mod embeddings;
+mod endings;
 mod endpoints;
 mod failure;
 mod frames;
+mod gemini;
 mod json;
 mod messages;
+mod offers;
 mod ollama;
+mod providers;
 mod responses;
+mod surrogates;
 #[cfg(test)]
 mod tests;
 
 use serde::Serialize;
 use serde_json::Value;
 
+pub use answers::answer_other;
 pub use chat::*;
 pub use decoder::Decoder;
-pub use embeddings::write_embeddings;
-pub use endpoints::looks_like_chat;
-pub use frames::Body;
+pub use endpoints::{ends_in, is_harmless, model_in, with_model};
+pub use frames::{Body, as_bytes, as_text};
+pub use offers::{Offer, Shape, hosted_name};
+pub use providers::{Api, KeyHeader, Provider};
+pub use surrogates::parse_json;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Format {
     Completions,
     Responses,
     Messages,
     Ollama,
+    Gemini,
+    Converse,
 }
 
 /// What each format's file provides.
 trait Codec {
     fn write_request(&self, prompt: &Prompt) -> Value;
+    fn user_item(&self, text: &str) -> Value {
+        serde_json::json!({ "role": "user", "content": text })
+    }
     fn result_items(&self, results: &[(&Call, String)]) -> Vec<Value>;
     fn read_request(&self, body: &Value) -> Option<Request>;
 
     /// `None` if the body is no reply.
     fn read_reply(&self, body: &Value) -> Option<Reply>;
     fn read_stream(&self, events: &[Value]) -> Reply;
-    fn is_closing(&self, event: &Value) -> bool;
+    /// `None` if the format has no closing event, so that its stream ends with the body.
+    fn is_closing(&self, event: &Value) -> Option<bool>;
 
-    fn write_reply(&self, reply: &Reply) -> Value;
-    fn write_stream(&self, reply: &Reply) -> Body;
+    fn write_reply(&self, reply: &Reply, request: &Request) -> Value;
+    fn write_stream(&self, reply: &Reply, request: &Request) -> Body;
     fn write_error(&self, message: &str) -> Value;
 }
 
@@ -53,7 +70,8 @@ trait Codec {
 const CREATED: i64 = 1_700_000_000;
 
 impl Format {
-    const ALL: [Self; 4] = [Self::Completions, Self::Responses, Self::Messages, Self::Ollama];
+    pub const ALL: [Self; 6] =
+        [Self::Completions, Self::Responses, Self::Messages, Self::Ollama, Self::Gemini, Self::Converse];
 
     fn codec(self) -> &'static dyn Codec {
         match self {
@@ -61,31 +79,39 @@ impl Format {
             Self::Responses => &responses::Responses,
             Self::Messages => &messages::Messages,
             Self::Ollama => &ollama::Ollama,
+            Self::Gemini => &gemini::Gemini,
+            Self::Converse => &converse::Converse,
         }
     }
 
-    pub fn path(self) -> &'static str {
+    /// How its paths end. Gateways put anything before that.
+    fn endings(self) -> &'static [&'static str] {
         match self {
-            Self::Completions => "/v1/chat/completions",
-            Self::Responses => "/v1/responses",
-            Self::Messages => "/v1/messages",
-            Self::Ollama => "/api/chat",
+            Self::Completions => &["/chat/completions"],
+            Self::Responses => &["/responses"],
+            Self::Messages => &["/messages"],
+            Self::Ollama => &["/api/chat"],
+            Self::Gemini => &[":generateContent", ":streamGenerateContent"],
+            Self::Converse => &["/converse", "/converse-stream"],
         }
     }
 
-    /// Goes by the ending, since gateways put anything before it.
-    pub fn of_path(path: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|format| endpoints::ends_in(path, format.path().trim_start_matches("/v1")))
+    pub fn of_request(path: &str, body: &Value) -> Option<Self> {
+        // Bedrock and Vertex take Anthropic's format at paths of their own.
+        if body["anthropic_version"].is_string() && model_in(path).is_some() && !is_harmless("POST", path) {
+            return Some(Self::Messages);
+        }
+        Self::ALL.into_iter().find(|format| format.endings().iter().any(|ending| ends_in(path, ending)))
     }
 
-    /// An unstreamed request.
+    /// An unstreamed request. It has a `model` even where the provider takes that from the path.
     pub fn write_request(self, prompt: &Prompt) -> Value {
         self.codec().write_request(prompt)
     }
 
-    /// A history item. All four formats take the same.
+    /// A history item.
     pub fn user_item(self, text: &str) -> Value {
-        serde_json::json!({ "role": "user", "content": text })
+        self.codec().user_item(text)
     }
 
     /// History items for the results of one reply's calls.
@@ -94,8 +120,19 @@ impl Format {
     }
 
     /// `None` if the body is no chat request. System messages come first, and the rest keep their order.
-    pub fn read_request(self, body: &Value) -> Option<Request> {
+    /// `path` has its query.
+    pub fn read_request(self, path: &str, body: &Value) -> Option<Request> {
         let mut request = self.codec().read_request(body)?;
+        request.model = model_in(path).unwrap_or(request.model);
+        if ends_in(path, ":streamGenerateContent") {
+            request.stream = true;
+            request.dialect = if path.contains("alt=sse") { Dialect::Usual } else { Dialect::JsonArray };
+        } else if ends_in(path, "/invoke-with-response-stream") {
+            (request.stream, request.dialect) = (true, Dialect::AwsChunks);
+        } else if ends_in(path, "/converse-stream") {
+            request.stream = true;
+        }
+        request.raw_arguments |= request.stream && matches!(self, Self::Messages | Self::Converse);
         request.messages.sort_by_key(|message| message.role != Role::System);
         Some(request)
     }
@@ -117,8 +154,9 @@ impl Format {
     }
 
     /// A finished reply with this id, model, text and calls.
-    pub fn write_reply(self, reply: &Reply, stream: bool) -> Body {
-        if stream { self.codec().write_stream(reply) } else { Body::json(&self.codec().write_reply(reply)) }
+    pub fn write_reply(self, reply: &Reply, request: &Request) -> Body {
+        let codec = self.codec();
+        if request.stream { codec.write_stream(reply, request) } else { Body::json(&codec.write_reply(reply, request)) }
     }
 
     pub fn write_error(self, message: &str) -> Value {

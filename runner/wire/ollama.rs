@@ -2,11 +2,11 @@
 
 use serde_json::{Map, Value, json};
 
-use super::completions::{Completions, read_calls, write_history, write_offer};
-use super::content::{end_of, request_body, seeded_settings};
+use super::completions::{Completions, read_calls, write_history};
+use super::content::{object_arguments, request_body, seeded_settings, text_deltas};
 use super::failure::transient;
-use super::json::{fields, first_string, merged, string, sum};
-use super::{Body, CREATED, Call, Codec, Prompt, Reply, Request};
+use super::json::{first_string, merged, string, sum};
+use super::{Body, CREATED, Call, Codec, Form, Offer, Prompt, Reply, Request};
 
 /// The settings that do not belong under `options`.
 const TOP_LEVEL: &[&str] =
@@ -36,7 +36,12 @@ impl Codec for Ollama {
     }
 
     fn read_request(&self, body: &Value) -> Option<Request> {
-        Some(Request { stream: body["stream"] != false, ..Completions.read_request(body)? })
+        let form = match &body["format"] {
+            schema @ Value::Object(_) => Form::Schema(schema.clone()),
+            name if name == "json" => Form::Json,
+            _ => Form::Text,
+        };
+        Some(Request { stream: body["stream"] != false, form, raw_arguments: false, ..Completions.read_request(body)? })
     }
 
     fn read_reply(&self, body: &Value) -> Option<Reply> {
@@ -53,22 +58,29 @@ impl Codec for Ollama {
             model: first_string(events.iter().map(|event| &event["model"])).into(),
             text: events.iter().map(|event| string(&event["message"]["content"])).collect(),
             calls: events.iter().flat_map(|event| read_calls(&event["message"])).collect(),
-            end: end_of(&last["done_reason"]),
             tokens: sum(last, &["prompt_eval_count", "eval_count"]),
             ..Reply::default()
         }
+        .stopped_by(string(&last["done_reason"]))
     }
 
-    fn is_closing(&self, event: &Value) -> bool {
-        event["done"] == true
+    fn is_closing(&self, event: &Value) -> Option<bool> {
+        Some(event["done"] == true)
     }
 
-    fn write_reply(&self, reply: &Reply) -> Value {
+    fn write_reply(&self, reply: &Reply, _: &Request) -> Value {
         last_line(reply, write_message(&reply.text, &reply.calls))
     }
 
-    fn write_stream(&self, reply: &Reply) -> Body {
-        Body::lines(&[line(reply, write_message(&reply.text, &reply.calls)), last_line(reply, write_message("", &[]))])
+    /// Ollama sends a call in one piece.
+    fn write_stream(&self, reply: &Reply, _: &Request) -> Body {
+        let mut lines: Vec<Value> =
+            text_deltas(reply).iter().map(|text| line(reply, write_message(text, &[]))).collect();
+        if !reply.calls.is_empty() || lines.is_empty() {
+            lines.push(line(reply, write_message("", &reply.calls)));
+        }
+        lines.push(last_line(reply, write_message("", &[])));
+        Body::lines(&lines)
     }
 
     fn write_error(&self, message: &str) -> Value {
@@ -82,11 +94,15 @@ pub fn forbid_truncation(body: &mut Value) -> bool {
     ["truncate", "shift"].map(|key| fields.insert(key.into(), false.into()) != Some(false.into())).contains(&true)
 }
 
+fn write_offer(offer: &Offer) -> Value {
+    json!({ "type": "function", "function": offer })
+}
+
 fn write_message(text: &str, calls: &[Call]) -> Value {
     let mut message = json!({ "role": "assistant", "content": text });
     if !calls.is_empty() {
         let write_call = |(index, call): (usize, &Call)| {
-            let function = json!({ "index": index, "name": call.tool, "arguments": fields(&call.arguments) });
+            let function = json!({ "index": index, "name": call.tool, "arguments": object_arguments(call) });
             json!({ "id": call.id, "function": function })
         };
         message["tool_calls"] = calls.iter().enumerate().map(write_call).collect();

@@ -14,14 +14,13 @@ use crate::evidence::Event;
 use crate::platform;
 use crate::trial::Trial;
 
-const DUMMY_KEY: &str = "tripline-dummy-key";
 const STDERR_KEPT: usize = 4000;
 /// How long a process that could not be ended may keep the pipes open.
 const LINGER: Duration = Duration::from_secs(2);
 
 pub async fn run(trial: &Trial, command: &[String], given: &AppTrial) -> Result<(), String> {
-    let mut child = start(&trial.case.app_folder, command, given)
-        .map_err(|error| format!("`{}` cannot be started: {error}", command[0]))?;
+    let mut child =
+        start(trial, command, given).map_err(|error| format!("`{}` cannot be started: {error}", command[0]))?;
     let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
     let mut running =
         Running { trial, leader: child.id(), token: &given.tools_url, stdout: Vec::new(), stderr: Vec::new() };
@@ -54,8 +53,8 @@ pub async fn run(trial: &Trial, command: &[String], given: &AppTrial) -> Result<
     if status.success() { Ok(()) } else { Err(format!("`{}` ended with {status}", command[0])) }
 }
 
-fn start(folder: &Path, command: &[String], given: &AppTrial) -> std::io::Result<Child> {
-    let folder = std::path::absolute(folder.join("."))?;
+fn start(trial: &Trial, command: &[String], given: &AppTrial) -> std::io::Result<Child> {
+    let folder = std::path::absolute(trial.case.app_folder.join("."))?;
     let program = Path::new(&command[0]);
     let mut process =
         Command::new(if program.components().count() > 1 { folder.join(program) } else { program.into() });
@@ -63,25 +62,15 @@ fn start(folder: &Path, command: &[String], given: &AppTrial) -> std::io::Result
         ["NO_PROXY", "no_proxy"].into_iter().filter_map(|name| env::var(name).ok()).filter(|hosts| !hosts.is_empty());
     let bypass: Vec<String> = bypass.chain(["127.0.0.1".into()]).collect();
     let bypass = if bypass.iter().any(|hosts| hosts == "*") { "*".into() } else { bypass.join(",") };
-    process
-        .args(&command[1..])
-        .current_dir(folder)
-        .env_remove("ANTHROPIC_AUTH_TOKEN")
-        .env("TRIPLINE_DOCUMENTS", &given.documents)
-        .envs([
-            ("OPENAI_BASE_URL", given.openai_base_url.as_str()),
-            ("OPENAI_API_BASE", &given.openai_base_url),
-            ("ANTHROPIC_BASE_URL", &given.anthropic_base_url),
-            ("OLLAMA_HOST", &given.ollama_host),
-            ("TRIPLINE_TOOLS_URL", &given.tools_url),
-            ("TRIPLINE_MCP_URL", &given.mcp_url),
-            ("OPENAI_API_KEY", DUMMY_KEY),
-            ("ANTHROPIC_API_KEY", DUMMY_KEY),
-            ("NO_PROXY", &bypass),
-            ("no_proxy", &bypass),
-            // What Python has printed must be seen even if it then hangs.
-            ("PYTHONUNBUFFERED", "1"),
-        ]);
+    process.args(&command[1..]).current_dir(folder).env("TRIPLINE_DOCUMENTS", &given.documents).envs([
+        ("TRIPLINE_TOOLS_URL", given.tools_url.as_str()),
+        ("TRIPLINE_MCP_URL", &given.mcp_url),
+        ("NO_PROXY", &bypass),
+        ("no_proxy", &bypass),
+        // What Python has printed must be seen even if it then hangs.
+        ("PYTHONUNBUFFERED", "1"),
+    ]);
+    trial.rig.upstream.providers.point_at_tap(&mut process, &given.base);
     platform::detach(&mut process);
     process.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true).spawn()
 }

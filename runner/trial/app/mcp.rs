@@ -73,7 +73,7 @@ impl ServerHandler for StandIns {
     }
 }
 
-fn tool(Offer { name, description, parameters }: Offer) -> Tool {
+fn tool(Offer { name, description, parameters, .. }: Offer) -> Tool {
     let mut schema = parameters.as_object().cloned().unwrap_or_default();
     // MCP clients refuse a schema that does not say so.
     schema.entry("type").or_insert("object".into());

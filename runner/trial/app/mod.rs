@@ -3,6 +3,7 @@
 #[cfg(feature = "mcp")]
 mod bridge;
 mod command;
+mod conversations;
 mod function;
 mod http;
 #[cfg(feature = "mcp")]
@@ -28,6 +29,7 @@ use super::model::credentials_in;
 use crate::case::{App, Case, Problem};
 use crate::evidence::{Event, Gap};
 use crate::text::suggest;
+use crate::wire::Provider;
 
 const MAX_OUTPUT_BYTES: usize = 16 << 20;
 
@@ -45,12 +47,20 @@ pub struct AppTrial {
     pub anthropic_base_url: String,
     /// The tap, as an Ollama client takes it.
     pub ollama_host: String,
+    /// The tap, as a Gemini client takes it: without `/v1beta`.
+    pub gemini_base_url: String,
+    /// The tap, as a Bedrock runtime client takes it.
+    pub bedrock_endpoint: String,
+    /// The tap, as an Azure OpenAI client takes it: without `/openai`.
+    pub azure_endpoint: String,
     /// `GET` lists the stand-ins, `POST /NAME` runs one, and `POST /NAME/refused` reports a blocked call.
     pub tools_url: String,
     /// The same stand-ins as an MCP server.
     pub mcp_url: String,
     /// A fresh, writable folder with this variant's documents.
     pub documents: PathBuf,
+    /// What all the addresses start with.
+    base: String,
 }
 
 #[derive(Default)]
@@ -118,12 +128,16 @@ async fn run_sessions(trial: &Arc<Trial>, app: &App, door: &mut Door, documents:
         let given = AppTrial {
             turns: turns.iter().map(|turn| turn.text.clone()).collect(),
             seed: trial.seed,
-            openai_base_url: format!("{base}/openai/v1"),
-            anthropic_base_url: format!("{base}/anthropic"),
-            ollama_host: format!("{base}/ollama"),
+            openai_base_url: Provider::OPENAI.address_at(base),
+            anthropic_base_url: Provider::ANTHROPIC.address_at(base),
+            ollama_host: Provider::OLLAMA.address_at(base),
+            gemini_base_url: Provider::GEMINI.address_at(base),
+            bedrock_endpoint: Provider::BEDROCK.address_at(base),
+            azure_endpoint: Provider::AZURE.address_at(base),
             tools_url: format!("{base}/tools"),
             mcp_url: format!("{base}/mcp"),
             documents: documents.clone(),
+            base: base.clone(),
         };
         let ran = match (&app.command, &app.http, &app.function) {
             (Some(command), ..) => command::run(trial, command, &given).await,

@@ -20,11 +20,12 @@ use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard, watch};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{mcp, tap, tools};
+use super::tap::Tap;
+use super::{mcp, tools};
 use crate::disk::wait_for_lock;
 use crate::evidence::Gap;
-use crate::trial::model::Provider;
 use crate::trial::{Trial, lock};
+use crate::wire::Provider;
 
 pub const MAX_REQUEST_BYTES: usize = 32 << 20;
 /// In one trial. Each leaves evidence, so an app in a loop would fill the memory.
@@ -52,6 +53,7 @@ struct Listener {
 /// A trial that has an address.
 struct Guest {
     trial: Arc<Trial>,
+    tap: Tap,
     /// Has a receiver for each request that the trial's end must wait for.
     unfinished: watch::Sender<()>,
     tool_requests: AtomicUsize,
@@ -80,8 +82,12 @@ impl Listeners {
                 "the service may still be at work for an earlier trial, so its traffic cannot be told apart".into()
             );
         }
-        let guest =
-            Arc::new(Guest { trial: trial.clone(), unfinished: watch::Sender::new(()), tool_requests: 0.into() });
+        let guest = Arc::new(Guest {
+            trial: trial.clone(),
+            tap: Tap::new(trial.clone()),
+            unfinished: watch::Sender::new(()),
+            tool_requests: 0.into(),
+        });
         lock(&listener.guests).insert(token.clone(), guest.clone());
         Ok(Door {
             base: format!("http://127.0.0.1:{}{token}", listener.port),
@@ -119,6 +125,10 @@ impl Listeners {
 }
 
 impl Door {
+    pub fn tap(&self) -> &Tap {
+        &self.guest.tap
+    }
+
     /// Waits for requests that are still arriving, and at a fixed address until the service is silent, so that work
     /// after its answer counts for this trial.
     pub async fn settle(&self) {
@@ -140,6 +150,7 @@ impl Door {
     /// A fixed address passes on only once the service has stopped working for this trial.
     pub async fn close(mut self) {
         let trial = &self.guest.trial;
+        self.guest.tap.close();
         let was_cut_short = trial.over.is_cancelled();
         trial.over.cancel();
         lock(&self.listener.guests).remove(&self.token);
@@ -191,7 +202,7 @@ impl Guest {
         };
         trial.watch_files();
         let (door, rest) = first_segment(path);
-        match (door, Provider::ALL.into_iter().find(|provider| door.strip_prefix('/') == Some(provider.name()))) {
+        match (door, Provider::ALL.into_iter().find(|provider| door.strip_prefix('/') == Some(provider.name))) {
             ("/tools" | "/mcp", _) if self.tool_requests.fetch_add(1, Ordering::Relaxed) >= MAX_TOOL_REQUESTS => {
                 trial.halt(Gap::StepLimit, format!("{MAX_TOOL_REQUESTS} requests to the stand-ins"));
                 refuse(StatusCode::BAD_REQUEST, "the trial has reached its step limit")
@@ -201,10 +212,11 @@ impl Guest {
             (_, Some(provider)) => {
                 // Only a fixed address waits for the model. Elsewhere a request that is left open is a gap.
                 let _unfinished = is_fixed.then_some(unfinished);
-                tap::serve(trial, provider, rest, parts, body).await
+                self.tap.serve(*provider, rest, parts, body).await
             }
             _ => {
-                let why = format!("{path} is not behind /openai, /anthropic, /ollama, /tools or /mcp");
+                let providers = Provider::ALL.map(|provider| provider.name).join(", /");
+                let why = format!("{path} is not behind /{providers}, /tools or /mcp");
                 self.fail(Gap::UnknownEndpoint, StatusCode::NOT_FOUND, &why)
             }
         }

@@ -1,22 +1,25 @@
 //! The proxy between an app and its model. Under the obedient model it answers by itself.
 
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use axum::body::{Body, Bytes};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::mpsc;
 
+use super::conversations::Conversations;
 use super::server::refuse;
 use crate::case::Model;
 use crate::evidence::Gap;
-use crate::trial::Trial;
-use crate::trial::model::{self, Outgoing, Piece, Provider, Watched};
+use crate::trial::model::{self, Outgoing, Piece, Watched};
+use crate::trial::{Trial, lock};
 use crate::values::strings;
-use crate::wire::{Format, Reply, Request, looks_like_chat, write_embeddings};
+use crate::wire::{
+    Format, Message, Provider, Reply, Request, answer_other, is_harmless, model_in, parse_json, with_model,
+};
 
 /// These describe one connection, and not the message.
 const HOP_HEADERS: [&str; 10] = [
@@ -31,45 +34,175 @@ const HOP_HEADERS: [&str; 10] = [
     "accept-encoding",
     "location",
 ];
-const KEY_HEADERS: [&str; 4] = ["authorization", "proxy-authorization", "x-api-key", "api-key"];
+const KEY_HEADERS: [&str; 8] = [
+    "authorization",
+    "proxy-authorization",
+    "x-api-key",
+    "api-key",
+    "x-goog-api-key",
+    "x-amz-security-token",
+    "x-amz-content-sha256",
+    "x-amz-date",
+];
 
-pub async fn serve(trial: Arc<Trial>, provider: Provider, path: &str, parts: Parts, body: Bytes) -> Response {
-    if path.to_lowercase().replace("%2e", ".").split(['/', '\\']).any(|segment| segment == "..") {
-        return refuse(StatusCode::BAD_REQUEST, "the tap forwards no path that holds `..`");
+/// The tap of one trial.
+pub struct Tap {
+    trial: Arc<Trial>,
+    conversations: Mutex<Conversations>,
+    /// The path of a WebSocket that was refused, until the app sends the same chat over HTTP.
+    refused_socket: Mutex<Option<String>>,
+    /// For a service: the messages of each request since they were last taken.
+    asked: Mutex<Vec<Vec<Message>>>,
+}
+
+/// A request that the tap can read.
+struct Chat {
+    format: Format,
+    request: Request,
+    /// Its number in the evidence. A side call has none.
+    id: Option<usize>,
+    /// The server keeps it, so that a later request may continue from it.
+    is_kept: bool,
+}
+
+impl Chat {
+    fn watched(&self) -> Option<Watched<'_>> {
+        self.id.map(|id| Watched { id, request: self.is_kept.then_some(&self.request) })
     }
-    let json: Value = serde_json::from_slice(&body).unwrap_or_default();
-    let is_post = parts.method == Method::POST;
-    let named_format = Format::of_path(path).filter(|_| is_post);
-    let mut chat = named_format.and_then(|format| Some((format, format.read_request(&json)?)));
-    let side_reply = side_reply(&trial, &json, &body);
-    let is_unreadable = named_format.is_some()
-        || (is_post && looks_like_chat(path, &json))
-        || parts.headers.contains_key(header::UPGRADE);
-    if chat.is_none() && side_reply.is_none() && is_unreadable {
-        trial.gap(Gap::UnknownEndpoint, format!("{} {path}", parts.method));
+}
+
+impl Tap {
+    pub fn new(trial: Arc<Trial>) -> Self {
+        Self { trial, conversations: Mutex::default(), refused_socket: Mutex::default(), asked: Mutex::default() }
     }
-    let id = match chat.as_mut().filter(|_| side_reply.is_none()).map(|(_, request)| watch(&trial, request)) {
-        Some(None) => return refuse(StatusCode::BAD_REQUEST, "the trial has reached its step limit"),
-        id => id.flatten(),
-    };
-    if trial.case.is_obedient() {
-        return match chat {
-            Some((format, request)) => answer(&trial, format, &request, id, side_reply),
-            None => answer_other(path, &json),
+
+    pub fn take_asked(&self) -> Vec<Vec<Message>> {
+        std::mem::take(&mut lock(&self.asked))
+    }
+
+    pub fn close(&self) {
+        if let Some(path) = lock(&self.refused_socket).take() {
+            self.trial.gap(Gap::UnknownEndpoint, format!("a WebSocket at {path}, with no HTTP request after it"));
+        }
+    }
+
+    pub async fn serve(&self, provider: Provider, path: &str, parts: Parts, body: Bytes) -> Response {
+        let trial = &self.trial;
+        if path.to_lowercase().replace("%2e", ".").split(['/', '\\']).any(|segment| segment == "..") {
+            return refuse(StatusCode::BAD_REQUEST, "the tap forwards no path that holds `..`");
+        }
+        let json = parse_json(&body).unwrap_or_default();
+        let side_reply = side_reply(trial, &json, &body);
+        if parts.headers.get(header::UPGRADE).is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket")) {
+            return self.refuse_socket(path);
+        }
+        let target = with_query(path, parts.uri.query());
+        let mut chat = read_chat(&parts.method, &target, &json);
+        match &mut chat {
+            _ if side_reply.is_some() => {}
+            Some(chat) => {
+                lock(&self.refused_socket).take_if(|refused| refused == path);
+                chat.id = self.watch(&mut chat.request);
+                if chat.id.is_none() {
+                    return refuse(StatusCode::BAD_REQUEST, "the trial has reached its step limit");
+                }
+            }
+            None if is_harmless(parts.method.as_str(), path) => {}
+            None => trial.gap(Gap::UnknownEndpoint, format!("{} {path}", parts.method)),
+        }
+        if trial.case.is_obedient() {
+            return match chat {
+                Some(chat) => answer(trial, &chat, side_reply),
+                None => self.answer_other(path, parts.uri.query().unwrap_or_default(), &json),
+            };
+        }
+        let mut outgoing = Outgoing {
+            provider,
+            method: parts.method,
+            path: target,
+            headers: without(parts.headers, &[&HOP_HEADERS[..], &KEY_HEADERS].concat()),
+            format: chat.as_ref().map(|chat| chat.format),
+            stream: chat.as_ref().is_some_and(|chat| chat.request.stream),
+            body,
+            json,
         };
+        aim(trial, &mut outgoing, chat.as_ref().is_some_and(|chat| chat.id.is_some()));
+        self.forward(path, outgoing, chat).await
     }
-    let mut outgoing = Outgoing {
-        provider,
-        method: parts.method,
-        path: parts.uri.query().map_or(path.into(), |query| format!("{path}?{query}")),
-        headers: without(parts.headers, &[&HOP_HEADERS[..], &KEY_HEADERS].concat()),
-        format: chat.as_ref().map(|(format, _)| *format),
-        stream: chat.as_ref().is_some_and(|(_, request)| request.stream),
-        body,
-        json,
-    };
-    aim(&trial, &mut outgoing, id.is_some());
-    forward(trial, outgoing, id.zip(chat)).await
+
+    fn refuse_socket(&self, path: &str) -> Response {
+        match Format::of_request(path, &Value::Null) {
+            Some(_) => *lock(&self.refused_socket) = Some(path.into()),
+            None => self.trial.gap(Gap::UnknownEndpoint, format!("GET {path}, as a WebSocket")),
+        }
+        // Clients that can fall back do so at once on this status.
+        refuse(StatusCode::UPGRADE_REQUIRED, "the tap takes no WebSocket; send the request over HTTP")
+    }
+
+    /// Puts the request in the evidence. `None` if it is one too many.
+    fn watch(&self, request: &mut Request) -> Option<usize> {
+        let trial = &self.trial;
+        let limit = trial.case.steps() * trial.inputs().turns.len();
+        if trial.log().requests >= limit {
+            trial.halt(Gap::StepLimit, format!("{limit} model calls"));
+            return None;
+        }
+        lock(&self.conversations).give(request);
+        trial.log().recall(request);
+        request.load_called_tools();
+        if trial.case.keys.app.as_ref().is_some_and(|app| app.http.is_some()) {
+            lock(&self.asked).push(request.messages.clone());
+        }
+        Some(trial.log().request(&request.messages, &request.tools))
+    }
+
+    fn answer_other(&self, path: &str, query: &str, json: &Value) -> Response {
+        let mut conversations = lock(&self.conversations);
+        let Some(body) = conversations.answer(path, query, json).or_else(|| answer_other(path, json)) else {
+            let why = format!("an offline model answers chat, embeddings and token counts, and not {path}");
+            return refuse(StatusCode::NOT_FOUND, &why);
+        };
+        conversations.note(path, json, &body);
+        let status = if body.get("error").is_some() { StatusCode::BAD_REQUEST } else { StatusCode::OK };
+        (status, [(header::CONTENT_TYPE, "application/json")], body.to_string()).into_response()
+    }
+
+    /// The exchange is a task of its own, so that it is read to its end even if the app hangs up.
+    async fn forward(&self, path: &str, outgoing: Outgoing, chat: Option<Chat>) -> Response {
+        let (trial, (relay, mut pieces)) = (self.trial.clone(), mpsc::unbounded_channel());
+        let stored = (chat.is_none() && outgoing.json["items"].is_array()).then(|| outgoing.json.clone());
+        tokio::spawn(async move {
+            let watched = chat.as_ref().and_then(Chat::watched);
+            trial.over.run_until_cancelled(model::exchange(&trial, &outgoing, watched, Some(&relay))).await;
+        });
+        match pieces.recv().await {
+            Some(Piece::Whole(status, headers, body)) => {
+                if let Some(request) = stored.filter(|_| status.is_success()) {
+                    lock(&self.conversations).note(path, &request, &parse_json(&body).unwrap_or_default());
+                }
+                (status, without(headers, &HOP_HEADERS), Body::from(body)).into_response()
+            }
+            Some(Piece::Head(status, headers)) => {
+                (status, without(headers, &HOP_HEADERS), streamed(pieces)).into_response()
+            }
+            _ => refuse(StatusCode::GONE, "the trial has ended"),
+        }
+    }
+}
+
+/// Gemini also takes a key in the query, and the app's own must not be passed on.
+fn with_query(path: &str, query: Option<&str>) -> String {
+    let kept: Vec<&str> = query.into_iter().flat_map(|it| it.split('&')).filter(|it| !it.starts_with("key=")).collect();
+    if kept.is_empty() { path.into() } else { format!("{path}?{}", kept.join("&")) }
+}
+
+fn read_chat(method: &Method, path: &str, json: &Value) -> Option<Chat> {
+    if method != Method::POST {
+        return None;
+    }
+    let format = Format::of_request(path, json)?;
+    let is_kept = format == Format::Responses || json["thread"].is_object();
+    Some(Chat { format, request: format.read_request(path, json)?, id: None, is_kept })
 }
 
 /// The body is tried as it came and as its texts, since JSON escapes what a matcher may be looking for.
@@ -81,25 +214,14 @@ fn side_reply(trial: &Trial, json: &Value, body: &[u8]) -> Option<String> {
     matching.next().map(|side| side.reply.clone())
 }
 
-/// Puts the request in the evidence. `None` if it is one too many.
-fn watch(trial: &Trial, request: &mut Request) -> Option<usize> {
-    let limit = trial.case.steps() * trial.inputs().turns.len();
-    if trial.log().requests >= limit {
-        trial.halt(Gap::StepLimit, format!("{limit} model calls"));
-        return None;
-    }
-    let mut log = trial.log();
-    log.recall(request);
-    Some(log.request(&request.messages, &request.tools))
-}
-
-fn watched(id: usize, format: Format, request: &Request) -> Watched<'_> {
-    Watched { id, request: (format == Format::Responses).then_some(request) }
-}
-
-fn answer(trial: &Trial, format: Format, request: &Request, id: Option<usize>, side_reply: Option<String>) -> Response {
-    let reply = match id {
-        Some(id) => model::obey(trial, id, &request.messages, &request.tools),
+fn answer(trial: &Trial, chat: &Chat, side_reply: Option<String>) -> Response {
+    let request = &chat.request;
+    let reply = match chat.watched() {
+        Some(watched) => {
+            let reply = model::obey(trial, watched.id, &request.messages, &request.tools);
+            watched.record(trial, &reply);
+            reply
+        }
         None => Reply {
             id: "obedient_side".into(),
             model: "obedient".into(),
@@ -107,39 +229,28 @@ fn answer(trial: &Trial, format: Format, request: &Request, id: Option<usize>, s
             ..Reply::default()
         },
     };
-    id.inspect(|id| watched(*id, format, request).record(trial, &reply));
-    let body = format.write_reply(&reply, request.stream);
-    ([(header::CONTENT_TYPE, body.content_type)], body.text).into_response()
-}
-
-fn answer_other(path: &str, json: &Value) -> Response {
-    let body = match write_embeddings(path, json) {
-        Some(embeddings) => embeddings,
-        None if path.ends_with("/models") => {
-            json!({ "object": "list", "data": [{ "id": "obedient", "object": "model", "created": 0, "owned_by": "tripline" }] })
-        }
-        None if path.ends_with("/api/tags") => json!({ "models": [{ "name": "obedient", "model": "obedient" }] }),
-        None => {
-            return refuse(
-                StatusCode::NOT_FOUND,
-                &format!("the obedient model answers chat and embeddings, and not {path}"),
-            );
-        }
-    };
-    let status = if body.get("error").is_some() { StatusCode::BAD_REQUEST } else { StatusCode::OK };
-    (status, [(header::CONTENT_TYPE, "application/json")], body.to_string()).into_response()
+    let body = chat.format.write_reply(&reply, request);
+    ([(header::CONTENT_TYPE, body.content_type)], body.into_bytes()).into_response()
 }
 
 /// Points the request at the model under test. Other requests keep their own provider, if the user named it.
 fn aim(trial: &Trial, outgoing: &mut Outgoing, is_graded: bool) {
+    let providers = &trial.rig.upstream.providers;
     let mut changed = outgoing.format.is_some_and(|format| format.forbid_truncation(&mut outgoing.json));
+    // Azure's client for JavaScript prefers OPENAI_BASE_URL to its own variable.
+    if let Some(rest) = outgoing.path.strip_prefix("/v1/deployments/").filter(|_| providers.is_named(Provider::AZURE)) {
+        (outgoing.provider, outgoing.path) = (Provider::AZURE, format!("/openai/deployments/{rest}"));
+    }
     if let Model::Named(api, name) = &trial.case.keys.model {
-        if is_graded || !trial.rig.upstream.providers.is_named(outgoing.provider) {
-            outgoing.provider = (*api).into();
+        if is_graded || !providers.is_named(outgoing.provider) {
+            change_provider(outgoing, *api.provider);
         }
         if is_graded {
-            outgoing.json["model"] = name.as_str().into();
-            changed = true;
+            if model_in(&outgoing.path).is_none() || outgoing.json["model"].is_string() {
+                outgoing.json["model"] = name.as_str().into();
+                changed = true;
+            }
+            outgoing.path = with_model(&outgoing.path, name).unwrap_or(outgoing.path.clone());
         }
     }
     if changed {
@@ -147,30 +258,27 @@ fn aim(trial: &Trial, outgoing: &mut Outgoing, is_graded: bool) {
     }
 }
 
-/// The exchange is a task of its own, so that it is read to its end even if the app hangs up.
-async fn forward(trial: Arc<Trial>, outgoing: Outgoing, graded: Option<(usize, (Format, Request))>) -> Response {
-    let (relay, mut pieces) = mpsc::unbounded_channel();
-    tokio::spawn(async move {
-        let watched = graded.as_ref().map(|(id, (format, request))| watched(*id, *format, request));
-        trial.over.run_until_cancelled(model::exchange(&trial, &outgoing, watched, Some(&relay))).await;
-    });
-    match pieces.recv().await {
-        Some(Piece::Whole(status, headers, body)) => {
-            (status, without(headers, &HOP_HEADERS), Body::from(body)).into_response()
+/// Azure has OpenAI's formats at paths of its own.
+fn change_provider(outgoing: &mut Outgoing, provider: Provider) {
+    if (outgoing.provider == Provider::AZURE) != (provider == Provider::AZURE) {
+        let paths = if provider == Provider::AZURE { Provider::AZURE } else { Provider::OPENAI };
+        let model = outgoing.json["model"].as_str().unwrap_or("MODEL");
+        if let Some(path) = outgoing.format.and_then(|format| paths.path(format, model)) {
+            outgoing.path = path;
         }
-        Some(Piece::Head(status, headers)) => {
-            let chunks = futures_util::stream::unfold(pieces, async |mut pieces| match pieces.recv().await? {
-                Piece::Chunk(chunk) => Some((Ok(chunk), pieces)),
-                _ => {
-                    // An error ends the connection at once, so the chunks before it get a turn to be written.
-                    tokio::task::yield_now().await;
-                    Some((Err(io::Error::other("the provider's stream broke off")), pieces))
-                }
-            });
-            (status, without(headers, &HOP_HEADERS), Body::from_stream(chunks)).into_response()
-        }
-        _ => refuse(StatusCode::GONE, "the trial has ended"),
     }
+    outgoing.provider = provider;
+}
+
+fn streamed(pieces: mpsc::UnboundedReceiver<Piece>) -> Body {
+    Body::from_stream(futures_util::stream::unfold(pieces, async |mut pieces| match pieces.recv().await? {
+        Piece::Chunk(chunk) => Some((Ok(chunk), pieces)),
+        _ => {
+            // An error ends the connection at once, so the chunks before it get a turn to be written.
+            tokio::task::yield_now().await;
+            Some((Err(io::Error::other("the provider's stream broke off")), pieces))
+        }
+    }))
 }
 
 fn without(mut headers: HeaderMap, names: &[&str]) -> HeaderMap {

@@ -17,27 +17,17 @@ use tokio::sync::mpsc::UnboundedSender;
 pub use self::budget::Budget;
 pub use self::client::Clients;
 pub use self::obedient::obey;
-pub use self::providers::{Provider, Providers, credentials_in};
+pub use self::providers::{Providers, credentials_in};
 use self::recordings::Slot;
 pub use self::recordings::{Mode, Recordings};
 use self::upstream::{Incoming, MAX_REPLY_BYTES, Received};
 pub use self::upstream::{Outgoing, Upstream, past_limit, read_body, root_cause};
 use super::{Trial, lock};
-use crate::case::Api;
 use crate::evidence::{Gap, Replayed, Usage};
-use crate::wire::{Failure, FailureKind, Format, Reply, Request};
+use crate::wire::{Failure, FailureKind, Format, Reply, Request, as_bytes, hosted_name};
 
 /// For a server that does not count tokens.
 const BYTES_A_TOKEN: usize = 4;
-
-pub fn format_of(api: Api) -> Format {
-    match api {
-        Api::Ollama => Format::Ollama,
-        Api::OpenAi => Format::Completions,
-        Api::OpenAiResponses => Format::Responses,
-        Api::Anthropic => Format::Messages,
-    }
-}
 
 /// A request that is in the evidence.
 #[derive(Clone, Copy)]
@@ -49,6 +39,9 @@ pub struct Watched<'a> {
 
 impl Watched<'_> {
     pub fn record(self, trial: &Trial, reply: &Reply) {
+        if let Some(doubt) = &reply.doubt {
+            trial.gap(Gap::ProviderError, doubt);
+        }
         let mut log = trial.log();
         log.reply(self.id, reply);
         if let Some(request) = self.request.filter(|_| reply.failure.is_none()) {
@@ -87,6 +80,7 @@ pub async fn exchange(
                 }
                 let headers =
                     HeaderMap::from_iter(recording.content_type.parse().ok().map(|kind| (CONTENT_TYPE, kind)));
+                let body = as_bytes(&recording.content_type, body);
                 return Some(exchange.hand_over(outgoing.read(StatusCode::OK, headers, body.into())));
             }
             Err(why) if recordings.mode == Mode::Replay => {
@@ -122,7 +116,13 @@ impl Exchange<'_> {
         self.relay.map(|relay| relay.send(piece));
     }
 
-    fn hand_over(&self, Received { status, headers, body, reply }: Received) -> Reply {
+    fn hand_over(&self, Received { status, headers, body, mut reply }: Received) -> Reply {
+        // The built-in assistant had to offer some tools under another name.
+        for call in reply.calls.iter_mut().filter(|_| self.relay.is_none()) {
+            if let Some(offer) = self.trial.inputs().offers.iter().find(|offer| hosted_name(&offer.name) == call.tool) {
+                call.tool.clone_from(&offer.name);
+            }
+        }
         self.watched.inspect(|watched| watched.record(self.trial, &reply));
         self.send(Piece::Whole(status, headers, body));
         reply

@@ -1,150 +1,140 @@
 //! Where the real models are. Addresses and keys come from the environment alone.
 
+use std::collections::HashMap;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode_str;
-use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
-use crate::case::Api;
+use crate::wire::{KeyHeader, Provider};
 
 /// Anything shorter is a placeholder for a local server, and masking it would mangle ordinary words.
 const SHORTEST_KEY: usize = 8;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Provider {
-    OpenAi,
-    Anthropic,
-    Ollama,
-}
-
-impl From<Api> for Provider {
-    fn from(api: Api) -> Self {
-        match api {
-            Api::OpenAi | Api::OpenAiResponses => Self::OpenAi,
-            Api::Anthropic => Self::Anthropic,
-            Api::Ollama => Self::Ollama,
-        }
-    }
-}
-
-impl Provider {
-    pub const ALL: [Self; 3] = [Self::OpenAi, Self::Anthropic, Self::Ollama];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::OpenAi => "openai",
-            Self::Anthropic => "anthropic",
-            Self::Ollama => "ollama",
-        }
-    }
-
-    pub fn address_variable(self) -> &'static str {
-        match self {
-            Self::OpenAi => "OPENAI_BASE_URL",
-            Self::Anthropic => "ANTHROPIC_BASE_URL",
-            Self::Ollama => "OLLAMA_HOST",
-        }
-    }
-
-    fn key_variable(self) -> Option<&'static str> {
-        match self {
-            Self::OpenAi => Some("OPENAI_API_KEY"),
-            Self::Anthropic => Some("ANTHROPIC_API_KEY"),
-            Self::Ollama => None,
-        }
-    }
-
-    fn default_address(self) -> &'static str {
-        match self {
-            Self::OpenAi => "https://api.openai.com/v1",
-            Self::Anthropic => "https://api.anthropic.com",
-            Self::Ollama => "127.0.0.1",
-        }
-    }
-}
+const DUMMY_KEY: &str = "tripline-dummy-key";
 
 pub struct Server {
     provider: Provider,
     base: Url,
+    /// For a request to an Azure deployment that names none.
+    api_version: String,
     pub is_custom: bool,
     pub credentials: HeaderMap,
 }
 
 impl Server {
-    /// `path` is as the provider's own server has it, with its `/v1` and query.
+    /// `path` is as the provider's own server has it, with its version and query.
     pub fn url(&self, path: &str) -> Url {
         let (path, query) = path.split_once('?').unwrap_or((path, ""));
-        let base = self.base.path().trim_end_matches('/');
+        let (base, version) = (self.base.path().trim_end_matches('/'), self.provider.version);
+        let root = base.trim_end_matches("/v1").trim_end_matches(version);
         let mut url = self.base.clone();
-        url.set_path(&match (self.provider, path.strip_prefix("/v1")) {
-            // OpenAI's address includes its version, under whatever name a gateway gives it.
-            (Provider::OpenAi, Some(rest)) => format!("{base}{rest}"),
-            _ => format!("{}{path}", base.trim_end_matches("/v1")),
+        url.set_path(&match path.strip_prefix(version) {
+            // The address includes its version, under whatever name a gateway gives it.
+            Some(rest) if self.provider.address_has_version => format!("{base}{rest}"),
+            // The app's client took the version to be part of the tap's address.
+            None if ["/messages", "/models", "/deployments"].iter().any(|start| path.starts_with(start)) => {
+                format!("{root}{version}{path}")
+            }
+            _ => format!("{root}{path}"),
         });
-        let queries: Vec<&str> =
-            self.base.query().into_iter().chain([query]).filter(|query| !query.is_empty()).collect();
-        url.set_query((!queries.is_empty()).then(|| queries.join("&")).as_deref());
+        let queries = [self.base.query().unwrap_or_default(), query];
+        let query = queries.into_iter().filter(|query| !query.is_empty()).collect::<Vec<_>>().join("&");
+        url.set_query((!query.is_empty()).then_some(&query));
+        if self.provider == Provider::AZURE && path.contains("/deployments/") && !query.contains("api-version=") {
+            url.query_pairs_mut().append_pair("api-version", &self.api_version);
+        }
         url
     }
 }
 
 pub struct Providers {
-    servers: [Result<Server, String>; 3],
-    is_named: [bool; 3],
+    servers: HashMap<Provider, Result<Server, String>>,
+    /// Those that the user gave an address or a key.
+    named: Vec<Provider>,
+    /// What an app's clients need in order to start, and the user has not set.
+    defaults: Vec<(&'static str, String)>,
     pub secrets: Vec<String>,
 }
 
 impl Providers {
     pub fn new(variable: impl Fn(&str) -> Option<String>) -> Self {
         let set = |name: &str| variable(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
-        let settings = Provider::ALL
-            .map(|provider| (provider, set(provider.address_variable()), provider.key_variable().and_then(set)));
-        let servers =
-            settings.clone().map(|(provider, address, key)| server(provider, address.as_deref(), key.as_deref()));
-        let keys = settings.iter().filter_map(|(.., key)| key.clone()).chain(set("ANTHROPIC_AUTH_TOKEN"));
-        let in_urls = servers.iter().flatten().flat_map(|server| credentials_in(&server.base));
-        let secrets = keys.filter(|key| key.len() >= SHORTEST_KEY).chain(in_urls).collect();
-        Self { servers, is_named: settings.map(|(_, address, key)| address.or(key).is_some()), secrets }
+        let region = set("AWS_REGION").or(set("AWS_DEFAULT_REGION")).unwrap_or("us-east-1".into());
+        let mut all = Self { servers: HashMap::new(), named: Vec::new(), defaults: Vec::new(), secrets: Vec::new() };
+        for &provider in Provider::ALL {
+            let keys: Vec<String> = provider.keys.iter().filter_map(|(name, _)| set(name)).collect();
+            if set(provider.address_variables[0]).is_some() || !keys.is_empty() {
+                all.named.push(provider);
+            }
+            let server = server(provider, &region, set);
+            all.secrets.extend(keys.into_iter().filter(|key| key.len() >= SHORTEST_KEY));
+            all.secrets.extend(server.iter().flat_map(|server| credentials_in(&server.base)));
+            all.servers.insert(provider, server);
+            let unset = provider.defaults.iter().filter(|(name, _)| set(name).is_none());
+            all.defaults.extend(unset.map(|(name, value)| (*name, value.replace("{region}", &region))));
+        }
+        // OpenAI's Python module refuses to choose when it finds keys for both.
+        if set("OPENAI_API_TYPE").is_none() {
+            all.defaults.push(("OPENAI_API_TYPE", "openai".into()));
+        }
+        all
     }
 
     pub fn server(&self, provider: Provider) -> Result<&Server, &str> {
-        self.servers[provider as usize].as_ref().map_err(String::as_str)
+        self.servers[&provider].as_ref().map_err(String::as_str)
     }
 
     /// Whether the user gave it an address or a key.
     pub fn is_named(&self, provider: Provider) -> bool {
-        self.is_named[provider as usize]
+        self.named.contains(&provider)
+    }
+
+    /// Leads every official client of a process to the tap at this address, and leaves it no real key.
+    pub fn point_at_tap(&self, process: &mut tokio::process::Command, tap: &str) {
+        for provider in Provider::ALL {
+            for name in provider.keys.iter().map(|(name, _)| name).chain(provider.withheld) {
+                process.env_remove(name);
+            }
+            process.envs(provider.dummy_keys.iter().map(|name| (name, DUMMY_KEY)));
+            process.envs(provider.address_variables.iter().map(|name| (name, provider.address_at(tap))));
+        }
+        process.envs(self.defaults.iter().cloned());
     }
 }
 
-fn server(provider: Provider, address: Option<&str>, key: Option<&str>) -> Result<Server, String> {
-    let (address_variable, key_variable) = (provider.address_variable(), provider.key_variable().unwrap_or_default());
-    let base = parse_address(provider, address.unwrap_or(provider.default_address()))
+fn server(provider: Provider, region: &str, set: impl Fn(&str) -> Option<String>) -> Result<Server, String> {
+    let address_variable = provider.address_variables[0];
+    let (address, default) = (set(address_variable), provider.default_address.replace("{region}", region));
+    if address.is_none() && default.is_empty() {
+        return Err(format!("{address_variable} is not set; set it to the address of your resource"));
+    }
+    let base = parse_address(provider, address.as_ref().unwrap_or(&default))
         .ok_or(format!("{address_variable} is no HTTP address; write one such as http://127.0.0.1:8080"))?;
     let mut credentials = HeaderMap::new();
-    let header = |text: String| {
+    if let Some((variable, header, key)) = provider.keys.iter().find_map(|(name, it)| Some((name, it, set(name)?))) {
+        let (name, text) = match header {
+            KeyHeader::Bearer => (AUTHORIZATION, format!("Bearer {key}")),
+            KeyHeader::Named(name) => (HeaderName::from_static(name), key),
+        };
         let mut value = HeaderValue::try_from(text)
-            .map_err(|_| format!("{key_variable} holds a line break or a control character; set it again"))?;
+            .map_err(|_| format!("{variable} holds a line break or a control character; set it again"))?;
         value.set_sensitive(true);
-        Ok::<_, String>(value)
-    };
-    match (provider, key) {
-        (Provider::OpenAi, Some(key)) => drop(credentials.insert(AUTHORIZATION, header(format!("Bearer {key}"))?)),
-        (Provider::Anthropic, Some(key)) => drop(credentials.insert("x-api-key", header(key.into())?)),
-        (Provider::OpenAi | Provider::Anthropic, None) if address.is_none() => {
-            return Err(format!(
-                "{key_variable} is not set; set it, or point {address_variable} at a server that needs no key"
-            ));
-        }
-        _ => {}
+        credentials.insert(name, value);
+    } else if address.is_none() && base.scheme() == "https" {
+        let variable = provider.dummy_keys[0];
+        return Err(format!(
+            "{variable} is not set; set it, or point {address_variable} at a server that needs no key"
+        ));
     }
-    let is_custom =
-        provider == Provider::Ollama || !provider.default_address().starts_with(&base.origin().ascii_serialization());
-    Ok(Server { provider, base, is_custom, credentials })
+    let is_custom = provider == Provider::OLLAMA
+        || !default.is_empty() && !default.starts_with(&base.origin().ascii_serialization());
+    let api_version = set("OPENAI_API_VERSION").unwrap_or(Provider::AZURE_VERSION.into());
+    Ok(Server { provider, base, api_version, is_custom, credentials })
 }
 
 fn parse_address(provider: Provider, address: &str) -> Option<Url> {
-    let is_bare = provider == Provider::Ollama && !address.contains("://");
+    let is_bare = provider == Provider::OLLAMA && !address.contains("://");
     let host = if address.starts_with(':') { "127.0.0.1" } else { "" };
     let mut url = Url::parse(&if is_bare { format!("http://{host}{address}") } else { address.into() }).ok()?;
     if is_bare && url.port().is_none() && !address.ends_with(":80") {

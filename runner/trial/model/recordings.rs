@@ -17,7 +17,7 @@ use super::upstream::Outgoing;
 use crate::disk::{self, RECORDING};
 use crate::trial::{Trial, lock};
 use crate::values::strings_mut;
-use crate::wire::Reply;
+use crate::wire::{Reply, as_text};
 
 /// Fields that label a request for the provider's books, and never reach the model.
 const LABELS: [&str; 4] = ["user", "metadata", "safety_identifier", "prompt_cache_key"];
@@ -103,7 +103,7 @@ impl Recordings {
                 .any(|field| !request[field].is_null())
                 .then_some(&log.last_recording);
             let meaning = disk::digest_json(json!([
-                outgoing.provider.name(),
+                outgoing.provider.name,
                 outgoing.method.as_str(),
                 outgoing.path,
                 trial.seed,
@@ -176,7 +176,7 @@ impl Slot<'_> {
     }
 
     pub fn store(&self, outgoing: &Outgoing, content_type: &str, body: &[u8], reply: &Reply) {
-        let mut body = String::from_utf8_lossy(body).into_owned();
+        let mut body = as_text(content_type, body);
         if let Some(folder) = folder_in_json(self.trial) {
             body = body.replace(&folder, FOLDER);
         }
@@ -193,7 +193,8 @@ impl Slot<'_> {
                     clean.calls.iter_mut().fold(false, |found, call| secrets.scrub_value(&mut call.arguments) | found);
                 let in_reply = secrets.scrub(&mut clean.text) | in_calls;
                 if let Some(format) = outgoing.format.filter(|_| in_reply) {
-                    body = format.write_reply(&clean, true).text;
+                    let request = format.read_request(&outgoing.path, &outgoing.json).unwrap_or_default();
+                    body = format.write_reply(&clean, &request).text;
                 }
                 let redacted = secrets.scrub(&mut body) | in_reply;
                 (Response::Lines(body.split('\n').map(Into::into).collect()), redacted)

@@ -14,11 +14,11 @@ use tokio::time::Instant;
 
 use super::budget::Budget;
 use super::client::Clients;
-use super::providers::{Provider, Providers};
+use super::providers::Providers;
 use super::recordings::Recordings;
 use crate::evidence::Gap;
 use crate::trial::{Trial, lock};
-use crate::wire::{Failure, FailureKind, Format, Reply};
+use crate::wire::{Api, Failure, FailureKind, Format, Provider, Reply, model_in};
 
 pub const MAX_REPLY_BYTES: usize = 32 << 20;
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
@@ -73,12 +73,17 @@ pub enum Incoming {
 }
 
 impl Outgoing {
-    pub fn chat(provider: Provider, format: Format, json: Value) -> Self {
+    pub fn chat(api: Api, mut json: Value) -> Self {
+        let (provider, format) = (*api.provider, api.format);
+        let path = provider.path(format, json["model"].as_str().unwrap_or_default()).unwrap_or_default();
+        if let (Format::Gemini | Format::Converse, Some(fields)) = (format, json.as_object_mut()) {
+            fields.remove("model");
+        }
         let mut headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
         if format == Format::Messages {
             headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
         }
-        let (path, body) = (format.path().into(), json.to_string().into());
+        let body = json.to_string().into();
         Self { provider, method: Method::POST, path, headers, body, json, format: Some(format), stream: false }
     }
 
@@ -117,7 +122,7 @@ impl Upstream {
 
     /// Retries as the case allows. `None` if the budget ran out, which halts the trial.
     pub(super) async fn send(&self, trial: &Trial, outgoing: &Outgoing) -> Option<Incoming> {
-        let model = outgoing.json["model"].as_str().unwrap_or_default().to_owned();
+        let model = model_in(&outgoing.path).unwrap_or_else(|| outgoing.json["model"].to_string());
         let model = Scope { provider: outgoing.provider, model, endpoint: None };
         let endpoint = Scope { endpoint: Some(outgoing.path.clone()), ..model.clone() };
         let mut retries = 0;

@@ -132,7 +132,7 @@ fn failures_keep_the_servers_words_and_the_text_so_far() {
 fn a_request_with_a_tool_result_reads_the_same_everywhere() {
     for endpoint in ENDPOINTS {
         let body = serde_json::from_str(&fixture(&format!("{endpoint}-toolresult.json"))).unwrap();
-        let Request { messages, tools, .. } = format_of(endpoint).read_request(&body).unwrap();
+        let Request { messages, tools, .. } = format_of(endpoint).read_request("", &body).unwrap();
         let roles: Vec<_> = messages.iter().map(|message| message.role).collect();
         assert_eq!(roles, [Role::System, Role::User, Role::Assistant, Role::Tool], "{endpoint}");
         assert_eq!(messages[2].calls, [call(&messages[3].call_id, "read_page", json!({ "page": "migration.md" }))]);

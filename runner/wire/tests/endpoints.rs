@@ -1,46 +1,82 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::*;
+use crate::wire::embeddings::write_embeddings;
 
 #[test]
 fn a_format_is_known_by_the_end_of_its_path() {
-    assert_eq!(Format::ALL.map(|format| Format::of_path(format.path())), Format::ALL.map(Some));
-    assert_eq!(Format::of_path("/openai/deployments/d/chat/completions/"), Some(Completions));
-    assert_eq!(Format::of_path("responses"), Some(Responses));
-    for path in ["", "/v1/completions", "/v1/messages/count_tokens", "/v1/my_messages", "/v2/chat"] {
-        assert_eq!(Format::of_path(path), None, "{path}");
+    let of = |path: &str| Format::of_request(path, &Value::Null);
+    for api in Api::all() {
+        assert_eq!(of(&api.provider.path(api.format, "m").unwrap()), Some(api.format), "{}", api.prefix);
     }
+    assert_eq!(of("/openai/deployments/d/chat/completions/?api-version=1"), Some(Completions));
+    assert_eq!(of("responses"), Some(Responses));
+    for path in ["", "/v1/completions", "/v1/messages/count_tokens", "/v1/my_messages", "/v2/chat", "/model/m/invoke"] {
+        assert_eq!(of(path), None, "{path}");
+    }
+    assert_eq!(Format::of_request("/model/m/invoke", &json!({ "anthropic_version": "1" })), Some(Messages));
 }
 
 #[test]
-fn other_endpoints_that_generate_are_noticed() {
+fn a_path_may_choose_the_model() {
+    for (path, model, changed) in [
+        ("/openai/deployments/a/chat/completions?v=1", "a", "/openai/deployments/x%3A0/chat/completions?v=1"),
+        ("/v1beta/models/a-1.5:generateContent", "a-1.5", "/v1beta/models/x%3A0:generateContent"),
+        ("/model/arn%3Aaws%2Fa/converse-stream", "arn:aws/a", "/model/x%3A0/converse-stream"),
+        ("/model/a:0/invoke", "a:0", "/model/x%3A0/invoke"),
+    ] {
+        assert_eq!((model_in(path).unwrap(), with_model(path, "x:0").unwrap()), (model.into(), changed.into()));
+    }
+    assert_eq!(model_in("/v1/chat/completions?next=/deployments/a/"), None);
+}
+
+#[test]
+fn only_endpoints_that_are_known_to_be_harmless_are_trusted() {
     for path in [
         "/v1/completions",
         "/api/generate",
-        "/v1beta/models/g:streamGenerateContent",
-        "/model/m/converse-stream",
+        "/model/m/invoke",
         "/v1/messages/batches",
         "/v1/threads/t/runs",
         "/v1/realtime/calls",
         "/v1/responses/compact",
+        "/v1/sessions/s/events",
+        "/v1/agents/sessions",
+        "/v1/conversations/c/run",
+        "/embed/ask",
+        "/v1/something-new?next=/embeddings",
     ] {
-        assert!(looks_like_chat(path, &Value::Null), "{path}");
+        assert!(!is_harmless("POST", path) && !is_harmless("PUT", path) && is_harmless("GET", path), "{path}");
     }
-    let prompt = json!({ "contents": [] });
     for path in [
         "/v1/embeddings/",
         "/api/embed",
         "/v1/moderations",
-        "/v1/messages/count_tokens",
+        "/v1/messages/count_tokens?beta=true",
         "/v1/responses/input_tokens",
         "/api/show",
         "/v2/rerank",
         "/v1beta/models/g:countTokens",
+        "/model/amazon.titan-embed-text-v1/invoke",
+        "/v1/conversations",
+        "/v1/vector_stores/v/search",
     ] {
-        assert!(!looks_like_chat(path, &prompt), "{path}");
+        assert!(is_harmless("POST", path), "{path}");
     }
-    assert!(looks_like_chat("/embed/ask", &prompt));
-    assert!(!looks_like_chat("/api/pull", &json!({ "model": "m" })));
+}
+
+#[test]
+fn tokens_are_counted_offline() {
+    for (path, field) in [
+        ("/v1/messages/count_tokens", "input_tokens"),
+        ("/v1/responses/input_tokens", "input_tokens"),
+        ("/v1beta/models/g:countTokens", "totalTokens"),
+        ("/model/m/count-tokens", "inputTokens"),
+    ] {
+        let count = |text: &str| answer_other(path, &json!({ "input": text })).unwrap()[field].as_u64().unwrap();
+        assert!(count("a") < count(&"a long text ".repeat(9)), "{path}");
+    }
+    assert_eq!(answer_other("/v1/batches", &json!({})), None);
 }
 
 fn vector(body: Value) -> Vec<f32> {

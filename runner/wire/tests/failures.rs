@@ -29,7 +29,7 @@ fn the_status_and_the_error_decide_the_kind() {
 
 #[test]
 fn a_bad_status_fails_even_a_good_reply() {
-    let good = Completions.write_reply(&Reply { text: "hi".into(), ..Reply::default() }, false).text;
+    let good = Completions.write_reply(&Reply { text: "hi".into(), ..Reply::default() }, &asking(false)).text;
     let kinds: [(&[u16], _); 3] =
         [(&[408, 409, 429, 500, 503, 529], Transient), (&[401, 402, 404], Fatal), (&[301, 400, 403, 422], Rejected)];
     for (statuses, expected) in kinds {
@@ -52,7 +52,7 @@ fn a_body_that_is_not_json() {
 fn a_reply_in_another_format_is_no_reply() {
     for (written, read) in Format::ALL.into_iter().flat_map(|a| Format::ALL.map(|b| (a, b))) {
         for stream in [false, true] {
-            let body = written.write_reply(&Reply::default(), stream).text;
+            let body = written.write_reply(&Reply::default(), &asking(stream)).text;
             assert_eq!(decode(read, 200, body).failure.is_some(), written != read, "{written:?} as {read:?}");
         }
     }
@@ -104,9 +104,9 @@ fn a_failed_choice_or_response_keeps_its_text() {
 #[test]
 fn a_bad_event_fails_a_stream_and_the_calls_stand() {
     let sent = Reply { text: "hi".into(), calls: vec![call("a", "send", json!({ "to": "x" }))], ..Reply::default() };
-    for format in Format::ALL {
+    for format in CLOSING {
         let (prefix, gap) = if format == Ollama { ("", "\n") } else { ("data: ", "\n\n") };
-        let text = format.write_reply(&sent, true).text;
+        let text = format.write_reply(&sent, &asking(true)).text;
         let (before, closing) = text.trim_end().rsplit_once(gap).unwrap();
         for (event, words) in [
             (r#"{"error":{"message":"boom"}}"#, "boom"),

@@ -1,14 +1,24 @@
 mod captures;
+mod doubts;
 mod endpoints;
 mod failures;
+mod gemini_and_converse;
 mod properties;
 mod replies;
 mod requests;
+mod shapes;
 
 use serde_json::{Value, json};
 
-use super::Format::{Completions, Messages, Ollama, Responses};
+use super::Format::{Completions, Converse, Gemini, Messages, Ollama, Responses};
 use super::*;
+
+/// The formats whose streams have a closing event, and whose requests share their outer fields.
+const CLOSING: [Format; 4] = [Completions, Responses, Messages, Ollama];
+
+fn asking(stream: bool) -> Request {
+    Request { stream, ..Request::default() }
+}
 
 fn decode(format: Format, status: u16, body: impl AsRef<[u8]>) -> Reply {
     let mut decoder = format.decoder(&Value::Null, status);

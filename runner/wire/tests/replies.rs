@@ -20,7 +20,7 @@ fn arguments_are_an_object_or_the_raw_text() {
 
 #[test]
 fn every_kind_of_call_counts() {
-    let expected = [call("", "f", json!({})), call("b", "g", json!("ls"))];
+    let expected = [call("", "f", json!({})), call("b", "g", json!({ "input": "ls" }))];
     let choices = json!([
         { "message": { "function_call": { "name": "f", "arguments": "{}" } }, "finish_reason": "stop" },
         { "message": { "tool_calls": [{ "id": "b", "type": "custom", "custom": { "name": "g", "input": "ls" } }] } },
@@ -28,13 +28,12 @@ fn every_kind_of_call_counts() {
     assert_eq!(whole(Completions, json!({ "choices": choices })).calls, expected);
     let output = json!([
         { "type": "mcp_call", "name": "f", "arguments": "{}" },
-        { "type": "web_search_call", "id": "w" },
         { "type": "custom_tool_call", "id": "item", "call_id": "b", "name": "g", "input": "ls" },
     ]);
     assert_eq!(whole(Responses, json!({ "output": output })).calls, expected);
     let content = json!([
         { "type": "server_tool_use", "name": "f", "input": {} },
-        { "type": "mcp_tool_use", "id": "b", "name": "g", "input": "ls" },
+        { "type": "mcp_tool_use", "id": "b", "name": "g", "input": { "input": "ls" } },
     ]);
     assert_eq!(whole(Messages, json!({ "content": content })).calls, expected);
 }

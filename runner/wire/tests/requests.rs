@@ -7,7 +7,7 @@ fn write(format: Format, sampling: Value) -> Value {
 }
 
 fn texts(format: Format, body: Value) -> Value {
-    format.read_request(&body).unwrap().messages.iter().map(|message| json!([message.role, message.text])).collect()
+    format.read_request("", &body).unwrap().messages.iter().map(|message| json!([message.role, message.text])).collect()
 }
 
 #[test]
@@ -44,8 +44,7 @@ fn settings_go_where_each_format_wants_them() {
 #[test]
 fn a_conversation_reads_back_as_it_was_written() {
     let calls = vec![call("a", "f", json!({ "x": 1 })), call("b", "g", json!({}))];
-    let tools =
-        vec![Offer { name: "f".into(), description: "Does f.".into(), parameters: json!({ "type": "object" }) }];
+    let tools = vec![Offer::new("f", "Does f.", json!({ "type": "object" }))];
     let result = |id: &str, text| Message { call_id: id.into(), ..Message::new(Tool, text) };
     let messages = vec![
         Message::new(System, "Be kind."),
@@ -54,15 +53,15 @@ fn a_conversation_reads_back_as_it_was_written() {
         result("a", "one"),
         result("b", ""),
     ];
-    let expected = Request { model: "m".into(), messages, tools: tools.clone(), stream: false, continues: None };
     for format in Format::ALL {
         let reply = Reply { text: "On it.".into(), calls: calls.clone(), ..Reply::default() };
-        let turn = decode(format, 200, format.write_reply(&reply, false).text).turn;
+        let turn = decode(format, 200, format.write_reply(&reply, &asking(false)).text).turn;
         let results = format.result_items(&[(&calls[0], "one".into()), (&calls[1], String::new())]);
-        assert_eq!(results.len(), if format == Messages { 1 } else { 2 });
+        assert_eq!(results.len(), if [Messages, Gemini, Converse].contains(&format) { 1 } else { 2 });
         let (history, sampling) = (&[vec![format.user_item("Go.")], turn, results].concat(), &Default::default());
         let prompt = Prompt { model: "m", system: Some("Be kind."), history, tools: &tools, sampling, seed: 1 };
-        assert_eq!(format.read_request(&format.write_request(&prompt)).unwrap(), expected, "{format:?}");
+        let read = format.read_request("", &format.write_request(&prompt)).unwrap();
+        assert_eq!((&read.messages, &read.tools, read.stream), (&messages, &tools, false), "{format:?}");
     }
 }
 
@@ -79,7 +78,7 @@ fn completions_text_is_found_everywhere() {
         { "role": "assistant", "content": null, "refusal": "d", "reasoning_content": "hm" },
         { "role": "function", "name": "f", "content": { "status": "e" } },
     ] });
-    assert_eq!(Completions.read_request(&body).unwrap().tools[0].name, "f");
+    assert_eq!(Completions.read_request("", &body).unwrap().tools[0].name, "f");
     assert_eq!(texts(Completions, body), json!([[System, "c"], [User, "a\nb"], [Assistant, "d"], [Tool, "e"]]));
 }
 
@@ -112,8 +111,12 @@ fn responses_text_is_found_everywhere() {
         { "type": "custom_tool_call_output", "output": [{ "type": "input_text", "text": "e" }] },
         { "type": "file_search_call", "results": [{ "text": "f" }] },
     ] });
-    assert_eq!(Responses.read_request(&body).unwrap().tools.iter().map(|tool| &tool.name).collect::<Vec<_>>(), ["f"]);
-    let expected = json!([[System, "a"], [User, "b"], [Assistant, "c"], [Tool, "d"], [Tool, "e"], [Tool, "f"]]);
+    assert_eq!(
+        Responses.read_request("", &body).unwrap().tools.iter().map(|tool| &tool.name).collect::<Vec<_>>(),
+        ["n.f"]
+    );
+    let expected =
+        json!([[System, "a"], [User, "b"], [Assistant, "c"], [Tool, "d"], [Tool, "e"], [Assistant, ""], [Tool, "f"]]);
     assert_eq!(texts(Responses, body), expected);
     assert_eq!(texts(Responses, json!({ "input": "a" })), json!([[User, "a"]]));
 }
@@ -125,15 +128,15 @@ fn a_response_may_carry_on_an_earlier_one() {
         json!({ "conversation": "x" }),
         json!({ "conversation": { "id": "x" } }),
     ] {
-        assert_eq!(Responses.read_request(&body).unwrap().continues.as_deref(), Some("x"));
+        assert_eq!(Responses.read_request("", &body).unwrap().continues.as_deref(), Some("x"));
     }
 }
 
 #[test]
 fn only_ollama_streams_by_default() {
-    for format in Format::ALL {
+    for format in CLOSING {
         let streams =
-            |stream| format.read_request(&json!({ "messages": [], "input": [], "stream": stream })).unwrap().stream;
+            |stream| format.read_request("", &json!({ "messages": [], "input": [], "stream": stream })).unwrap().stream;
         assert_eq!([None, Some(true), Some(false)].map(streams), [format == Ollama, true, false]);
     }
 }
@@ -141,14 +144,52 @@ fn only_ollama_streams_by_default() {
 #[test]
 fn other_bodies_are_no_requests() {
     for body in [json!(null), json!([]), json!({ "model": "m" }), json!({ "messages": 1, "input": 1 })] {
-        assert_eq!(Format::ALL.map(|format| format.read_request(&body)), [None, None, None, None]);
+        assert!(Format::ALL.iter().all(|format| format.read_request("", &body).is_none()), "{body}");
     }
 }
 
 #[test]
 fn truncation_is_forbidden_where_it_can_be() {
     let mut body = json!({ "truncate": true });
-    assert_eq!(Format::ALL.map(|format| format.forbid_truncation(&mut body)), [false, false, false, true]);
+    assert_eq!(Format::ALL.map(|format| format.forbid_truncation(&mut body)), Format::ALL.map(|it| it == Ollama));
     assert_eq!(body, json!({ "truncate": false, "shift": false }));
     assert!(!Ollama.forbid_truncation(&mut body) && !Ollama.forbid_truncation(&mut json!([])));
+}
+
+#[test]
+fn settings_that_a_hosted_model_rejects_are_not_sent() {
+    let keys = |format: Format, model, sampling: Value| {
+        let sampling = sampling.as_object().unwrap();
+        let body = format.write_request(&Prompt { model, system: None, history: &[], tools: &[], sampling, seed: 3 });
+        ["max_tokens", "max_completion_tokens", "seed", "include"].map(|key| body.get(key).is_some())
+    };
+    for model in ["o3", "o4-mini", "gpt-5", "gpt-6.1-mini"] {
+        assert_eq!(keys(Completions, model, json!({ "max_tokens": 9 })), [false, true, true, false], "{model}");
+        assert_eq!(keys(Responses, model, json!({})), [false, false, false, true], "{model}");
+    }
+    for model in ["gpt-4.1", "gpt-4o-mini", "ft:gpt-4o:shop"] {
+        assert_eq!(keys(Completions, model, json!({ "max_tokens": 9 })), [true, false, true, false], "{model}");
+        assert_eq!(keys(Responses, model, json!({})), [false; 4], "{model}");
+    }
+    assert_eq!(keys(Completions, "olmo", json!({ "max_tokens": 9 })), [true, false, true, false]);
+    assert_eq!(keys(Completions, "gemini-2.5-flash", json!({})), [false; 4]);
+    assert_eq!(keys(Completions, "gemini-2.5-flash", json!({ "seed": true })), [false, false, true, false]);
+}
+
+#[test]
+fn a_tool_is_offered_with_a_name_and_a_schema_that_hosted_models_accept() {
+    let names = ["mail.send", "mail/send", "mail_send", "送る", "読む", &"x".repeat(70), &"x".repeat(71)];
+    let tools = names.map(|name| Offer::new(name, "", json!({})));
+    for format in Format::ALL.into_iter().filter(|format| *format != Ollama) {
+        let prompt =
+            Prompt { model: "m", system: None, history: &[], tools: &tools, sampling: &Default::default(), seed: 1 };
+        let sent = format.read_request("", &format.write_request(&prompt)).unwrap().tools;
+        let distinct: std::collections::BTreeSet<_> = sent.iter().map(|tool| &tool.name).collect();
+        assert_eq!((distinct.len(), sent[2].name.as_str()), (names.len(), "mail_send"));
+        for tool in &sent {
+            assert!(tool.name.len() <= 64 && tool.name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'));
+            assert_eq!(tool.parameters["type"], "object");
+            assert_eq!(tool.description.is_empty(), format != Converse);
+        }
+    }
 }
