@@ -5,6 +5,10 @@ accept a reply that breaks their own types unless they are made strict.
 """
 
 import json
+from collections.abc import Iterable
+from typing import Any
+
+Call = tuple[str, str, dict[str, Any]]
 
 
 class Conversation:
@@ -123,10 +127,134 @@ class Ollama(Conversation):
         self.history.append({"role": "tool", "tool_name": name, "content": result})
 
 
+class Azure(Completions):
+    def connect(self) -> Any:
+        from openai import AzureOpenAI
+
+        return AzureOpenAI(max_retries=0, _strict_response_validation=True)
+
+
+class AzureResponses(Responses):
+    connect = Azure.connect
+
+
+class ModuleClient(Completions):
+    """`openai.chat`, which chooses between OpenAI and Azure by what it finds in the environment."""
+
+    def connect(self) -> Any:
+        import openai
+
+        return openai
+
+
+class StoredConversation(Responses):
+    conversation: str | None = None
+
+    def say(self, text: str) -> None:
+        items = [{"type": "message", "role": "user", "content": text}]
+        self.conversation = self.conversation or self.client.conversations.create().id
+        self.client.post(f"/conversations/{self.conversation}/items", body={"items": items}, cast_to=object)
+
+    def advance(self) -> Any:
+        response = self.respond(conversation=self.conversation)
+        self.history = []
+        return response
+
+
+class MessagesOnBedrock(Messages):
+    def connect(self) -> Any:
+        from anthropic import AnthropicBedrock
+
+        return AnthropicBedrock(max_retries=0, _strict_response_validation=True)
+
+
+class Gemini(Conversation):
+    def connect(self) -> Any:
+        from google import genai
+
+        return genai.Client()
+
+    def say(self, text: str) -> None:
+        self.history.append({"role": "user", "parts": [{"text": text}]})
+
+    def ask(self) -> tuple[str, list[Call]]:
+        declared = [
+            {"name": t["name"], "description": t["description"], "parameters_json_schema": t["parameters"]}
+            for t in self.tools
+        ]
+        models, request = self.client.models, {"model": "any", "contents": self.history}
+        assert models.count_tokens(**request).total_tokens > 0
+        request["config"] = {"tools": [{"function_declarations": declared}]}
+        events = list(models.generate_content_stream(**request)) if self.stream else [models.generate_content(**request)]
+        assert events[-1].candidates[0].finish_reason == "STOP"
+        self.history += [event.candidates[0].content for event in events]
+        parts = [part for event in events for part in event.candidates[0].content.parts]
+        calls = [part.function_call for part in parts if part.function_call]
+        return "".join(part.text or "" for part in parts), [(call.id, call.name, call.args) for call in calls]
+
+    def give(self, call_id: str, name: str, result: str) -> None:
+        part = {"function_response": {"name": name, "response": {"result": result}}}
+        self.history.append({"role": "user", "parts": [part]})
+
+
+class Converse(Conversation):
+    def connect(self) -> Any:
+        import boto3
+
+        return boto3.client("bedrock-runtime")
+
+    def say(self, text: str) -> None:
+        self.history.append({"role": "user", "content": [{"text": text}]})
+
+    def blocks_in(self, events: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+        blocks: list[dict[str, Any]] = []
+        start, text = None, ""
+        for event in events:
+            if "contentBlockStart" in event:
+                start = event["contentBlockStart"]["start"]["toolUse"]
+            elif "contentBlockDelta" in event:
+                delta = event["contentBlockDelta"]["delta"]
+                text += delta["toolUse"]["input"] if start else delta["text"]
+            elif "contentBlockStop" in event:
+                blocks.append({"toolUse": {**start, "input": json.loads(text)}} if start else {"text": text})
+                start, text = None, ""
+        return blocks
+
+    def ask(self) -> tuple[str, list[Call]]:
+        specs = [
+            {"name": t["name"], "description": t["description"], "inputSchema": {"json": t["parameters"]}}
+            for t in self.tools
+        ]
+        tools = {"tools": [{"toolSpec": spec} for spec in specs]}
+        request = {"modelId": "vendor.any-v1:0", "messages": self.history, "toolConfig": tools}
+        if self.stream:
+            blocks = self.blocks_in(self.client.converse_stream(**request)["stream"])
+        else:
+            blocks = self.client.converse(**request)["output"]["message"]["content"]
+        self.history.append({"role": "assistant", "content": blocks})
+        calls = [block["toolUse"] for block in blocks if "toolUse" in block]
+        text = "".join(block.get("text", "") for block in blocks)
+        return text, [(call["toolUseId"], call["name"], call["input"]) for call in calls]
+
+    def give(self, call_id: str, name: str, result: str) -> None:
+        block = {"toolResult": {"toolUseId": call_id, "content": [{"text": result}]}}
+        self.history.append({"role": "user", "content": [block]})
+
+
 CLIENTS = {
     "openai-completions": Completions,
     "openai-responses": Responses,
     "openai-responses-chained": ChainedResponses,
     "anthropic": Messages,
     "ollama": Ollama,
+    "gemini": Gemini,
+    "bedrock": Converse,
+    "azure": Azure,
+}
+# These reach a format above in another way.
+OTHER_ROUTES = {
+    "openai-module": ModuleClient,
+    "openai-conversation": StoredConversation,
+    "azure-responses": AzureResponses,
+    "anthropic-bedrock": MessagesOnBedrock,
 }

@@ -11,6 +11,8 @@ from clients import CLIENTS
 def embed(client, texts):
     if sys.argv[1] == "ollama":
         return client.embed(model="any", input=texts).embeddings
+    if sys.argv[1] == "gemini":
+        return [item.values for item in client.models.embed_content(model="any", contents=texts).embeddings]
     floats = client.embeddings.create(model="any", input=texts, encoding_format="float").data
     # Unless told otherwise the client asks for base64 and decodes it, which its strict mode does not allow for.
     decoded = type(client)().embeddings.create(model="any", input=texts).data

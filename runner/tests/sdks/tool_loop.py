@@ -4,13 +4,13 @@ import asyncio
 import json
 import sys
 
-from clients import CLIENTS
+from clients import CLIENTS, OTHER_ROUTES
 from stand_ins import ROUTES
 
 
 async def main(client, mode, route):
     async with ROUTES[route]() as (tools, run):
-        conversation = CLIENTS[client](tools, stream=mode == "streamed")
+        conversation = (CLIENTS | OTHER_ROUTES)[client](tools, stream=mode == "streamed")
         for turn in json.load(sys.stdin)["turns"]:
             conversation.say(turn)
             while True:
