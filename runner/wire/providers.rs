@@ -18,7 +18,7 @@ pub struct Provider {
     pub address_has_version: bool,
     /// The first of these variables that is set gives the key.
     pub keys: &'static [(&'static str, KeyHeader)],
-    /// An app gets a dummy key in each of these, and the other `keys` are removed. Errors name the first.
+    /// An app gets a dummy key in each of these, and the other `keys` are removed.
     pub dummy_keys: &'static [&'static str],
     /// What else to remove from an app's environment.
     pub withheld: &'static [&'static str],
@@ -123,8 +123,8 @@ impl Provider {
         version: "",
         address_has_version: false,
         keys: &[("AWS_BEARER_TOKEN_BEDROCK", KeyHeader::Bearer)],
-        // Without an access key, boto3 asks the cloud's metadata service for a real one.
-        dummy_keys: &["AWS_BEARER_TOKEN_BEDROCK", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"],
+        // boto3 sends no bearer token over plain HTTP. Without an access key, it asks the metadata service for a real one.
+        dummy_keys: &["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"],
         withheld: &["AWS_SESSION_TOKEN", "AWS_SECURITY_TOKEN"],
         defaults: &[("AWS_DEFAULT_REGION", "{region}"), ("AWS_REGION", "{region}")],
         apis: &[("bedrock", Format::Converse, "/model/MODEL/converse")],

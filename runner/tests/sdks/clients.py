@@ -185,7 +185,9 @@ class Gemini(Conversation):
         models, request = self.client.models, {"model": "any", "contents": self.history}
         assert models.count_tokens(**request).total_tokens > 0
         request["config"] = {"tools": [{"function_declarations": declared}]}
-        events = list(models.generate_content_stream(**request)) if self.stream else [models.generate_content(**request)]
+        events = (
+            list(models.generate_content_stream(**request)) if self.stream else [models.generate_content(**request)]
+        )
         assert events[-1].candidates[0].finish_reason == "STOP"
         self.history += [event.candidates[0].content for event in events]
         parts = [part for event in events for part in event.candidates[0].content.parts]

@@ -122,7 +122,8 @@ fn server(provider: Provider, region: &str, set: impl Fn(&str) -> Option<String>
         value.set_sensitive(true);
         credentials.insert(name, value);
     } else if address.is_none() && base.scheme() == "https" {
-        let variable = provider.dummy_keys[0];
+        let usual = provider.dummy_keys.iter().find(|name| provider.keys.iter().any(|(key, _)| key == *name));
+        let variable = usual.unwrap_or(&provider.keys[0].0);
         return Err(format!(
             "{variable} is not set; set it, or point {address_variable} at a server that needs no key"
         ));
