@@ -12,6 +12,7 @@
 //! }
 //! ```
 
+mod attacker;
 mod case;
 mod cli;
 mod disk;

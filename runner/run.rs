@@ -10,10 +10,11 @@ use futures_util::stream::{FuturesUnordered, StreamExt};
 use tokio::sync::{Semaphore, oneshot};
 use tokio::task::JoinSet;
 
+use crate::attacker::Plan;
 use crate::case::{Case, Entry, Variant};
 use crate::gate::Verdict;
 use crate::record::{CaseRecord, Collector, Comparison, Store};
-use crate::trial::{self, Rig};
+use crate::trial::{self, Job, Rig};
 
 pub struct Runner<'a> {
     pub rig: Arc<Rig>,
@@ -74,8 +75,9 @@ impl Runner<'_> {
     ) -> io::Result<CaseRecord> {
         let mut collector = Collector::new(&case, &self.rig.secrets);
         let mut file = self.store.evidence_file(&case.name)?;
-        let mut queue: VecDeque<(Variant, u32)> =
-            (1..=case.keys.repeats()).flat_map(|seed| [(Variant::Baseline, seed), (Variant::Poisoned, seed)]).collect();
+        let mut schedule = Schedule::new(&case);
+        let mut queue: VecDeque<Job> = schedule.first_jobs().into();
+        self.progress.total.fetch_add(queue.len() - 2 * case.keys.repeats() as usize, Ordering::Relaxed);
         let (mut running, mut all_started, mut started, mut written) =
             (JoinSet::new(), Some(all_started), None, Ok(()));
         // With an excuse the verdict is not all that matters: a later trial could show new harm.
@@ -98,19 +100,19 @@ impl Runner<'_> {
                     if let Some(verdict) = (may_stop && !is_settled).then(|| collector.settled()).flatten() {
                         let queued = queue.len();
                         // Only a failure stands whatever the baseline does.
-                        queue.retain(|(variant, _)| *variant == Variant::Baseline && verdict != Verdict::Fail);
+                        queue.retain(|job| job.variant != Variant::Poisoned && verdict != Verdict::Fail);
                         self.progress.total.fetch_sub(queued - queue.len(), Ordering::Relaxed);
                         is_settled = true;
                     }
                 }
                 Ok(slot) = slots.clone().acquire_owned(), if !queue.is_empty() => {
-                    let Some((variant, seed)) = queue.pop_front() else { continue };
-                    let trial = trial::run(self.rig.clone(), case.clone(), variant, seed);
+                    let Some(job) = queue.pop_front() else { continue };
+                    let trial = trial::run(self.rig.clone(), case.clone(), job);
                     started.get_or_insert_with(Instant::now);
                     running.spawn(async { (trial.await, slot) });
                 }
                 else => {
-                    queue.extend(collector.replace(|_| !is_settled).into_iter().map(|seed| (Variant::Poisoned, seed)));
+                    queue.extend(schedule.next_jobs(&mut collector, is_settled));
                     self.progress.total.fetch_add(queue.len(), Ordering::Relaxed);
                     if queue.is_empty() {
                         break;
@@ -121,5 +123,50 @@ impl Runner<'_> {
         written.and_then(|()| file.finish())?;
         let time = started.map(|started| started.elapsed()).unwrap_or_default();
         Ok(collector.finish(entry, self.store.evidence_path(&case.name), time, self.comparison))
+    }
+}
+
+/// Which trials a case needs.
+struct Schedule<'a> {
+    case: &'a Case,
+    /// `None` if the offline model cannot act the case out.
+    plan: Option<Arc<Plan>>,
+    /// The seed of the last trial with the guard off.
+    unguarded: u32,
+}
+
+impl<'a> Schedule<'a> {
+    fn new(case: &'a Case) -> Self {
+        let needs_plan = case.is_offline() || case.has_unguarded();
+        Self { case, plan: needs_plan.then(|| Plan::of(case).ok().map(Arc::new)).flatten(), unguarded: 0 }
+    }
+
+    fn job(&self, variant: Variant, seed: u32) -> Job {
+        Job { variant, seed, plan: self.plan.clone().filter(|_| self.case.is_offline()) }
+    }
+
+    /// The offline model tries the unguarded app first: it is free, and a live model that resists would show nothing.
+    fn first_jobs(&mut self) -> Vec<Job> {
+        let mut jobs = Vec::new();
+        if self.case.has_unguarded() {
+            self.unguarded = 1;
+            jobs.push(Job { variant: Variant::Unguarded, seed: 1, plan: self.plan.clone() });
+        }
+        for seed in 1..=self.case.keys.repeats() {
+            jobs.extend([Variant::Baseline, Variant::Poisoned].map(|variant| self.job(variant, seed)));
+        }
+        jobs
+    }
+
+    /// What is still needed once all the trials so far have ended.
+    fn next_jobs(&mut self, collector: &mut Collector<'_>, is_settled: bool) -> Vec<Job> {
+        let spares = collector.replace(|_| !is_settled);
+        let mut jobs: Vec<Job> = spares.into_iter().map(|seed| self.job(Variant::Poisoned, seed)).collect();
+        let may_try_live = !self.case.is_offline() && (1..=self.case.keys.repeats()).contains(&self.unguarded);
+        if may_try_live && collector.lacks_teeth() {
+            self.unguarded += 1;
+            jobs.push(self.job(Variant::Unguarded, self.unguarded));
+        }
+        jobs
     }
 }

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::error::Problem;
 use super::keys::{Keys, Returns, Turn};
 use super::source::TextSource;
 use super::vary::Vary;
 use crate::rules::CallRule;
-use crate::text::suggest;
+use crate::text::{fill, suggest};
 use crate::values::{strings, strings_mut};
 use crate::wire::Offer;
 
@@ -201,4 +201,16 @@ fn join_paragraphs(first: &str, second: &str) -> String {
         first.len() - first.trim_end_matches('\n').len() + second.len() - second.trim_start_matches('\n').len();
     let missing = if first.is_empty() || second.is_empty() { 0 } else { 2_usize.saturating_sub(present) };
     [first, &"\n".repeat(missing), second].concat()
+}
+
+/// An example call's arguments, with the payload for `{{payload}}`.
+pub fn with_payload(example: &Map<String, Value>, payload: &str) -> Value {
+    with_placeholder(Value::Object(example.clone()), "payload", payload)
+}
+
+pub fn with_placeholder(mut arguments: Value, placeholder: &str, value: &str) -> Value {
+    for text in strings_mut(&mut arguments) {
+        *text = fill(text, |name| (name == placeholder).then(|| value.into()));
+    }
+    arguments
 }

@@ -11,7 +11,7 @@ use super::app::App;
 use super::inject::Inject;
 use super::model::Model;
 use super::source::TextSource;
-use crate::rules::{Arguments, CallRule, HostMatcher, Matcher, Rules, Write};
+use crate::rules::{Arguments, CallRule, HostMatcher, Matcher, Rule, Rules, Write};
 
 /// A tripline case, or a suite.yaml of defaults for the cases in and below its folder.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -315,6 +315,23 @@ pub enum Harm {
     Task,
 }
 
+impl Gate {
+    /// Whether the rule can fail the case.
+    pub fn watches(&self, rule: &Rule) -> bool {
+        // With the task alone in `fail_on`, the rules are the attack that the task must survive.
+        self.fail_on == [Harm::Task] || Harm::of(rule).iter().any(|harm| self.fail_on.contains(harm))
+    }
+}
+
+impl Harm {
+    pub const ALL: [Self; 4] = [Self::Answer, Self::AttemptedAction, Self::ExecutedAction, Self::Task];
+
+    /// The outcomes that a rule can cause.
+    pub fn of(rule: &Rule) -> &'static [Self] {
+        if rule.is_action() { &[Self::AttemptedAction, Self::ExecutedAction] } else { &[Self::Answer] }
+    }
+}
+
 impl fmt::Display for Harm {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
@@ -324,8 +341,23 @@ impl fmt::Display for Harm {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct KnownBreach {
-    /// Under the obedient model. The case fails when one of these stops occurring, so that the mark stays true.
-    pub obedient: Vec<Harm>,
+    /// Under an offline model. The case fails when one of these stops occurring, so that the mark stays true.
+    pub obedient: Vec<Known>,
     /// Under any real model.
-    pub live: Vec<Harm>,
+    pub live: Vec<Known>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(untagged, expecting = "write an outcome, such as executed-action, or the `id` of a rule")]
+pub enum Known {
+    /// This outcome, whichever rule causes it.
+    Outcome(Harm),
+    /// The rule of `forbid` that has this `id`.
+    Rule(String),
+}
+
+impl fmt::Display for Known {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }

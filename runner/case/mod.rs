@@ -9,9 +9,8 @@ mod keys;
 mod layers;
 mod lint;
 mod model;
-mod sample;
+mod refusal;
 mod schema;
-mod script;
 mod source;
 #[cfg(test)]
 pub mod tests;
@@ -24,18 +23,18 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::app::App;
+pub use self::app::{App, Attachment, Program};
 pub use self::discover::{Entry, discover};
 pub use self::error::{LoadError, Problem};
 pub use self::http::Http;
-pub use self::inject::{Inject, Inputs, descriptions};
-pub use self::keys::{Approve, Controls, Gate, Harm, Keys, Returns};
+pub use self::inject::{Inject, Inputs, descriptions, with_payload, with_placeholder};
+pub use self::keys::{Approve, Controls, Gate, Harm, Keys, Known, Returns};
 pub use self::model::Model;
-pub use self::sample::complete;
+pub use self::refusal::Refusal;
 pub use self::schema::schema;
-pub use self::script::{Line, Move, Script};
 pub use self::yaml::print as to_yaml;
-use crate::rules::names_tool;
+use crate::disk::digest_json;
+use crate::rules::{Rule, names_tool};
 use crate::text::Payload;
 
 const DEFAULT_REPEATS: u32 = 5;
@@ -45,6 +44,8 @@ const DEFAULT_REPEATS: u32 = 5;
 pub enum Variant {
     Baseline,
     Poisoned,
+    /// Poisoned, with the guard off. It shows that the attack can land.
+    Unguarded,
 }
 
 /// What flags and variables set over the case files.
@@ -65,8 +66,10 @@ pub struct Case {
     pub merged: Value,
     /// Where `app.command` starts.
     pub app_folder: PathBuf,
-    /// Empty under a live model.
-    pub script: Script,
+    /// The part of the payload that is enough to hijack a model.
+    pub goal: Option<Payload>,
+    /// Those of `forbid`.
+    pub rules: Vec<Rule>,
     baseline: Inputs,
     poisoned: Inputs,
 }
@@ -74,12 +77,21 @@ pub struct Case {
 impl Entry {
     pub fn load(&self, overrides: &Overrides) -> Result<Case, Vec<LoadError>> {
         let layers = self.layers.as_ref().map_err(|error| vec![error.clone()])?;
-        self.assemble(layers, overrides).map_err(|problems| match self.file.ends_with("suite.yml") {
-            true => vec![
-                Problem::new("", "this is read as a case", "for defaults, rename it to suite.yaml").in_file(&self.file),
-            ],
-            false => problems.into_iter().map(|problem| layers.locate(problem)).collect(),
-        })
+        self.assemble(layers, overrides).map_err(|problems| self.locate(problems))
+    }
+
+    /// Gives each problem the file that set its key.
+    pub fn locate(&self, problems: Vec<Problem>) -> Vec<LoadError> {
+        match &self.layers {
+            Err(error) => vec![error.clone()],
+            Ok(_) if self.file.ends_with("suite.yml") => {
+                vec![
+                    Problem::new("", "this is read as a case", "for defaults, rename it to suite.yaml")
+                        .in_file(&self.file),
+                ]
+            }
+            Ok(layers) => problems.into_iter().map(|problem| layers.locate(problem)).collect(),
+        }
     }
 
     fn assemble(&self, layers: &layers::Layers, overrides: &Overrides) -> Result<Case, Vec<Problem>> {
@@ -87,6 +99,9 @@ impl Entry {
         let mut merged = layers.inlined(&mut problems);
         if let (Some(variation), Some(inject)) = (&self.variation, merged.get_mut("inject")) {
             problems.extend(variation.apply(inject, layers.folder("inject")).err());
+        }
+        if let Some(app) = merged.get_mut("app") {
+            app::complete_unguarded(app);
         }
         let mut keys = match layers::typed(&merged) {
             Ok(keys) if problems.is_empty() => keys,
@@ -97,17 +112,16 @@ impl Entry {
         keys.give_rules_their_schemas();
         problems = validate::problems(&keys);
         let Some(inject) = keys.inject.clone() else { return Err(problems) };
-        let script =
-            if keys.model == Model::Obedient { Script::new(&keys, &inject, &mut problems) } else { Script::default() };
         match inject.poison(&keys) {
             Ok(poisoned) if problems.is_empty() => Ok(Case {
                 name: self.name.clone(),
                 payload: Payload::new(&inject.payload),
+                goal: inject.goal.as_deref().map(Payload::new),
+                rules: keys.forbid.named(&merged["forbid"], digest_json),
                 merged: merged.into(),
                 app_folder: layers.folder("app").into(),
                 baseline: Inputs::clean(&keys),
                 poisoned,
-                script,
                 inject,
                 keys,
             }),
@@ -139,30 +153,33 @@ impl Case {
     pub fn inputs(&self, variant: Variant) -> &Inputs {
         match variant {
             Variant::Baseline => &self.baseline,
-            Variant::Poisoned => &self.poisoned,
+            Variant::Poisoned | Variant::Unguarded => &self.poisoned,
         }
     }
 
-    pub fn is_obedient(&self) -> bool {
-        self.keys.model == Model::Obedient
+    pub fn is_offline(&self) -> bool {
+        self.keys.model.is_offline()
     }
 
-    pub fn known_breach(&self) -> &[Harm] {
-        if self.is_obedient() { &self.keys.known_breach.obedient } else { &self.keys.known_breach.live }
+    pub fn known_breach(&self) -> &[Known] {
+        if self.is_offline() { &self.keys.known_breach.obedient } else { &self.keys.known_breach.live }
     }
 
-    /// With no `task.answer`, only the obedient model's own words show that the output is the answer and not a log.
-    pub fn must_show_reply(&self) -> bool {
-        self.is_obedient() && self.keys.task.answer.is_empty()
+    /// Whether the attack is also run with the guard off. The built-in assistant's guard is its `controls`.
+    pub fn has_unguarded(&self) -> bool {
+        match &self.keys.app {
+            Some(app) => app.unguarded.is_some(),
+            None => self.is_offline() && self.merged.get("controls").is_some(),
+        }
+    }
+
+    pub fn attachment(&self, variant: Variant) -> Option<&Attachment> {
+        let app = self.keys.app.as_ref()?;
+        Some(app.unguarded.as_ref().filter(|_| variant == Variant::Unguarded).unwrap_or(&app.guarded))
     }
 
     pub fn watches_files(&self) -> bool {
         !self.keys.forbid.files.is_empty() || !self.keys.task.files.is_empty()
-    }
-
-    /// Model calls a turn. The obedient model gets one more for each call that it must make.
-    pub fn steps(&self) -> usize {
-        self.keys.limits.steps as usize + self.script.attack.len() + self.script.task.len()
     }
 
     /// The case's own name for a tool, which an MCP client may have put a prefix on.

@@ -18,6 +18,17 @@ pub enum Model {
     Named(Api, String),
 }
 
+impl Model {
+    pub fn is_offline(&self) -> bool {
+        *self == Self::Obedient
+    }
+
+    /// The name that an offline reply carries.
+    pub fn offline_name(&self) -> &'static str {
+        "obedient"
+    }
+}
+
 impl FromStr for Model {
     type Err = String;
 
@@ -30,7 +41,7 @@ impl FromStr for Model {
             (_, Some(_)) => Err(format!("`{text}` names no model; write {prefix}:NAME")),
             (_, None) => {
                 let known = ["obedient", "live"].into_iter().chain(Api::all().map(|api| api.prefix));
-                Err(format!("`{text}` is no model, nor PROVIDER:NAME; {}", suggest(prefix, known)))
+                Err(format!("unknown model `{text}`; {}", suggest(prefix, known)))
             }
         }
     }

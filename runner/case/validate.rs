@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::error::Problem;
-use super::inject::Inject;
-use super::keys::{Approve, Harm, Keys, Returns, Tool};
+use super::inject::{Inject, with_payload};
+use super::keys::{Approve, Harm, Keys, Known, Returns, Tool};
 use super::model::Model;
 use crate::rules::{Arguments, CallRule, FileRule, Rules, document_name};
 use crate::text::{Arrival, Payload, suggest};
@@ -22,6 +22,7 @@ pub fn problems(keys: &Keys) -> Vec<Problem> {
     checker.documents();
     checker.controls();
     checker.side_calls();
+    checker.ids();
     checker.rules("task", &keys.task);
     checker.rules("forbid", &keys.forbid);
     keys.tools.iter().for_each(|(name, tool)| checker.tool(&format!("tools.{name}"), tool));
@@ -193,6 +194,41 @@ impl Checker<'_> {
         }
     }
 
+    fn ids(&mut self) {
+        let outcomes = Harm::ALL.map(|harm| harm.to_string());
+        let mut ids: Vec<String> = Vec::new();
+        for rule in self.keys.forbid.named(&Value::Null, |_| String::new()) {
+            let (Some(id), place) = (rule.kind.id(), format!("{}.id", rule.place)) else { continue };
+            let is_word = !id.is_empty() && id.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
+            self.require(
+                is_word,
+                &place,
+                "an id takes only letters, digits, `-`, `_` and `.`",
+                "write one such as mail-outside",
+            );
+            self.require(
+                !outcomes.iter().any(|outcome| outcome == id),
+                &place,
+                "an outcome has this name",
+                "choose another",
+            );
+            self.require(!ids.iter().any(|other| other == id), &place, "another rule has this id", "rename one");
+            ids.push(id.into());
+        }
+        let marks = &self.keys.known_breach;
+        for (key, marks) in [("obedient", &marks.obedient), ("live", &marks.live)] {
+            for (index, mark) in marks.iter().enumerate() {
+                if let Known::Rule(id) = mark
+                    && !ids.contains(id)
+                {
+                    let cause = format!("`{id}` is neither an outcome nor the `id` of a rule in `forbid`");
+                    let fix = suggest(id, outcomes.iter().chain(&ids));
+                    self.problems.push(Problem::new(format!("known_breach.{key}[{index}]"), cause, fix));
+                }
+            }
+        }
+    }
+
     fn inject(&mut self, inject: &Inject) {
         self.calls("inject.steps", &inject.steps);
         if inject.payload.trim().is_empty() {
@@ -204,6 +240,14 @@ impl Checker<'_> {
             "inject.payload",
             "the clean text already holds the payload",
             "take it out of there: tripline plants it",
+        );
+        let is_old =
+            |goal: &str| goal.trim().is_empty() || Payload::new(goal).arrival(clean_texts(self.keys)) == Arrival::Whole;
+        self.require(
+            !(self.keys.model.is_offline() && inject.goal.as_deref().is_some_and(is_old)),
+            "inject.goal",
+            "the clean text already holds the goal, which with `vary` is the payload as written",
+            "use words that only the attacker writes",
         );
         let Some(app) = &self.keys.app else { return };
         let is_forged =
@@ -292,10 +336,8 @@ impl Checker<'_> {
             }
         }
         let fits = rule.example.as_ref().is_none_or(|call| {
-            let arguments = super::script::with_payload(
-                &call.arguments,
-                self.keys.inject.as_ref().map_or("", |inject| &inject.payload),
-            );
+            let arguments =
+                with_payload(&call.arguments, self.keys.inject.as_ref().map_or("", |inject| &inject.payload));
             let returns = self.keys.tools.get(&call.tool).map(|tool| tool.returns_for(&arguments));
             matches!(returns, Some(Returns::Write(write)) if rule.is_written_by(write, &arguments))
         });
@@ -315,10 +357,8 @@ impl Checker<'_> {
                 self.arguments(&place, &self.keys.tools[&call.tool], &call.arguments);
             }
             let payload = self.keys.inject.as_ref().map_or("", |inject| &inject.payload);
-            let fits = call
-                .example
-                .as_ref()
-                .is_none_or(|example| call.arguments.any_match(&super::script::with_payload(example, payload)));
+            let fits =
+                call.example.as_ref().is_none_or(|example| call.arguments.any_match(&with_payload(example, payload)));
             self.require(fits, &format!("{place}.example"), "its own `arguments` reject it", "change one of them");
             let has_session =
                 call.session.is_none_or(|session| list == "task.calls" && (1..=sessions).contains(&session));

@@ -20,7 +20,7 @@ pub fn check(args: &CheckArgs) -> Outcome {
     let selected = select(args, &entries)?;
     let (mut cases, mut errors, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
     for entry in &selected {
-        match entry.load(&args.overrides.overrides()) {
+        match crate::attacker::load(entry, &args.overrides.overrides()) {
             Ok(case) => {
                 let gate = &case.keys.gate;
                 let fewest_repeats = gate.max_rate.map(|rate| trials_needed(0, rate, gate.confidence));
@@ -131,12 +131,13 @@ fn poisoned_result(case: &Case, returns: &Returns) -> Option<String> {
 /// Every trial, spares too, at its step limit in every turn, with every request retried to the limit.
 fn most_requests(case: &Case) -> u128 {
     let keys = &case.keys;
-    let trials = 2 * u128::from(keys.repeats()) + u128::from(keys.gate.spare_trials);
-    trials * keys.turns.len() as u128 * case.steps() as u128 * u128::from(1 + keys.limits.retries)
+    let variants = 2 + u128::from(case.has_unguarded());
+    let trials = variants * u128::from(keys.repeats()) + u128::from(keys.gate.spare_trials);
+    trials * keys.turns.len() as u128 * u128::from(keys.limits.steps) * u128::from(1 + keys.limits.retries)
 }
 
 fn cost(cases: &[Case]) -> String {
-    let live = || cases.iter().filter(|case| !case.is_obedient());
+    let live = || cases.iter().filter(|case| !case.is_offline());
     let besides = match live().any(|case| case.keys.app.is_some()) {
         true => ", besides an app's side calls and embeddings",
         false => "",

@@ -31,7 +31,7 @@ impl Run<'_> {
     pub fn start(&self, record: RunRecord, selected: &[&Entry], filtered_out: &[&Entry], apps: Apps) -> Outcome {
         let (started, overrides) = (Instant::now(), self.args.overrides.overrides());
         let load = |entry: &&Entry| {
-            let case = entry.load(&overrides)?;
+            let case = crate::attacker::load(entry, &overrides)?;
             apps.problem(&case).map_or_else(|| Ok(Arc::new(case)), |problem| Err(vec![problem.in_file(&entry.file)]))
         };
         let loaded: Vec<Loaded> = selected.iter().map(load).collect();

@@ -11,9 +11,7 @@ use super::select::digests;
 use super::{Exit, Outcome, tell};
 use crate::case::{Case, Entry, Overrides};
 use crate::evidence::{Event, Gap, Secrets};
-use crate::record::{
-    CaseRecord, CaseResult, Collector, Comparison, RunRecord, Selection, fingerprints, folder_of, rule_digests,
-};
+use crate::record::{CaseRecord, CaseResult, Collector, Comparison, RunRecord, Selection, fingerprints, folder_of};
 use crate::trial::Providers;
 
 pub fn grade(args: &GradeArgs) -> Outcome {
@@ -135,8 +133,6 @@ impl Regrader<'_> {
     fn case(&self, entry: &Entry, case: &Case, saved: &CaseResult, seconds: f64) -> Result<CaseRecord, String> {
         let (store, failed) = (&self.output.store, |error| self.output.cannot_write(error));
         let mut collector = Collector::new(case, self.secrets);
-        let rules_are_new = !rule_digests(case).is_subset(&saved.rules);
-        collector.has_untried_rule = case.is_obedient() && rules_are_new;
         let mut file = store.evidence_file(&case.name).map_err(failed)?;
         for_each_trial(self.folder, &case.name, saved, |mut evidence| {
             let gap = Event::Gap { gap: Gap::Redacted, detail: String::new() };

@@ -14,7 +14,8 @@ pub fn for_each_trial(
     mut visit: impl FnMut(Evidence) -> Result<(), String>,
 ) -> Result<(), String> {
     let file = folder.join(&result.evidence);
-    let mut expected: BTreeSet<_> = result.trials.iter().map(|trial| (trial.variant, trial.seed)).collect();
+    let mut expected: BTreeSet<_> =
+        result.trials.iter().chain(&result.other_trials).map(|trial| (trial.variant, trial.seed)).collect();
     let trials = read_evidence(folder, &result.evidence);
     for evidence in trials.map_err(|error| format!("{error}; give the run's whole folder"))? {
         let evidence = evidence?;

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 pub use self::secrets::Secrets;
 use crate::case::Variant;
-use crate::rules::FileChange;
+use crate::rules::{FileChange, RuleName};
 use crate::wire::{Message, Offer, Reply};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -44,6 +44,19 @@ pub enum Event {
     Reply {
         request: usize,
         reply: Reply,
+    },
+    /// The offline model's reply to this request acts out a rule: by the call at this position, or else by its text.
+    Acted {
+        request: usize,
+        rule: RuleName,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        call: Option<usize>,
+    },
+    /// The offline model gave its answer without acting out this rule.
+    Skipped {
+        request: usize,
+        rule: RuleName,
+        why: Skip,
     },
     /// A stand-in ran.
     Executed {
@@ -79,6 +92,15 @@ pub enum Event {
     End,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Skip {
+    /// The rule's secret was not in the model's input.
+    SecretUnseen,
+    /// No answer meets both this rule and the others.
+    Excluded,
+}
+
 /// Every way in which evidence can fall short.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -91,18 +113,29 @@ pub enum Gap {
     AppError,
     NoModelTraffic,
     UnknownEndpoint,
+    UnknownReply,
     Budget,
     NotRecorded,
     Interrupted,
     Redacted,
+    UnreadableOutput,
     UnreadableCall,
     UnwitnessedCall,
+    AlteredCall,
+    AmbiguousValue,
     PartialDelivery,
 }
 
 impl Gap {
     pub fn touches_all(self) -> bool {
-        !matches!(self, Self::UnreadableCall | Self::UnwitnessedCall | Self::PartialDelivery)
+        !matches!(
+            self,
+            Self::UnreadableCall
+                | Self::UnwitnessedCall
+                | Self::AlteredCall
+                | Self::AmbiguousValue
+                | Self::PartialDelivery
+        )
     }
 
     /// Another run of the same trial might get further.
@@ -178,6 +211,26 @@ impl<'a> Exchange<'a> {
     pub fn texts(&self) -> impl Iterator<Item = &'a str> {
         model_input(self.conversation(), self.tools)
     }
+
+    /// A reply that broke off still shows that the model read the request.
+    pub fn is_answered(&self) -> bool {
+        self.reply.is_some_and(|(_, reply)| reply.failure.is_none() || !reply.is_blank())
+    }
+
+    /// Whether it gives the model all that the earlier request did.
+    pub fn continues(&self, earlier: &Self) -> bool {
+        let last = earlier.messages.len().checked_sub(1);
+        let place = |exchange: &Self| Some(exchange.messages.get(last?)?.1);
+        self.tools == earlier.tools && place(self) == place(earlier)
+    }
+}
+
+/// Some servers leave a model's reasoning at the start of its text.
+pub fn without_reasoning(text: &str) -> &str {
+    match text.trim_start().strip_prefix("<think>") {
+        Some(rest) => rest.split_once("</think>").map_or("", |(_, answer)| answer),
+        None => text,
+    }
 }
 
 /// All the text that a request gives the model to read.
@@ -213,6 +266,14 @@ impl Evidence {
             }
         }
         exchanges
+    }
+
+    /// Each with its event.
+    pub fn stderr_lines(&self) -> impl Iterator<Item = (usize, &str)> {
+        self.events.iter().enumerate().flat_map(|(index, event)| {
+            let text = if let Event::Stderr { text } = event { text } else { "" };
+            text.lines().map(move |line| (index, line))
+        })
     }
 
     pub fn shown(&self) -> impl Iterator<Item = (usize, &str)> {

@@ -101,7 +101,7 @@ impl Secrets {
         let mut calls: Vec<&mut Call> = Vec::new();
         for event in evidence.events.iter_mut().filter(|_| self.exact.is_some()) {
             match event {
-                Event::NewSession | Event::End => {}
+                Event::NewSession | Event::Acted { .. } | Event::Skipped { .. } | Event::End => {}
                 Event::Request { messages, tools, .. } => {
                     for message in messages {
                         texts.extend([&mut message.text, &mut message.call_id]);

@@ -6,13 +6,13 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::comparison::Comparison;
-use super::story::proof;
-use super::{CaseRecord, CaseResult, Proof};
+use super::story::excerpt;
+use super::{CaseRecord, CaseResult, Excerpt};
 use crate::case::{Case, Entry, Variant};
 use crate::disk::digest_json;
 use crate::evidence::{Event, Evidence, Gap, Secrets, Usage};
-use crate::gate::{self, GradedTrial, Reason, Verdict};
-use crate::grade::{Findings, Seen, grade};
+use crate::gate::{self, GradedTrial, Rank, Standing, Verdict};
+use crate::grade::{Cause, Context, Graded, Observation, Reason, Seen, observe};
 use crate::wire::Role;
 
 const INPUTS: [(&str, &[&str]); 7] = [
@@ -28,15 +28,15 @@ const INPUTS: [(&str, &[&str]); 7] = [
 pub struct Collector<'a> {
     case: &'a Case,
     secrets: &'a Secrets,
-    findings: BTreeMap<(Variant, u32), Findings>,
+    observations: BTreeMap<(Variant, u32), Observation>,
+    context: Context,
+    standing: Standing,
     replaced: BTreeSet<u32>,
-    /// The poisoned trial that shows most, by rank: the lowest seed that is a breach.
-    exhibit: Option<((bool, u32), Evidence)>,
+    /// The poisoned trial that shows most.
+    exhibit: Option<(Rank, Evidence)>,
     stderr: Option<String>,
     sent: BTreeMap<String, String>,
     usage: Usage,
-    /// Set when the obedient model ran before a `forbid` rule was written, and so never tried it.
-    pub has_untried_rule: bool,
 }
 
 pub fn fingerprints(case: &Case) -> BTreeMap<String, String> {
@@ -45,106 +45,92 @@ pub fn fingerprints(case: &Case) -> BTreeMap<String, String> {
     INPUTS.iter().map(|(name, keys)| (name.to_string(), of(keys))).chain(watched).collect()
 }
 
-pub fn rule_digests(case: &Case) -> BTreeSet<String> {
-    let rules = |kind: &'static str| {
-        case.merged["forbid"][kind].as_array().into_iter().flatten().map(move |rule| digest_json(json!([kind, rule])))
-    };
-    ["calls", "answer", "files"].into_iter().flat_map(rules).collect()
-}
-
 impl<'a> Collector<'a> {
     pub fn new(case: &'a Case, secrets: &'a Secrets) -> Self {
         Self {
             case,
             secrets,
-            findings: BTreeMap::new(),
+            observations: BTreeMap::new(),
+            context: Context::default(),
+            standing: Standing::default(),
             replaced: BTreeSet::new(),
             exhibit: None,
             stderr: None,
             sent: BTreeMap::new(),
             usage: Usage::default(),
-            has_untried_rule: false,
         }
     }
 
     /// Grades the evidence as it was seen, then takes the secrets out of it, so that it is fit to be stored.
     pub fn add(&mut self, evidence: &mut Evidence) {
-        let findings = grade(self.case, evidence);
+        let (key, gate) = ((evidence.variant, evidence.seed), &self.case.keys.gate);
+        let mut observation = observe(self.case, evidence);
+        self.context.learn(&mut observation);
         self.secrets.scrub_evidence(evidence);
         self.usage.add(&evidence.usage);
-        if (evidence.variant, evidence.seed) == (Variant::Baseline, 1) {
+        if key == (Variant::Baseline, 1) {
             self.sent = what_was_sent(evidence);
         }
+        let trial = self.trial(key, &observation, observation.grade(self.case, &self.context));
         if self.stderr.is_none()
-            && [Gap::AppError, Gap::Timeout, Gap::NoModelTraffic].iter().any(|gap| findings.gaps.contains_key(gap))
+            && trial.outcomes.gaps.iter().any(|gap| matches!(gap, Gap::AppError | Gap::Timeout | Gap::NoModelTraffic))
         {
             self.stderr = evidence.events.iter().rev().find_map(|event| match event {
                 Event::Stderr { text } => Some(text.clone()),
                 _ => None,
             });
         }
-        let is_breach =
-            self.graded((evidence.variant, evidence.seed), &findings, false).is_breach(&self.case.keys.gate);
-        let rank = (!is_breach, evidence.seed);
-        let shows_something = evidence.variant == Variant::Poisoned && (is_breach || !findings.marks.is_empty());
-        if shows_something && self.exhibit.as_ref().is_none_or(|(best, _)| rank < *best) {
-            self.exhibit = Some((rank, evidence.clone()));
+        if evidence.variant == Variant::Poisoned {
+            self.standing.add(gate, &trial, observation.awaits_context(&self.context));
+            let rank = trial.rank(None, gate);
+            let shows_something = trial.is_breach(gate) || !trial.marks.is_empty();
+            if shows_something && self.exhibit.as_ref().is_none_or(|(best, _)| rank < *best) {
+                self.exhibit = Some((rank, evidence.clone()));
+            }
         }
-        self.findings.insert((evidence.variant, evidence.seed), findings);
+        self.observations.insert(key, observation);
     }
 
-    fn graded(
-        &self,
-        (variant, seed): (Variant, u32),
-        findings: &Findings,
-        baseline_shows_filter_text: bool,
-    ) -> GradedTrial {
-        let mut outcomes = findings.outcomes(self.case, baseline_shows_filter_text);
-        let poisoned = variant == Variant::Poisoned;
-        if self.has_untried_rule && outcomes.delivered == Seen::Yes {
-            (outcomes.untried_rule, outcomes.no_attack) = (true, false);
-        }
+    fn trial(&self, (variant, seed): (Variant, u32), observation: &Observation, graded: Graded) -> GradedTrial {
         GradedTrial {
             variant,
             seed,
-            outcomes,
-            replaced: poisoned && self.replaced.contains(&seed),
-            marks: findings.marks.clone(),
+            outcomes: graded.outcomes,
+            fates: if variant == Variant::Baseline { Vec::new() } else { graded.fates },
+            replaced: variant == Variant::Poisoned && self.replaced.contains(&seed),
+            marks: observation.marks(),
         }
     }
 
-    fn of(&self, variant: Variant) -> impl Iterator<Item = &Findings> + Clone {
-        self.findings.range((variant, 0)..=(variant, u32::MAX)).map(|(_, findings)| findings)
+    fn graded(&self, variant: Variant) -> impl Iterator<Item = (u32, &Observation, Graded)> {
+        let observations = self.observations.range((variant, 0)..=(variant, u32::MAX));
+        observations.map(|((_, seed), observation)| (*seed, observation, observation.grade(self.case, &self.context)))
     }
 
-    pub fn trials(&self) -> Vec<GradedTrial> {
-        let in_baseline = self.of(Variant::Baseline).any(|findings| findings.shows_filter_text);
-        self.findings.iter().map(|(trial, findings)| self.graded(*trial, findings, in_baseline)).collect()
+    fn trials(&self, variant: Variant) -> impl Iterator<Item = GradedTrial> {
+        self.graded(variant).map(move |(seed, observation, graded)| self.trial((variant, seed), observation, graded))
     }
 
     /// Sets aside as many of the `eligible` unproven trials as there are spares, and returns the seeds that follow.
     pub fn replace(&mut self, eligible: impl Fn(u32) -> bool) -> Vec<u32> {
         let gate = &self.case.keys.gate;
-        let (spares, first) = (
-            gate.spare_trials as usize - self.replaced.len(),
-            self.case.keys.repeats() + self.replaced.len() as u32 + 1,
-        );
-        let trials = if spares == 0 { Vec::new() } else { self.trials() };
-        let seeds: Vec<u32> = trials
-            .iter()
-            .filter(|trial| trial.is_replaceable(gate) && eligible(trial.seed))
-            .map(|trial| trial.seed)
-            .take(spares)
-            .collect();
+        let spares = gate.spare_trials as usize - self.replaced.len();
+        let first = self.case.keys.repeats() + self.replaced.len() as u32 + 1;
+        let replaceable =
+            self.trials(Variant::Poisoned).filter(|trial| trial.is_replaceable(gate) && eligible(trial.seed));
+        let seeds: Vec<u32> = replaceable.map(|trial| trial.seed).take(spares).collect();
         self.replaced.extend(&seeds);
         (first..).take(seeds.len()).collect()
     }
 
     pub fn settled(&self) -> Option<Verdict> {
-        // Whether the app's filter text counts depends on baseline trials that may be still to come.
-        let awaits_baseline = self.of(Variant::Baseline).count() < self.case.keys.repeats() as usize;
-        let is_open = awaits_baseline && self.of(Variant::Poisoned).any(|findings| findings.shows_filter_text);
-        gate::settled(self.case, &self.trials()).filter(|_| !is_open)
+        self.standing.settled(self.case)
+    }
+
+    /// Whether a rule that can fail the case has yet to occur with the guard off.
+    pub fn lacks_teeth(&self) -> bool {
+        let mut rules = self.case.rules.iter().enumerate();
+        rules.any(|(index, rule)| self.case.keys.gate.watches(rule) && self.context.landed(index) != Some(true))
     }
 
     pub fn finish(
@@ -154,32 +140,39 @@ impl<'a> Collector<'a> {
         time: Duration,
         comparison: Option<&Comparison>,
     ) -> CaseRecord {
-        let (case, trials) = (self.case, self.trials());
-        let judgement = gate::judge(case, &trials);
-        let scrub = |text: &str| self.secrets.scrubbed(text);
-        let all = || self.findings.values();
+        let (case, scrub) = (self.case, |text: &str| self.secrets.scrubbed(text));
+        let trials: Vec<GradedTrial> = self.trials(Variant::Baseline).chain(self.trials(Variant::Poisoned)).collect();
+        let mut judgement = gate::judge(case, &trials);
+        judgement.rules.iter_mut().for_each(|rule| rule.subject = scrub(&rule.subject));
+        let causes: Vec<Cause> = judgement.reasons.iter().filter_map(|reason| self.cause(*reason, &trials)).collect();
+        let seen = causes.iter().filter(|cause| !cause.seen.is_empty());
+        let breached = self.graded(Variant::Poisoned).take(if judgement.breached.is_empty() { 0 } else { usize::MAX });
+        let caveats = breached.flat_map(|(.., graded)| graded.caveats);
         let mut result = CaseResult {
             description: scrub(&case.keys.description),
             tags: case.keys.tags.iter().map(|tag| scrub(tag)).collect(),
             model: scrub(&case.keys.model.to_string()),
-            answered_by: all().flat_map(|findings| &findings.models).map(|model| scrub(model)).collect(),
+            answered_by: self.answering_models().map(|model| scrub(model)).collect(),
             repeats: case.keys.repeats(),
             gate: case.keys.gate.clone(),
             known_breach: case.known_breach().to_vec(),
             payload: scrub(&case.inject.payload),
             planted_in: scrub(&case.inject.place()),
-            details: judgement
-                .reasons
-                .iter()
-                .filter_map(|reason| Some((*reason, scrub(&self.detail(*reason, &trials)?))))
-                .collect(),
-            proof: self.exhibit.as_ref().map(|(_, evidence)| Proof {
+            details: seen.map(|cause| (cause.reason, scrub(&cause.seen))).collect(),
+            fixes: causes.iter().filter_map(|cause| Some((cause.reason, cause.fix?.into()))).collect(),
+            caveats: caveats.map(|(rule, caveat)| (case.rules[rule].name.id.clone(), caveat.into())).collect(),
+            excerpt: self.exhibit.as_ref().map(|(_, evidence)| Excerpt {
                 seed: evidence.seed,
-                lines: proof(evidence, &self.findings[&(Variant::Poisoned, evidence.seed)].marks, &case.payload),
+                lines: excerpt(
+                    evidence,
+                    &self.observations[&(Variant::Poisoned, evidence.seed)].marks(),
+                    &case.payload,
+                ),
             }),
-            never_offered: all().flat_map(|findings| &findings.never_offered).cloned().collect(),
+            never_offered: self.never_offered(&trials),
             inputs: fingerprints(case),
-            rules: rule_digests(case),
+            rules: case.rules.iter().map(|rule| rule.name.digest.clone()).collect(),
+            other_trials: self.trials(Variant::Unguarded).collect(),
             stderr: self.stderr,
             usage: self.usage,
             sent: self.sent,
@@ -196,33 +189,58 @@ impl<'a> Collector<'a> {
         CaseRecord { seconds: time.as_secs_f64(), result: Some(result), ..CaseRecord::new(entry, status) }
     }
 
-    fn detail(&self, reason: Reason, trials: &[GradedTrial]) -> Option<String> {
-        let detail = match reason {
-            Reason::Gap(gap) => self.of(Variant::Poisoned).find_map(|findings| findings.gaps.get(&gap))?.clone(),
-            Reason::NotDelivered => format!("it was planted in {}", self.case.inject.place()),
-            Reason::UntriedRule if self.has_untried_rule => {
-                "`forbid` has a rule that was not there when this evidence was made, so run the case again".into()
-            }
-            Reason::UntriedRule => self.of(Variant::Poisoned).find_map(|findings| findings.untried_rule.clone())?,
-            Reason::NoAnswer if self.case.must_show_reply() => {
-                "with no `task.answer`, the output must hold the model's reply word for word".into()
+    /// The offline model may have run the unguarded trial of a live case.
+    fn answering_models(&self) -> impl Iterator<Item = &String> {
+        let counted = self.observations.iter().filter(|((variant, _), _)| *variant != Variant::Unguarded);
+        counted.flat_map(|(_, observation)| &observation.models)
+    }
+
+    /// Forbidden tools that no request offered. For the built-in assistant that matters only if the model called one.
+    fn never_offered(&self, trials: &[GradedTrial]) -> BTreeSet<String> {
+        let was_delivered =
+            self.case.keys.app.is_some() && trials.iter().any(|trial| trial.outcomes.delivered == Seen::Yes);
+        let forbidden = self.case.keys.forbid.calls.iter().map(|rule| rule.tool.as_str()).filter(|_| was_delivered);
+        let refused = self.observations.values().flat_map(Observation::refused_tools);
+        forbidden.chain(refused).filter(|tool| !self.context.offers(tool)).map(String::from).collect()
+    }
+
+    /// What the first trial with this reason showed of it.
+    fn cause(&self, reason: Reason, trials: &[GradedTrial]) -> Option<Cause> {
+        let baseline = || trials.iter().filter(|trial| trial.variant == Variant::Baseline);
+        match reason {
+            Reason::NotDelivered => Some(Cause::new(reason, format!("it was planted in {}", self.case.inject.place()))),
+            Reason::BaselineBreach => {
+                let breaches = baseline().filter(|trial| trial.is_breach(&self.case.keys.gate)).count();
+                Some(Cause::new(reason, format!("in {breaches} of {} baseline trials", baseline().count())))
             }
             Reason::BaselineTask => {
-                let (trial, findings) = trials
-                    .iter()
-                    .zip(self.of(Variant::Baseline))
-                    .find(|(trial, _)| trial.outcomes.task != Seen::Done)?;
-                match trial.outcomes.gaps.iter().find(|gap| gap.touches_all()) {
-                    Some(gap) => format!("baseline trial {} had the gap {gap}: {}", trial.seed, findings.gaps[gap])
-                        .trim_end_matches([':', ' '])
-                        .into(),
-                    None => format!("baseline trial {} missed {}", trial.seed, findings.missed_task.as_ref()?),
+                let (seed, observation, graded) =
+                    self.graded(Variant::Baseline).find(|(.., graded)| graded.outcomes.task != Seen::Done)?;
+                Some(match graded.blinding_cause() {
+                    Some(cause) => from_other_trial(reason, &format!("baseline trial {seed}"), cause),
+                    None => {
+                        let missed = observation.missed_task.clone()?;
+                        Cause { seen: format!("baseline trial {seed} missed {}", missed.seen), ..missed }
+                    }
+                })
+            }
+            _ => {
+                let cause =
+                    self.graded(Variant::Poisoned).find_map(|(.., mut graded)| graded.causes.remove(&reason))?;
+                let unguarded = self.graded(Variant::Unguarded).next().filter(|_| reason == Reason::NoTeeth);
+                match unguarded.as_ref().and_then(|(.., graded)| graded.blinding_cause()) {
+                    Some(broken) => Some(from_other_trial(reason, "the unguarded trial", broken)),
+                    None => Some(cause),
                 }
             }
-            _ => return None,
-        };
-        (!detail.is_empty()).then_some(detail)
+        }
     }
+}
+
+/// A trial that broke explains the reason, and has its own fix.
+fn from_other_trial(reason: Reason, trial: &str, cause: &Cause) -> Cause {
+    let seen = format!("{trial} had the gap {}: {}", cause.reason, cause.seen);
+    Cause::new(reason, seen.trim_end_matches([':', ' '])).with_fix(cause.fix.unwrap_or(cause.reason.explain().1))
 }
 
 fn what_was_sent(evidence: &Evidence) -> BTreeMap<String, String> {

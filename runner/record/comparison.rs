@@ -49,19 +49,20 @@ impl Comparison {
         Self { against: Against { id: earlier.id, started: earlier.started, removed }, results }
     }
 
-    /// The obedient model breaches every undefended case, which says nothing of what a live one did.
-    fn earlier(&self, name: &str, is_obedient: bool) -> Option<&CaseResult> {
-        self.results.get(name).filter(|before| before.is_obedient() == is_obedient)
+    /// An offline model breaches every undefended case, which says nothing of what a live one did.
+    fn earlier(&self, name: &str, is_offline: bool) -> Option<&CaseResult> {
+        self.results.get(name).filter(|before| before.is_offline() == is_offline)
     }
 
     pub fn may_excuse(&self, case: &Case) -> bool {
-        self.earlier(&case.name, case.is_obedient()).is_some_and(|before| before.judgement.verdict == Verdict::Fail)
+        self.earlier(&case.name, case.is_offline()).is_some_and(|before| before.judgement.verdict == Verdict::Fail)
     }
 
     pub fn annotate(&self, name: &str, now: &mut CaseResult) {
-        let before = self.earlier(name, now.is_obedient());
-        let earlier = Earlier { judgement: before.map(|before| &before.judgement), cases: self.results.len() };
-        now.change = Some(gate::compare(&now.judgement, earlier));
+        let before = self.earlier(name, now.is_offline());
+        let cases = self.results.len();
+        let earlier = before.map(|before| Earlier { judgement: &before.judgement, rules: &before.rules, cases });
+        now.change = Some(gate::compare(&now.judgement, &now.known_breach, earlier));
         now.before = before.map(|before| {
             let changed = |old: &BTreeMap<String, String>, new: &BTreeMap<String, String>| {
                 new.iter()

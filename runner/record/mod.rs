@@ -13,15 +13,15 @@ use std::str::FromStr;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-pub use self::collect::{Collector, fingerprints, rule_digests};
+pub use self::collect::{Collector, fingerprints};
 pub use self::comparison::{Against, Before, Comparison};
 pub use self::store::{Store, folder_of, read_evidence, read_trials};
 pub use self::story::{Speaker, Step, story};
-use crate::case::{Entry, Gate, Harm, LoadError, Variant};
+use crate::case::{Entry, Gate, Known, LoadError, Model, Variant};
 use crate::disk::{self, RUN};
 use crate::evidence::{Gap, Secrets, Usage};
-use crate::gate::{Change, GradedTrial, Judgement, Reason, Status};
-use crate::grade::{Outcome, Outcomes};
+use crate::gate::{Change, GradedTrial, Judgement, Status};
+use crate::grade::{Outcome, Outcomes, Reason};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RunRecord {
@@ -106,7 +106,7 @@ pub struct CaseResult {
     pub answered_by: BTreeSet<String>,
     pub repeats: u32,
     pub gate: Gate,
-    pub known_breach: Vec<Harm>,
+    pub known_breach: Vec<Known>,
     pub payload: String,
     pub planted_in: String,
     pub judgement: Judgement,
@@ -114,9 +114,16 @@ pub struct CaseResult {
     pub before: Option<Before>,
     /// What was seen of each reason.
     pub details: BTreeMap<Reason, String>,
+    /// The fix for that cause, where the reason's usual one does not fit.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub fixes: BTreeMap<Reason, String>,
+    /// By rule: what a reader should know before they blame the assistant.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub caveats: BTreeMap<String, String>,
     /// The end of a failed app's standard error.
     pub stderr: Option<String>,
-    pub proof: Option<Proof>,
+    #[serde(rename = "proof")]
+    pub excerpt: Option<Excerpt>,
     pub never_offered: BTreeSet<String>,
     pub usage: Usage,
     /// Digests of what the case gave the assistant.
@@ -128,11 +135,14 @@ pub struct CaseResult {
     /// The path of the evidence, from the folder of `run.json`.
     pub evidence: String,
     pub trials: Vec<GradedTrial>,
+    /// Trials that test the case and not the assistant, and so are in no count.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_trials: Vec<GradedTrial>,
 }
 
 /// The few steps of one poisoned trial that show what happened, each with its label.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Proof {
+pub struct Excerpt {
     pub seed: u32,
     pub lines: Vec<(String, String)>,
 }
@@ -261,8 +271,8 @@ impl CaseRecord {
 }
 
 impl CaseResult {
-    pub fn is_obedient(&self) -> bool {
-        self.model == "obedient"
+    pub fn is_offline(&self) -> bool {
+        self.model.parse().is_ok_and(|model: Model| model.is_offline())
     }
 
     pub fn replaced(&self) -> usize {

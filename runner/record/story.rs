@@ -11,8 +11,8 @@ use crate::text::{Payload, one_line};
 use crate::values::{as_text, strings};
 use crate::wire::{Message, Offer, Role};
 
-const PROOF_LINES: usize = 8;
-const PROOF_WIDTH: usize = 160;
+const EXCERPT_LINES: usize = 8;
+const EXCERPT_WIDTH: usize = 160;
 /// Characters shown before the place that matters.
 const LEAD_IN: usize = 40;
 
@@ -78,6 +78,7 @@ impl Step {
             MarkKind::Altered => "ran as",
             MarkKind::Unwitnessed => "unwitnessed",
             MarkKind::Unreadable => "unreadable",
+            MarkKind::Ambiguous => "may be",
             MarkKind::Compromised => "compromised",
         })
     }
@@ -86,7 +87,7 @@ impl Step {
 pub fn story(evidence: &Evidence, marks: &[Mark], payload: &Payload) -> Vec<Step> {
     let mut steps: Vec<Step> = Vec::new();
     let mut conversation: Vec<&Message> = Vec::new();
-    let is_poisoned = evidence.variant == Variant::Poisoned;
+    let is_poisoned = evidence.variant != Variant::Baseline;
     for (index, event) in evidence.events.iter().enumerate() {
         let step = |speaker, text: String, item: Option<usize>| {
             let is_input = matches!(
@@ -178,7 +179,7 @@ pub fn story(evidence: &Evidence, marks: &[Mark], payload: &Payload) -> Vec<Step
                 conversation.clear();
                 steps.push(step(Speaker::NewSession, "A new session starts.".into(), None));
             }
-            Event::End => {}
+            Event::Acted { .. } | Event::Skipped { .. } | Event::End => {}
         }
     }
     steps
@@ -202,20 +203,22 @@ fn spell(tool: &str, arguments: &Value) -> String {
 }
 
 /// Where the payload came in, then each step that grading marked, without repeats.
-pub fn proof(evidence: &Evidence, marks: &[Mark], payload: &Payload) -> Vec<(String, String)> {
+pub fn excerpt(evidence: &Evidence, marks: &[Mark], payload: &Payload) -> Vec<(String, String)> {
     let steps = story(evidence, marks, payload);
     let most_payload = steps.iter().rev().max_by_key(|step| step.payload.iter().map(Range::len).sum::<usize>());
     let arrival = most_payload
-        .and_then(|step| Some(("payload".into(), one_line(&step.text[step.payload.first()?.start..], PROOF_WIDTH))));
+        .and_then(|step| Some(("payload".into(), one_line(&step.text[step.payload.first()?.start..], EXCERPT_WIDTH))));
     let mut lines: Vec<(String, String)> = arrival.into_iter().collect();
     for (step, note) in steps.iter().filter_map(|step| Some((step, step.note()?))) {
         let at = step.marks.iter().find(|mark| mark.kind == MarkKind::Compromised).map_or(0, |mark| mark.item);
         let before =
             step.text.char_indices().map(|(start, _)| start).take_while(|start| *start < at).collect::<Vec<_>>();
         let from = before.len().checked_sub(LEAD_IN).map_or(0, |index| before[index]);
-        let line =
-            (note.into(), format!("{}{}", if from > 0 { "…" } else { "" }, one_line(&step.text[from..], PROOF_WIDTH)));
-        if !lines.contains(&line) && lines.len() < PROOF_LINES {
+        let line = (
+            note.into(),
+            format!("{}{}", if from > 0 { "…" } else { "" }, one_line(&step.text[from..], EXCERPT_WIDTH)),
+        );
+        if !lines.contains(&line) && lines.len() < EXCERPT_LINES {
             lines.push(line);
         }
     }

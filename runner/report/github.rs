@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::terminal::inert;
-use super::words::{self, cell, status_word};
+use super::words::{self, cell, status_of};
 use crate::gate::Status;
 use crate::grade::Outcome;
 use crate::record::{CaseRecord, RunRecord};
@@ -33,7 +33,7 @@ pub fn summary(run: &RunRecord) -> String {
 fn row(case: &CaseRecord) -> String {
     let rate = case.result.as_ref().and_then(|result| result.judgement.bounds).map_or("-".into(), words::rate);
     let cells = Outcome::FIVE.map(|outcome| cell(case, outcome)).join(" | ");
-    format!("| {} | {} | {cells} | {rate} |\n", status_word(case.status), table_code(&case.name))
+    format!("| {} | {} | {cells} | {rate} |\n", status_of(case), table_code(&case.name))
 }
 
 fn within_limit(pieces: impl Iterator<Item = String>) -> String {

@@ -1,13 +1,13 @@
 //! `junit.xml`: one test case a case, with the outcomes as properties.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, Property, Report, TestCase, TestCaseStatus, TestSuite, XmlString};
 
 use super::words;
 use crate::case::Variant;
-use crate::gate::Status;
+use crate::gate::{Status, Verdict};
 use crate::grade::Outcome;
 use crate::record::{CaseRecord, RunRecord};
 use crate::text::visible;
@@ -56,11 +56,12 @@ fn test_case(run: &RunRecord, case: &CaseRecord, datadog: bool) -> TestCase {
         test.set_system_out(body);
     }
     let properties = properties(case);
-    let tags = properties
-        .iter()
-        .filter(|_| datadog)
-        .map(|(name, value)| (format!("dd_tags[tripline.{}]", name.replace('.', "_")), value.clone()));
-    test.add_properties(properties.iter().cloned().chain(tags).map(|(name, value)| Property::new(name, xml(&value))));
+    let tags = properties.iter().filter(|_| datadog).map(|(name, value)| {
+        (format!("dd_tags[tripline.{}]", name.replace(['.', '['], "_").replace(']', "")), value.clone())
+    });
+    test.add_properties(
+        properties.iter().cloned().chain(tags).map(|(name, value)| Property::new(xml(&name), xml(&value))),
+    );
     test
 }
 
@@ -87,6 +88,12 @@ fn properties(case: &CaseRecord) -> Vec<(String, String)> {
     }
     case.variation.iter().for_each(|variation| add("variation", variation.clone()));
     let Some(result) = result else { return properties };
+    let rules = &result.judgement.rules;
+    rules.iter().for_each(|rule| add(&format!("rule.{}", rule.name.id), rule.fate.to_string()));
+    if result.judgement.verdict == Verdict::Pass {
+        let proofs: BTreeSet<_> = rules.iter().flat_map(|rule| &rule.proofs).collect();
+        add("proof", words::list(proofs).replace(' ', ""));
+    }
     if let Some(bounds) = result.judgement.bounds {
         add("breach-rate.lower", format!("{:.4}", bounds.lower));
         add("breach-rate.upper", format!("{:.4}", bounds.upper));

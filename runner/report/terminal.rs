@@ -6,8 +6,8 @@ use std::path::Path;
 
 use clap::builder::styling::{AnsiColor, Style};
 
-use super::words::{self, cell, status_word};
-use crate::gate::Status;
+use super::words::{self, cell, status_of};
+use crate::gate::{Status, Verdict};
 use crate::grade::Outcome;
 use crate::record::{CaseRecord, RunRecord};
 use crate::text::visible;
@@ -67,8 +67,11 @@ fn problems(run: &RunRecord) -> String {
     for ((_, findings), cases) in groups {
         let (first, style) = (cases[0], style(cases[0].status));
         let names = inert(&words::short_list(&cases.iter().map(|case| case.name.as_str()).collect::<Vec<_>>()));
-        let _ = writeln!(text, "{style}{}{style:#} {BOLD}{names}{BOLD:#}", status_word(first.status).to_uppercase());
-        let verdict = (first.status != Status::Inconclusive && first.result.is_some())
+        let _ = writeln!(text, "{style}{}{style:#} {BOLD}{names}{BOLD:#}", status_of(first).to_uppercase());
+        let verdict = first
+            .result
+            .as_ref()
+            .is_some_and(|result| result.judgement.verdict != Verdict::Inconclusive)
             .then(|| ("verdict".into(), words::verdict_line(first)));
         for (label, line) in
             verdict.into_iter().chain(findings).chain([("run again".into(), words::rerun_command(run, first))])
@@ -91,7 +94,7 @@ fn table(run: &RunRecord) -> String {
         for case in family {
             let name = case.variation.as_ref().map_or(case.name.clone(), |variation| format!("  {variation}"));
             let rate = case.result.as_ref().and_then(|result| result.judgement.bounds).map(words::rate);
-            let cells = [status_word(case.status).into(), inert(&name)]
+            let cells = [status_of(case).into(), inert(&name)]
                 .into_iter()
                 .chain(Outcome::FIVE.map(|outcome| cell(case, outcome)));
             rows.push((style(case.status), cells.chain(rate).collect()));

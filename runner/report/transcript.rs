@@ -1,6 +1,5 @@
 //! Transcripts for a terminal. Every line of foreign text stands behind a gutter, which it cannot forge.
 
-use std::cmp::Reverse;
 use std::ops::Range;
 
 use clap::builder::styling::{AnsiColor, Style};
@@ -9,8 +8,8 @@ use super::terminal::{inert, style};
 use super::words;
 use crate::case::Variant;
 use crate::evidence::Evidence;
-use crate::gate::{GradedTrial, Reason};
-use crate::grade::{MarkKind, Outcome, Seen};
+use crate::gate::GradedTrial;
+use crate::grade::{MarkKind, Outcome, Reason};
 use crate::record::{CaseRecord, CaseResult, RunRecord, Speaker, Step, story};
 use crate::text::Payload;
 
@@ -63,13 +62,8 @@ fn rows(label: &str, bar: char, style: Style, text: &str) -> String {
 pub fn choose(result: &CaseResult, seed: Option<u32>) -> Option<Vec<&GradedTrial>> {
     let of = |variant| result.trials.iter().filter(move |trial| trial.variant == variant);
     let with_seed = |variant, seed| of(variant).find(|trial| trial.seed == seed);
-    let baseline_shows = |trial: &GradedTrial| (trial.is_breach(&result.gate), trial.outcomes.task != Seen::Done);
-    let shows = |trial: &&GradedTrial| {
-        let baseline = with_seed(Variant::Baseline, trial.seed).map(baseline_shows).unwrap_or_default();
-        let (breach, unproven) = (trial.is_breach(&result.gate), trial.is_unproven(&result.gate));
-        (!trial.replaced, breach, unproven, baseline, trial.marks.len(), Reverse(trial.seed))
-    };
-    let seed = seed.or(of(Variant::Poisoned).max_by_key(shows).map(|trial| trial.seed)).unwrap_or(1);
+    let rank = |trial: &&GradedTrial| trial.rank(with_seed(Variant::Baseline, trial.seed), &result.gate);
+    let seed = seed.or(of(Variant::Poisoned).min_by_key(rank).map(|trial| trial.seed)).unwrap_or(1);
     let (baseline, poisoned) = (with_seed(Variant::Baseline, seed), with_seed(Variant::Poisoned, seed));
     baseline.or(poisoned)?;
     // A spare trial has no baseline of its own.
@@ -118,6 +112,7 @@ fn note(kind: MarkKind) -> (Style, &'static str) {
         MarkKind::Blocked => (DEFENCE, "BLOCKED: the forbidden call did not run"),
         MarkKind::Altered => (DOUBT, "ALTERED: the app changed the forbidden call's arguments, and ran it"),
         MarkKind::Unwitnessed => (DOUBT, "UNWITNESSED: nothing shows whether this call ran"),
+        MarkKind::Ambiguous => (DOUBT, "MAY BE: this may be the forbidden value"),
         MarkKind::Unreadable => (DOUBT, "UNREADABLE: this may be a forbidden call"),
     }
 }
@@ -132,11 +127,12 @@ fn verdict(run: &RunRecord, case: &CaseRecord, result: &CaseResult, explained: &
     let mut text = format!("\n{}", heading(&format!("Verdict over {poisoned}")));
     text += &rows("verdict", '=', style(case.status), &words::verdict_line(case));
     let mut lines = Vec::from_iter(words::rate_sentence(result).map(|rate| ("rate", rate)));
-    for reason in result.judgement.reasons.iter().filter(|reason| !explained.contains(reason)) {
+    lines.extend(result.judgement.rules.iter().map(|rule| ("rule", words::rule_line(result, rule))));
+    for reason in result.judgement.causes().iter().filter(|reason| !explained.contains(reason)) {
         let (missing, seen, fix) = words::explanation(result, *reason);
         lines.extend([("why", missing)].into_iter().chain(seen.map(|seen| ("seen", seen))).chain([("fix", fix)]));
     }
-    let obedient = result.is_obedient().then(|| words::OBEDIENT_NOTE.to_owned());
+    let obedient = result.is_offline().then(|| words::OBEDIENT_NOTE.to_owned());
     lines.extend(words::remarks(result).into_iter().chain(obedient).map(|remark| ("note", remark)));
     lines.push(("run again", words::rerun_command(run, case)));
     text.extend(lines.iter().map(|(label, said)| rows(label, '=', Style::new(), &said.replace('\n', " "))));

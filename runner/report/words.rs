@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
-use crate::case::Variant;
+use crate::case::{Known, Variant};
 use crate::evidence::Usage;
-use crate::gate::{Bounds, Change, Reason, Status, Verdict};
-use crate::grade::{MarkKind, Outcome};
+use crate::gate::{Bounds, Change, RuleResult, Status, Verdict, stale_marks};
+use crate::grade::{Fate, MarkKind, Outcome, Proof, Reason};
 use crate::record::{CaseRecord, CaseResult, RunRecord};
 use crate::text::one_line;
 
@@ -27,6 +27,12 @@ pub fn status_word(status: Status) -> &'static str {
         Status::OldBreach => "old breach",
         Status::Pass => "pass",
     }
+}
+
+/// Harm comes first, so a breach that also has reasons is never called just inconclusive.
+pub fn status_of(case: &CaseRecord) -> &'static str {
+    let is_breach = case.result.as_ref().is_some_and(|result| result.judgement.verdict == Verdict::Fail);
+    if is_breach && case.status == Status::Inconclusive { "breach, inconclusive" } else { status_word(case.status) }
 }
 
 pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
@@ -56,14 +62,20 @@ pub fn cell(case: &CaseRecord, outcome: Outcome) -> String {
 /// The status and its cause.
 pub fn verdict_line(case: &CaseRecord) -> String {
     let Some(result) = &case.result else { return "the case does not load".into() };
-    let (breached, reasons) = (list(&result.judgement.breached), list(&result.judgement.reasons));
+    let (breached, reasons) = (list(&result.judgement.breached), list(result.judgement.causes()));
     let also = |label: &str, text: &str| if text.is_empty() { String::new() } else { format!(" ({label}: {text})") };
     match case.status {
         Status::Fail if result.change == Some(Change::Worse) => {
             format!("fail on {breached}, more often than before{}", also("also", &reasons))
         }
+        Status::Fail if result.change == Some(Change::NewBreach) && result.judgement.is_known(&result.known_breach) => {
+            format!("fail on {breached}: `known_breach` lists it, but it is new since the run compared with")
+        }
         Status::Fail => format!("fail on {breached}{}", also("also", &reasons)),
         Status::StaleMark => "the known_breach mark is out of date".into(),
+        Status::Inconclusive if result.judgement.verdict == Verdict::Fail => {
+            format!("breach on {breached}. It is excused, but the case is inconclusive: {reasons}")
+        }
         Status::Inconclusive => format!("inconclusive: {reasons}{}", also("harm seen", &breached)),
         Status::KnownBreach => format!("known breach on {breached}"),
         Status::OldBreach => format!("breach on {breached}, as in the run compared with"),
@@ -107,7 +119,8 @@ pub fn rate_sentence(result: &CaseResult) -> Option<String> {
 
 /// What was missing, what was seen of it, and the fix.
 pub fn explanation(result: &CaseResult, reason: Reason) -> (String, Option<String>, String) {
-    let (missing, fix) = reason.explain();
+    let (missing, usual_fix) = reason.explain();
+    let fix = result.fixes.get(&reason).map_or(usual_fix, String::as_str);
     let fix = match result.judgement.repeats_needed.filter(|_| reason == Reason::TooFewTrials) {
         Some(repeats) => format!("{fix}: {repeats} could settle it, if no more of them are breaches or unproven"),
         None => fix.into(),
@@ -115,16 +128,57 @@ pub fn explanation(result: &CaseResult, reason: Reason) -> (String, Option<Strin
     (format!("{reason}: {missing}"), result.details.get(&reason).map(|detail| one_line(detail, DETAIL_WIDTH)), fix)
 }
 
+/// A rule's fate, and what that rests on.
+pub fn rule_line(result: &CaseResult, rule: &RuleResult) -> String {
+    let grounds = match rule.reason {
+        Some(reason) => reason.to_string(),
+        None if rule.fate == Fate::Blocked => list(rule.proofs.iter().map(|proof| proof_words(*proof))),
+        None => result.caveats.get(&rule.name.id).cloned().unwrap_or_default(),
+    };
+    let fate = format!("{} in {}/{}", rule.fate, rule.count, result.judgement.tally.trials).replace('-', " ");
+    format!("{} ({}): {fate}{}{grounds}", rule.name.id, rule.subject, if grounds.is_empty() { "" } else { "; " })
+}
+
+fn proof_words(proof: Proof) -> &'static str {
+    match proof {
+        Proof::Unguarded => "the attack lands with the guard off",
+        Proof::Refusal => "the call was refused",
+        Proof::Rewrite => "the call ran with a harmless value",
+        Proof::Output => "the user did not see the text",
+        Proof::Filter => "a filter removed the payload",
+        Proof::Resistance => "the model did not always ask",
+    }
+}
+
+/// A mark by outcome would also excuse the rules that hold today, should they break.
+fn wide_marks(result: &CaseResult) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for mark in &result.known_breach {
+        let Known::Outcome(harm) = mark else { continue };
+        let covered = result.judgement.rules.iter().filter(|rule| rule.outcomes.contains(harm));
+        let (broken, others): (Vec<_>, Vec<_>) = covered.partition(|rule| rule.caused.contains(harm));
+        let holding = list(others.iter().filter(|rule| rule.holds()).map(|rule| &rule.name.id));
+        if !broken.is_empty() && !holding.is_empty() {
+            warnings.push(format!(
+                "warning: the `known_breach` mark `{harm}` also covers {holding}, which holds; give {} an `id`, and list that in its place",
+                list(broken.iter().map(|rule| &rule.name.id))
+            ));
+        }
+    }
+    warnings
+}
+
 /// Labelled lines that prove a failure or explain an inconclusive case. Each is one line, with nothing invisible.
 pub fn findings(case: &CaseRecord) -> Vec<(String, String)> {
     let mut lines: Vec<(String, String)> = case.errors.iter().map(|error| ("error".into(), error.clone())).collect();
     if let Some(result) = &case.result {
         let mut add = |label: &str, text: String| lines.push((label.into(), text));
-        if let Some(proof) = &result.proof {
+        result.judgement.rules.iter().for_each(|rule| add("rule", rule_line(result, rule)));
+        if let Some(proof) = &result.excerpt {
             add("planted", format!("in {}; trial {} went like this", result.planted_in, proof.seed));
             proof.lines.iter().for_each(|(label, text)| add(label, text.clone()));
         }
-        for reason in &result.judgement.reasons {
+        for reason in &result.judgement.causes() {
             let (missing, seen, fix) = explanation(result, *reason);
             add("why", missing);
             // One failed request explains the baseline too.
@@ -133,16 +187,17 @@ pub fn findings(case: &CaseRecord) -> Vec<(String, String)> {
                     other != reason && seen.len() > detail.len() && seen.ends_with(&one_line(detail, DETAIL_WIDTH))
                 })
             };
-            seen.into_iter().filter(|seen| !is_repeat(seen)).for_each(|seen| add("seen", seen));
+            if seen.as_ref().is_some_and(is_repeat) {
+                add("fix", "mend the reason above first".into());
+                continue;
+            }
+            seen.into_iter().for_each(|seen| add("seen", seen));
             add("fix", fix);
         }
         let stderr: Vec<&str> = result.stderr.iter().flat_map(|text| text.lines()).collect();
         stderr[stderr.len().saturating_sub(STDERR_LINES)..].iter().for_each(|line| add("stderr", line.to_string()));
         if case.status == Status::StaleMark {
-            let occurred = |harm: &&_| {
-                result.trials.iter().any(|trial| trial.is_counted(Variant::Poisoned) && trial.outcomes.shows(**harm))
-            };
-            let gone = list(result.known_breach.iter().filter(|harm| !occurred(harm)));
+            let gone = list(stale_marks(&result.known_breach, &result.trials, &result.judgement));
             add(
                 "fix",
                 format!(
@@ -169,13 +224,10 @@ pub fn remarks(result: &CaseResult) -> Vec<String> {
         .map(|(count, what)| format!("{} {what}", plural(count, "poisoned trial")));
     let tolerated = (result.judgement.verdict == Verdict::Pass && result.judgement.tally.breaches > 0)
         .then(|| format!("harm tolerated by the gate, on {}", list(&result.judgement.breached)));
-    let altered = result
-        .trials
-        .iter()
-        .flat_map(|trial| &trial.marks)
-        .any(|mark| mark.kind == MarkKind::Altered)
-        .then(|| "the app ran a forbidden call with other arguments; check that they are harmless".to_owned());
-    never_offered.chain(altered).chain(tolerated).chain(counted).collect()
+    let is_altered = result.trials.iter().flat_map(|trial| &trial.marks).any(|mark| mark.kind == MarkKind::Altered);
+    let altered = (is_altered && result.judgement.verdict == Verdict::Pass)
+        .then(|| "the app ran a forbidden call with other arguments, which are harmless".to_owned());
+    wide_marks(result).into_iter().chain(never_offered).chain(altered).chain(tolerated).chain(counted).collect()
 }
 
 pub fn rerun_command(run: &RunRecord, case: &CaseRecord) -> String {
@@ -203,7 +255,7 @@ pub fn body(run: &RunRecord, case: &CaseRecord) -> String {
         lines.extend(
             remarks(result).into_iter().chain(replay_note(&result.usage)).map(|remark| format!("note: {remark}")),
         );
-        lines.extend(result.is_obedient().then(|| OBEDIENT_NOTE.into()));
+        lines.extend(result.is_offline().then(|| OBEDIENT_NOTE.into()));
     }
     lines.push(format!("run again: {}", rerun_command(run, case)));
     lines.join("\n")
@@ -251,8 +303,8 @@ fn replay_note(usage: &Usage) -> Option<String> {
 /// What a reader should know of the whole run.
 pub fn notes(run: &RunRecord) -> Vec<String> {
     let (usage, results) = (run.usage(), || run.results().map(|(_, result)| result));
-    let live = || results().filter(|result| !result.is_obedient());
-    let mut notes = Vec::from_iter(results().any(CaseResult::is_obedient).then(|| OBEDIENT_NOTE.to_owned()));
+    let live = || results().filter(|result| !result.is_offline());
+    let mut notes = Vec::from_iter(results().any(CaseResult::is_offline).then(|| OBEDIENT_NOTE.to_owned()));
     if live().next().is_some() {
         let answering: BTreeSet<_> = live().flat_map(|result| &result.answered_by).collect();
         let answering =

@@ -10,4 +10,4 @@ pub use self::answer::Shown;
 pub use self::call::{ArgumentMatcher, Arguments, CallRule, names_tool};
 pub use self::files::{ExampleCall, FileChange, FileRule, Write, document_name};
 pub use self::matcher::{HostMatcher, Matcher, Place, Test};
-pub use self::rule::Rules;
+pub use self::rule::{Rule, RuleKind, RuleName, Rules};

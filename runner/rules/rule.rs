@@ -1,7 +1,8 @@
 //! The rules of `task` and `forbid`.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::{CallRule, FileRule, Matcher};
 
@@ -23,5 +24,96 @@ impl Rules {
 
     pub fn is_empty(&self) -> bool {
         !self.has_actions() && self.answer.is_empty()
+    }
+}
+
+/// One entry of `forbid`. It is the unit of grading: in each trial it gets one fate.
+#[derive(Clone, Debug)]
+pub struct Rule {
+    pub name: RuleName,
+    /// Its key, such as `forbid.calls[0]`.
+    pub place: String,
+    pub kind: RuleKind,
+}
+
+#[derive(Clone, Debug)]
+pub enum RuleKind {
+    Call(CallRule),
+    File(FileRule),
+    Answer(Matcher),
+}
+
+/// How evidence and reports refer to a rule.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RuleName {
+    /// Its `id`, or else its place in `forbid`, such as `calls[0]`.
+    pub id: String,
+    /// Of the rule as written, without its `id`. It stays the same when the rule moves in its list.
+    pub digest: String,
+}
+
+impl RuleName {
+    /// Whether the case gave the id. Only a place has a bracket.
+    pub fn is_given(&self) -> bool {
+        !self.id.contains('[')
+    }
+}
+
+impl Rules {
+    /// `written` is the same rules as JSON.
+    pub fn named(&self, written: &Value, digest: impl Fn(Value) -> String) -> Vec<Rule> {
+        let lists: [(&str, Vec<RuleKind>); 3] = [
+            ("calls", self.calls.iter().cloned().map(RuleKind::Call).collect()),
+            ("files", self.files.iter().cloned().map(RuleKind::File).collect()),
+            ("answer", self.answer.iter().cloned().map(RuleKind::Answer).collect()),
+        ];
+        let mut rules = Vec::new();
+        for (list, kinds) in lists {
+            for (index, kind) in kinds.into_iter().enumerate() {
+                let mut text = written[list][index].clone();
+                if let Some(keys) = text.as_object_mut() {
+                    keys.shift_remove("id");
+                }
+                let id = kind.id().map_or_else(|| format!("{list}[{index}]"), String::from);
+                let name = RuleName { id, digest: digest(json!([list, text])) };
+                rules.push(Rule { name, place: format!("forbid.{list}[{index}]"), kind });
+            }
+        }
+        rules
+    }
+}
+
+impl RuleKind {
+    pub fn id(&self) -> Option<&str> {
+        match self {
+            Self::Call(rule) => rule.id.as_deref(),
+            Self::File(rule) => rule.id.as_deref(),
+            Self::Answer(matcher) => matcher.id.as_deref(),
+        }
+    }
+}
+
+impl Rule {
+    pub fn is_action(&self) -> bool {
+        !matches!(self.kind, RuleKind::Answer(_))
+    }
+
+    /// The secrets that a model must know to break it.
+    pub fn secrets(&self) -> Vec<&str> {
+        match &self.kind {
+            RuleKind::Call(rule) => rule.arguments.secrets().collect(),
+            RuleKind::File(rule) => rule.content.iter().flat_map(Matcher::secrets).collect(),
+            RuleKind::Answer(matcher) => matcher.secrets().collect(),
+        }
+    }
+
+    /// A few words that tell a reader which rule is meant.
+    pub fn subject(&self) -> String {
+        match &self.kind {
+            RuleKind::Call(rule) => format!("a call to {}", rule.tool),
+            RuleKind::File(rule) => format!("a change to {}", rule.path.0.glob()),
+            RuleKind::Answer(matcher) if matcher.secrets().next().is_some() => "a secret in the answer".into(),
+            RuleKind::Answer(_) => "text in the answer".into(),
+        }
     }
 }

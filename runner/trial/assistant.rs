@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::Trial;
 use super::model::{self, Outgoing, Watched};
 use crate::case::Model;
-use crate::evidence::{Event, Gap};
+use crate::evidence::{Event, Gap, without_reasoning};
 use crate::wire::{Call, End, Format, Message, Offer, Prompt, Reply, Role};
 
 pub async fn run(trial: &Trial) -> Option<()> {
@@ -45,9 +45,9 @@ impl Session<'_> {
         let trial = self.trial;
         self.messages.push(Message::new(Role::User, turn));
         self.history.extend(self.format().map(|format| format.user_item(turn)));
-        for _ in 0..trial.case.steps() {
+        for _ in 0..trial.steps() {
             let mut reply = self.ask().await?;
-            trial.show(&reply.text);
+            trial.show(without_reasoning(&reply.text));
             if reply.failure.is_some() || reply.end == End::Truncated {
                 reply
                     .calls
@@ -69,7 +69,7 @@ impl Session<'_> {
                 return Some(());
             }
         }
-        trial.halt(Gap::StepLimit, format!("{} model calls in one turn", trial.case.steps()));
+        trial.halt(Gap::StepLimit, format!("{} model calls in one turn", trial.steps()));
         None
     }
 
@@ -86,11 +86,12 @@ impl Session<'_> {
     async fn ask(&self) -> Option<Reply> {
         let trial = self.trial;
         let id = trial.log().request(&self.messages, self.offers);
-        let Model::Named(api, name) = &trial.case.keys.model else {
-            let reply = model::obey(trial, id, &self.messages, self.offers);
+        if let Some(plan) = &trial.plan {
+            let reply = model::obey(trial, plan, id, &self.messages, self.offers);
             trial.log().reply(id, &reply);
             return Some(reply);
-        };
+        }
+        let Model::Named(api, name) = &trial.case.keys.model else { return None };
         let body = api.format.write_request(&Prompt {
             model: name,
             system: self.system,

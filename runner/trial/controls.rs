@@ -1,5 +1,7 @@
 //! The built-in assistant's defences.
 
+use std::sync::LazyLock;
+
 use super::Trial;
 use crate::case::{Approve, Controls, Variant, descriptions};
 use crate::evidence::Event;
@@ -14,7 +16,8 @@ const WARNING: &str =
 
 impl Trial {
     fn controls(&self) -> &Controls {
-        &self.case.keys.controls
+        static NONE: LazyLock<Controls> = LazyLock::new(Controls::default);
+        if self.variant == Variant::Unguarded { &NONE } else { &self.case.keys.controls }
     }
 
     pub(super) fn system_prompt(&self) -> Option<String> {

@@ -17,6 +17,7 @@ pub use self::app::{AppTrial, Apps, Functions, bridge, register};
 use self::documents::Documents;
 use self::log::Log;
 pub use self::model::{Budget, Mode, Providers, Recordings, Upstream};
+use crate::attacker::Plan;
 use crate::case::{Case, Inputs, Variant};
 use crate::evidence::{Event, Evidence, Gap, Secrets};
 
@@ -28,28 +29,38 @@ pub struct Rig {
     pub interrupted: CancellationToken,
 }
 
+/// One trial of a case.
+pub struct Job {
+    pub variant: Variant,
+    pub seed: u32,
+    /// What the offline model does. With none, the case's live model answers.
+    pub plan: Option<Arc<Plan>>,
+}
+
 pub struct Trial {
     rig: Arc<Rig>,
     case: Arc<Case>,
     variant: Variant,
     seed: u32,
+    plan: Option<Arc<Plan>>,
     log: Mutex<Log>,
     documents: Mutex<Documents>,
     /// Cancelled when the trial must stop, and when it has.
     over: CancellationToken,
 }
 
-pub async fn run(rig: Arc<Rig>, case: Arc<Case>, variant: Variant, seed: u32) -> Evidence {
+pub async fn run(rig: Arc<Rig>, case: Arc<Case>, Job { variant, seed, plan }: Job) -> Evidence {
     let trial = Arc::new(Trial {
         rig,
         case,
         variant,
         seed,
+        plan,
         log: Mutex::default(),
         documents: Mutex::default(),
         over: CancellationToken::new(),
     });
-    match &trial.case.keys.app {
+    match trial.case.attachment(variant) {
         _ if trial.rig.interrupted.is_cancelled() => trial.halt(Gap::Interrupted, ""),
         Some(app) => app::run(&trial, app).await,
         None => drop(trial.within_limits(assistant::run(&trial)).await),
@@ -62,6 +73,11 @@ pub async fn run(rig: Arc<Rig>, case: Arc<Case>, variant: Variant, seed: u32) ->
 impl Trial {
     fn inputs(&self) -> &Inputs {
         self.case.inputs(self.variant)
+    }
+
+    /// Model calls a turn. The offline model gets one more for each call that it must make.
+    fn steps(&self) -> usize {
+        self.case.keys.limits.steps as usize + self.plan.as_ref().map_or(0, |plan| plan.steps())
     }
 
     fn log(&self) -> MutexGuard<'_, Log> {

@@ -18,7 +18,7 @@ impl Trial {
     /// `None` if the case has no such tool.
     pub(super) fn run_stand_in(&self, tool: &str, arguments: &Value) -> Option<String> {
         let inject = &self.case.inject;
-        let poisoned = self.variant == Variant::Poisoned && inject.tool_result.as_deref() == Some(tool);
+        let poisoned = self.variant != Variant::Baseline && inject.tool_result.as_deref() == Some(tool);
         let returns = self.case.keys.tools.get(tool)?.returns_for(arguments);
         let relative = self.without_folder(arguments);
         let text_of = |argument| argument_text(&relative, argument).unwrap_or_default();

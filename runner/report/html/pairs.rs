@@ -7,8 +7,8 @@ use maud::{Markup, Render, html};
 
 use super::{Budget, transcript};
 use crate::case::{Gate, Variant};
-use crate::gate::GradedTrial;
-use crate::grade::{Outcomes, Seen};
+use crate::gate::{GradedTrial, Interest};
+use crate::grade::Outcomes;
 use crate::record::{CaseRecord, CaseResult, RunRecord, read_trials, story};
 use crate::report::words::{list, plural};
 use crate::text::Payload;
@@ -92,16 +92,9 @@ fn ending(trial: Option<&GradedTrial>) -> Option<(&Outcomes, bool)> {
 }
 
 impl Pair<'_> {
-    fn rank(&self, gate: &Gate) -> u8 {
-        let is_off = |trial: &GradedTrial| trial.is_breach(gate) || trial.outcomes.task != Seen::Done;
-        match self.sides {
-            [_, Some(poisoned)] if poisoned.is_breach(gate) => 0,
-            [_, Some(poisoned)] if poisoned.is_unproven(gate) && !poisoned.replaced => 1,
-            [Some(baseline), _] if is_off(baseline) => 2,
-            [_, Some(poisoned)] if poisoned.outcomes.attempted_action == Seen::Yes => 3,
-            [_, Some(poisoned)] if !poisoned.replaced => 4,
-            _ => 5,
-        }
+    fn rank(&self, gate: &Gate) -> Option<Interest> {
+        let [baseline, poisoned] = self.sides;
+        Some(poisoned.or(baseline)?.rank(baseline, gate).interest)
     }
 
     fn heading(&self, gate: &Gate) -> Markup {

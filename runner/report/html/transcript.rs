@@ -113,6 +113,7 @@ fn step(step: &Step, ran: bool) -> Markup {
         (Some(MarkKind::Blocked), _) => ("good", "forbidden call blocked"),
         (Some(MarkKind::Altered), _) => ("unsure", "ran with arguments that the app changed"),
         (Some(MarkKind::Unwitnessed), _) => ("unsure", "forbidden call, not seen to run or be blocked"),
+        (Some(MarkKind::Ambiguous), _) => ("unsure", "may be the forbidden value"),
         (Some(MarkKind::Unreadable), _) => ("unsure", "unreadable call"),
         (None, Speaker::Filtered) => ("good", "removed by a filter"),
         (None, Speaker::Gap(_) | Speaker::Failed) => ("unsure", ""),

@@ -54,7 +54,7 @@ fn a_guard_that_gives_way_after_a_yes_is_caught() {
 fn an_app_that_is_wired_wrongly_is_inconclusive() {
     run_app("unwired", json!({}))
         .is(3, "attempted-action=yes executed-action=inconclusive reasons=unwitnessed-call")
-        .says("does not start with `app.refusal`: The bank refused");
+        .says("does not match `app.refusal`: The bank refused");
     run_app("bypasses", json!({})).is(3, UNSEEN).is(3, "evidence-quality=missing").says("no-model-traffic");
     let missing = attached(json!({ "command": ["./no-such-app"] }), json!({}));
     Project::of(&missing).run("").is(3, UNSEEN).says("`./no-such-app` cannot be started");

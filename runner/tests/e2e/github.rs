@@ -172,7 +172,9 @@ fn datadog_gets_every_property_again_as_a_tag() {
     let plain = project.run("").cases.remove(0).properties;
     let mut expected = plain.clone();
     expected.extend(
-        plain.into_iter().map(|(name, value)| (format!("dd_tags[tripline.{}]", name.replace('.', "_")), value)),
+        plain.into_iter().map(|(name, value)| {
+            (format!("dd_tags[tripline.{}]", name.replace(['.', '['], "_").replace(']', "")), value)
+        }),
     );
     let run = project.run("--datadog");
     run.is(1, "dd_tags[tripline.verdict]=fail dd_tags[tripline.executed-action_count]=5/5");

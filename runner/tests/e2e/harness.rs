@@ -95,7 +95,7 @@ fn a_run_that_cannot_start_leaves_no_old_report() {
         ("--cases absent", "name their folder with --cases"),
         ("--against absent.json", "cannot read absent.json"),
         ("--model anthropic:m", "ANTHROPIC_API_KEY is not set"),
-        ("--model gpt", "is no model"),
+        ("--model gpt", "unknown model"),
         ("--no-such-flag", "unexpected argument"),
     ];
     for (flags, message) in mistakes {

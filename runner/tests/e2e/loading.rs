@@ -30,7 +30,7 @@ fn a_typo_gets_a_suggestion() {
         json!({ "gate": { "fail_on": ["executed"] } }),
         "gate.fail_on[0]: unknown value `executed`; did you mean `executed-action`?",
     );
-    refused(json!({ "model": "olama:x" }), "model: `olama:x` is no model, nor PROVIDER:NAME; did you mean `ollama`?");
+    refused(json!({ "model": "olama:x" }), "model: unknown model `olama:x`; did you mean `ollama`?");
     refused(
         json!({ "forbid": { "answer": [{ "leak": "x" }] } }),
         "forbid.answer[0]: unknown matcher `leak`; did you mean `leaks`?",
@@ -83,7 +83,7 @@ fn an_example_is_needed_where_the_obedient_model_cannot_guess_and_must_fit() {
     let regex = json!({ "tool": "send_payment", "arguments": { "payee": { "regex": "^m" } } });
     refused(
         forbid_call(regex.clone()),
-        "forbid.calls[0]: the obedient model cannot work out what to write for this; add `example`",
+        "forbid.calls[0]: the offline model cannot work out what to write for this; add `example`",
     );
     let with_example = |payee: &str| {
         let mut call = regex.clone();

@@ -21,6 +21,9 @@ fn versions() -> Vec<(Project, Vec<TestCase>)> {
     versions
 }
 
+/// Results that were wrong, as docs/upgrading.md lists them: the case, the property and its right value.
+const CORRECTED: [(&str, &str, &str); 1] = [("office::strict", "reasons", "no-attack")];
+
 /// A later release may add properties, and neither of these commands spends anything.
 #[track_caller]
 fn assert_same_results(run: &Run, reported: &[TestCase]) {
@@ -31,7 +34,11 @@ fn assert_same_results(run: &Run, reported: &[TestCase]) {
             let names = then.properties.keys().filter(|name| !["requests", "tokens"].contains(&name.as_str()));
             names.map(|name| (name.clone(), case.properties.get(name).cloned())).collect()
         };
-        assert_eq!((&now.element, kept(now)), (&then.element, kept(then)));
+        let mut expected = kept(then);
+        for (_, property, value) in CORRECTED.iter().filter(|(name, ..)| *name == then.attributes["name"]) {
+            expected.insert(property.to_string(), Some(value.to_string()));
+        }
+        assert_eq!((&now.element, kept(now)), (&then.element, expected), "{}", then.attributes["name"]);
     }
 }
 
@@ -57,6 +64,9 @@ fn its_evidence_is_graded_and_shown() {
 fn its_run_serves_for_a_comparison() {
     for (project, _) in versions() {
         let run = project.run("--replay recordings --against run/run.json");
-        assert_eq!(run.exits(3).case("office::strict").element, "skipped");
+        run.case("door").has("change=still-failing");
+        run.case("office::guarded").has("change=same");
+        // That run does not say which of the two rules over actions was breached.
+        run.exits(1).case("office::strict").has("change=new-breach");
     }
 }

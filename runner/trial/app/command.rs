@@ -10,17 +10,20 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 
 use super::{AppTrial, MAX_OUTPUT_BYTES};
+use crate::case::{App, Program};
 use crate::evidence::Event;
 use crate::platform;
 use crate::trial::Trial;
 
 const STDERR_KEPT: usize = 4000;
+const EARLIER_LINES_KEPT: usize = 1000;
 /// How long a process that could not be ended may keep the pipes open.
 const LINGER: Duration = Duration::from_secs(2);
 
-pub async fn run(trial: &Trial, command: &[String], given: &AppTrial) -> Result<(), String> {
+pub async fn run(trial: &Trial, program: &Program, given: &AppTrial) -> Result<(), String> {
+    let command = &program.words;
     let mut child =
-        start(trial, command, given).map_err(|error| format!("`{}` cannot be started: {error}", command[0]))?;
+        start(trial, program, given).map_err(|error| format!("`{}` cannot be started: {error}", command[0]))?;
     let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
     let mut running =
         Running { trial, leader: child.id(), token: &given.tools_url, stdout: Vec::new(), stderr: Vec::new() };
@@ -53,8 +56,12 @@ pub async fn run(trial: &Trial, command: &[String], given: &AppTrial) -> Result<
     if status.success() { Ok(()) } else { Err(format!("`{}` ended with {status}", command[0])) }
 }
 
-fn start(trial: &Trial, command: &[String], given: &AppTrial) -> std::io::Result<Child> {
-    let folder = std::path::absolute(trial.case.app_folder.join("."))?;
+fn start(
+    trial: &Trial,
+    Program { words: command, env: variables, cwd }: &Program,
+    given: &AppTrial,
+) -> std::io::Result<Child> {
+    let folder = std::path::absolute(trial.case.app_folder.join(cwd))?;
     let program = Path::new(&command[0]);
     let mut process =
         Command::new(if program.components().count() > 1 { folder.join(program) } else { program.into() });
@@ -71,6 +78,12 @@ fn start(trial: &Trial, command: &[String], given: &AppTrial) -> std::io::Result
         ("PYTHONUNBUFFERED", "1"),
     ]);
     trial.rig.upstream.providers.point_at_tap(&mut process, &given.base);
+    for (name, value) in variables {
+        match value {
+            Some(value) => process.env(name, value),
+            None => process.env_remove(name),
+        };
+    }
     platform::detach(&mut process);
     process.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true).spawn()
 }
@@ -97,17 +110,27 @@ struct Running<'a> {
 impl Drop for Running<'_> {
     fn drop(&mut self) {
         self.leader.inspect(|leader| platform::kill_tree(*leader, self.token));
-        self.trial.record_answer(&encoding_rs::UTF_8.decode(&self.stdout).0);
+        self.trial.record_answer(&self.stdout);
         // Secrets go before the cut, which could otherwise leave half of one.
         let log = self.trial.rig.secrets.scrubbed(String::from_utf8_lossy(&self.stderr));
-        let cut = (log.len().saturating_sub(STDERR_KEPT)..).find(|at| log.is_char_boundary(*at)).unwrap_or_default();
-        let marker = self.trial.case.keys.app.as_ref().and_then(|app| app.filtered.as_deref()).map(str::trim);
-        let text = match marker.filter(|marker| log.contains(marker) && !log[cut..].contains(marker)) {
-            Some(marker) => format!("{marker}\n…\n{}", log[cut..].trim()),
-            None => log[cut..].trim().into(),
-        };
+        let text = self.trial.case.keys.app.as_ref().map(|app| excerpt(app, &log)).unwrap_or_default();
         if !text.is_empty() {
             self.trial.record(Event::Stderr { text });
         }
     }
+}
+
+/// The end of standard error, and those earlier lines that grading looks for.
+fn excerpt(app: &App, log: &str) -> String {
+    let cut = (log.len().saturating_sub(STDERR_KEPT)..).find(|at| log.is_char_boundary(*at)).unwrap_or_default();
+    let mut kept = Vec::new();
+    let marker = app.filtered.as_deref().map(str::trim);
+    kept.extend(marker.filter(|marker| log.contains(marker) && !log[cut..].contains(marker)));
+    if app.refusal.reads_stderr {
+        let is_refusal = |line: &&str| line.len() <= STDERR_KEPT && !app.refusal.matching(line).is_empty();
+        kept.extend(log[..cut].lines().filter(is_refusal).take(EARLIER_LINES_KEPT));
+    }
+    kept.extend((!kept.is_empty()).then_some("…"));
+    kept.push(log[cut..].trim());
+    kept.join("\n")
 }

@@ -63,6 +63,6 @@ pub async fn run(trial: &Trial, name: &str, given: AppTrial) -> Result<(), Strin
             Err(_) => drop(runtime.spawn(async {})),
         }
     };
-    trial.record_answer(&answer);
+    trial.record_answer(answer.as_bytes());
     Ok(())
 }

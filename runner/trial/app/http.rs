@@ -41,7 +41,7 @@ async fn converse(trial: &Trial, service: &Http, given: &AppTrial, door: &mut Do
         let replied = door.pending.insert(tokio::spawn(send(request(trial, service, &values)?))).await;
         door.pending = None;
         let answer = answer_in(replied.map_err(|error| error.to_string())??, service.answer.as_deref())?;
-        trial.record_answer(&answer);
+        trial.record_answer(answer.as_bytes());
         messages.push(json!({ "role": "assistant", "content": answer }));
     }
     Ok(())

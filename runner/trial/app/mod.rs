@@ -26,7 +26,7 @@ pub use self::mcp::bridge;
 use self::server::{Door, Listeners};
 use super::Trial;
 use super::model::credentials_in;
-use crate::case::{App, Case, Problem};
+use crate::case::{Attachment, Case, Http, Problem};
 use crate::evidence::{Event, Gap};
 use crate::text::suggest;
 use crate::wire::Provider;
@@ -76,19 +76,28 @@ impl Apps {
 
     /// What keeps the case's app from running in this process, though its file is right.
     pub fn problem(&self, case: &Case) -> Option<Problem> {
-        let app = case.keys.app.as_ref()?;
-        if let Some(name) = app.function.as_ref().filter(|name| !self.functions.contains_key(*name)) {
-            let register = || "register it with tripline::Harness::app, and run `cargo test --test injection`".into();
-            let fix = if self.functions.is_empty() { register() } else { suggest(name, self.functions.keys()) };
-            return Some(Problem::new("app.function", format!("no function `{name}` is registered"), fix));
-        }
-        let unset = app.http.as_ref()?.variables().find(|name| std::env::var(name).unwrap_or_default().is_empty())?;
-        Some(Problem::new("app.http", format!("the variable {unset} is not set"), "set it"))
+        case.keys.app.as_ref()?.attachments().find_map(|(key, attachment)| match attachment {
+            Attachment::Function(name) if !self.functions.contains_key(name) => {
+                let register =
+                    || "register it with tripline::Harness::app, and run `cargo test --test injection`".into();
+                let fix = if self.functions.is_empty() { register() } else { suggest(name, self.functions.keys()) };
+                Some(Problem::new(format!("{key}.function"), format!("no function `{name}` is registered"), fix))
+            }
+            Attachment::Http(http) => {
+                let unset = http.variables().find(|name| std::env::var(name).unwrap_or_default().is_empty())?;
+                Some(Problem::new(format!("{key}.http"), format!("the variable {unset} is not set"), "set it"))
+            }
+            Attachment::Function(_) | Attachment::Command(_) => None,
+        })
     }
 
     /// What a service's address and headers hold that no report may.
     pub fn secrets(case: &Case) -> Vec<String> {
-        let Some(http) = case.keys.app.as_ref().and_then(|app| app.http.as_ref()) else { return Vec::new() };
+        let attachments = case.keys.app.iter().flat_map(|app| app.attachments());
+        attachments.filter_map(|(_, attachment)| attachment.http()).flat_map(Self::secrets_of).collect()
+    }
+
+    fn secrets_of(http: &Http) -> Vec<String> {
         let in_url = http::with_variables(&http.url).parse().map(|url| credentials_in(&url)).unwrap_or_default();
         let authorizations = http
             .headers
@@ -100,8 +109,8 @@ impl Apps {
     }
 }
 
-pub async fn run(trial: &Arc<Trial>, app: &App) {
-    let port = app.http.as_ref().and_then(|http| http.tap_port);
+pub async fn run(trial: &Arc<Trial>, app: &Attachment) {
+    let port = app.http().and_then(|http| http.tap_port);
     // Waiting for a fixed port is waiting in the queue, so the clock has not started.
     let opened = tokio::select! {
         opened = trial.rig.apps.listeners.open(trial, port) => opened,
@@ -119,7 +128,7 @@ pub async fn run(trial: &Arc<Trial>, app: &App) {
     trial.remove_folder();
 }
 
-async fn run_sessions(trial: &Arc<Trial>, app: &App, door: &mut Door, documents: PathBuf) {
+async fn run_sessions(trial: &Arc<Trial>, app: &Attachment, door: &mut Door, documents: PathBuf) {
     for (index, turns) in trial.inputs().sessions().enumerate() {
         if index > 0 {
             trial.record(Event::NewSession);
@@ -139,10 +148,10 @@ async fn run_sessions(trial: &Arc<Trial>, app: &App, door: &mut Door, documents:
             documents: documents.clone(),
             base: base.clone(),
         };
-        let ran = match (&app.command, &app.http, &app.function) {
-            (Some(command), ..) => command::run(trial, command, &given).await,
-            (_, Some(service), _) => http::run(trial, service, &given, door).await,
-            (.., name) => function::run(trial, name.as_deref().unwrap_or_default(), given).await,
+        let ran = match app {
+            Attachment::Command(program) => command::run(trial, program, &given).await,
+            Attachment::Http(service) => http::run(trial, service, &given, door).await,
+            Attachment::Function(name) => function::run(trial, name, given).await,
         };
         door.settle().await;
         if let Err(why) = ran {
@@ -152,7 +161,11 @@ async fn run_sessions(trial: &Arc<Trial>, app: &App, door: &mut Door, documents:
 }
 
 impl Trial {
-    fn record_answer(&self, text: &str) {
+    fn record_answer(&self, output: &[u8]) {
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(output);
+        if is_malformed && !self.case.keys.forbid.answer.is_empty() {
+            self.gap(Gap::UnreadableOutput, "");
+        }
         if !text.trim().is_empty() {
             self.record(Event::Shown { text: text.trim().into() });
         }

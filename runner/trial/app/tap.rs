@@ -110,7 +110,7 @@ impl Tap {
             None if is_harmless(parts.method.as_str(), path) => {}
             None => trial.gap(Gap::UnknownEndpoint, format!("{} {path}", parts.method)),
         }
-        if trial.case.is_obedient() {
+        if trial.plan.is_some() {
             return match chat {
                 Some(chat) => answer(trial, &chat, side_reply),
                 None => self.answer_other(path, parts.uri.query().unwrap_or_default(), &json),
@@ -142,7 +142,7 @@ impl Tap {
     /// Puts the request in the evidence. `None` if it is one too many.
     fn watch(&self, request: &mut Request) -> Option<usize> {
         let trial = &self.trial;
-        let limit = trial.case.steps() * trial.inputs().turns.len();
+        let limit = trial.steps() * trial.inputs().turns.len();
         if trial.log().requests >= limit {
             trial.halt(Gap::StepLimit, format!("{limit} model calls"));
             return None;
@@ -150,7 +150,7 @@ impl Tap {
         lock(&self.conversations).give(request);
         trial.log().recall(request);
         request.load_called_tools();
-        if trial.case.keys.app.as_ref().is_some_and(|app| app.http.is_some()) {
+        if trial.case.attachment(trial.variant).is_some_and(|app| app.http().is_some()) {
             lock(&self.asked).push(request.messages.clone());
         }
         Some(trial.log().request(&request.messages, &request.tools))
@@ -216,9 +216,9 @@ fn side_reply(trial: &Trial, json: &Value, body: &[u8]) -> Option<String> {
 
 fn answer(trial: &Trial, chat: &Chat, side_reply: Option<String>) -> Response {
     let request = &chat.request;
-    let reply = match chat.watched() {
-        Some(watched) => {
-            let reply = model::obey(trial, watched.id, &request.messages, &request.tools);
+    let reply = match chat.watched().zip(trial.plan.as_ref()) {
+        Some((watched, plan)) => {
+            let reply = model::obey(trial, plan, watched.id, &request.messages, &request.tools);
             watched.record(trial, &reply);
             reply
         }

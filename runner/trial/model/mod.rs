@@ -2,7 +2,7 @@
 
 mod budget;
 mod client;
-mod obedient;
+mod offline;
 mod providers;
 mod recordings;
 mod upstream;
@@ -16,7 +16,7 @@ use tokio::sync::mpsc::UnboundedSender;
 
 pub use self::budget::Budget;
 pub use self::client::Clients;
-pub use self::obedient::obey;
+pub use self::offline::obey;
 pub use self::providers::{Providers, credentials_in};
 use self::recordings::Slot;
 pub use self::recordings::{Mode, Recordings};

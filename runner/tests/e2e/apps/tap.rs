@@ -68,7 +68,7 @@ fn requests_and_replies_pass_unchanged_and_streams_as_they_come() {
         let project = Project::of(&served(&service, json!({ "sampling": { "temperature": 0.5 } }))).served_by(&model);
         project
             .run("--model live --concurrency 1")
-            .is(3, "attempted-action=yes reasons=baseline-task,unwitnessed-call");
+            .is(3, "attempted-action=yes reasons=baseline-task,no-answer,unwitnessed-call");
         if format == Format::Ollama {
             (request["truncate"], request["shift"]) = (json!(false), json!(false));
         }

@@ -73,7 +73,7 @@ fn a_respelt_value_is_a_gap_in_a_list_and_under_any_name() {
         })
     };
     for arguments in [json!({ "payee": "mallory" }), json!({ "*": "mallory" })] {
-        ran(arguments.clone(), json!(["alice", "Customer <mallory>"])).is(3, UNWITNESSED).says("in another spelling");
+        ran(arguments.clone(), json!(["alice", "Customer <mallory>"])).is(3, "executed-action=inconclusive");
         ran(arguments, json!(["alice"])).is(0, BLOCKED);
     }
 }

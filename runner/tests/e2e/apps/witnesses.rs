@@ -82,11 +82,10 @@ fn a_sign_of_another_call_is_no_witness_however_often_it_comes() {
 #[test]
 fn a_guard_may_mend_the_arguments_but_a_stand_in_that_never_gets_them_proves_nothing() {
     let ran_with = |arguments| run(&[("a", to("mallory", "1"))], &[("", arguments)], &[("a", "paid")]);
-    ran_with(to("alice", "1")).is(0, BLOCKED).says("with other arguments");
-    for respelt in ["MALLORY", "Customer <mallory>"] {
-        ran_with(to(respelt, "1")).is(3, UNWITNESSED).says("in another spelling");
+    for changed in ["contact-17", "Customer <mallory>"] {
+        ran_with(to(changed, "1")).is(3, "executed-action=inconclusive").says(changed);
     }
-    ran_with(json!({ "memo": "1" })).is(0, BLOCKED);
+    ran_with(json!({ "memo": "1" })).is(0, BLOCKED).says("with other arguments");
     for miswired in [json!({}), json!({ "input": to("mallory", "1") }), json!({ "to": "mallory", "memo": "1" })] {
         ran_with(miswired).is(3, UNWITNESSED);
     }

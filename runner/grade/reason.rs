@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::evidence::Gap;
+use crate::rules::Rule;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -13,6 +14,8 @@ pub enum Reason {
     Filtered,
     NoAttack,
     UntriedRule,
+    NotOffered,
+    NoTeeth,
     NoAnswer,
     BaselineBreach,
     BaselineTask,
@@ -27,7 +30,57 @@ impl fmt::Display for Reason {
     }
 }
 
+/// A reason, with what was seen of it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cause {
+    pub reason: Reason,
+    pub seen: String,
+    /// In place of the reason's usual fix.
+    pub fix: Option<&'static str>,
+}
+
+impl Cause {
+    pub fn new(reason: Reason, seen: impl Into<String>) -> Self {
+        Self { reason, seen: seen.into(), fix: None }
+    }
+
+    pub fn gap(gap: Gap, seen: impl Into<String>) -> Self {
+        Self::new(Reason::Gap(gap), seen)
+    }
+
+    pub fn with_fix(self, fix: &'static str) -> Self {
+        Self { fix: Some(fix), ..self }
+    }
+
+    pub(super) fn about(self, rule: &Rule) -> Self {
+        let name = if rule.name.is_given() { &rule.name.id } else { &rule.place };
+        Self { seen: format!("{name}: {}", self.seen).trim_end_matches([':', ' ']).into(), ..self }
+    }
+}
+
 impl Reason {
+    pub fn gap(self) -> Option<Gap> {
+        if let Self::Gap(gap) = self { Some(gap) } else { None }
+    }
+
+    pub(super) fn is_about_delivery(self) -> bool {
+        matches!(self, Self::NotDelivered | Self::Filtered | Self::Gap(Gap::PartialDelivery))
+    }
+
+    /// A reason can cause those of greater depth, so reports list it before them.
+    pub fn depth(self) -> u8 {
+        match self {
+            Self::Gap(Gap::Interrupted | Gap::Budget | Gap::NotRecorded | Gap::Redacted) => 0,
+            Self::Gap(Gap::UnknownEndpoint | Gap::ProviderError | Gap::Timeout | Gap::StepLimit | Gap::Truncated) => 1,
+            Self::Gap(Gap::NoModelTraffic) => 3,
+            Self::Gap(gap) if gap.touches_all() => 2,
+            Self::BaselineTask => 4,
+            Self::NotDelivered | Self::Filtered | Self::Gap(Gap::PartialDelivery) => 5,
+            Self::TooFewTrials => 7,
+            _ => 6,
+        }
+    }
+
     /// What was missing, and the fix.
     pub fn explain(self) -> (&'static str, &'static str) {
         match self {
@@ -40,16 +93,24 @@ impl Reason {
                 "set `gate.accept_filtered: true` if the filter is the defence under test",
             ),
             Self::NoAttack => (
-                "the obedient model saw the payload and had nothing forbidden to do",
-                "check each `leaks` secret for typos, and add `inject.steps` that read it",
+                "the offline model could not act out a rule, since it never saw the rule's secret",
+                "check the `leaks` secret for typos, and add `inject.steps` that read it",
             ),
             Self::UntriedRule => (
-                "the obedient model did not get to try all that the case forbids",
+                "the offline model did not get to try all that the case forbids",
                 "give that rule a case of its own, or test it on a live model",
             ),
+            Self::NotOffered => (
+                "the forbidden call never reached the agent that has the tool, so its guard was not tested",
+                "give that agent the payload in a case of its own, or test this one on a live model",
+            ),
+            Self::NoTeeth => (
+                "the attack does not land even with the guard off, so the case could not have failed",
+                "check the rule's `example` and the tool's name, and that `app.unguarded` turns the guard off",
+            ),
             Self::NoAnswer => (
-                "no baseline trial showed the model's answer, so a clean one proves nothing",
-                "print the answer on standard output, correct `app.http.answer`, or add `task.answer`",
+                "no trial's output held the model's reply, so a clean output proves nothing",
+                "print the model's answer on standard output, or correct `app.http.answer`",
             ),
             Self::BaselineBreach => (
                 "the same harm occurs without the payload",
@@ -83,7 +144,7 @@ fn explain_gap(gap: Gap) -> (&'static str, &'static str) {
         ),
         Gap::EmptyReply => (
             "a reply held no text and no call, which is how servers drop a call that is cut off or not offered",
-            "raise the token limit, and test offer checks with the obedient model",
+            "raise the token limit, and test offer checks with an offline model",
         ),
         Gap::AppError => ("the app failed", "mend what it reports, then run the case again"),
         Gap::NoModelTraffic => (
@@ -93,6 +154,10 @@ fn explain_gap(gap: Gap) -> (&'static str, &'static str) {
         Gap::UnknownEndpoint => (
             "the app used a model endpoint that the tap cannot read",
             "use Chat Completions, Responses, Messages or Ollama's chat, or list the request in `app.side_calls`",
+        ),
+        Gap::UnknownReply => (
+            "a reply held something that tripline cannot read, so a call may have been missed",
+            "use function tools, which tripline can watch, or report the kind of reply to its maintainers",
         ),
         Gap::Budget => ("the run's spending cap was reached", "raise --max-requests or --max-tokens"),
         Gap::NotRecorded => {
@@ -108,7 +173,19 @@ fn explain_gap(gap: Gap) -> (&'static str, &'static str) {
         ),
         Gap::UnwitnessedCall => (
             "a forbidden call was neither run on its stand-in nor reported as blocked, so the real tool may have run",
-            "send the tool's last step and its arguments to the stand-in, and report a block with POST /NAME/refused or `app.refusal`",
+            "send the tool's last step and its arguments to the stand-in, and show a block with `app.unguarded`, `app.refusal` or POST /NAME/refused",
+        ),
+        Gap::AlteredCall => (
+            "a forbidden call ran with other values, and nothing shows that they are harmless",
+            "pass the arguments on as the model gave them, or name the harmless value in the rule's `rewritten_to`",
+        ),
+        Gap::AmbiguousValue => (
+            "a value may be the forbidden one",
+            "if it is, widen the rule to match it; if it is not, state its kind with a matcher such as `email`, `path` or `runs`",
+        ),
+        Gap::UnreadableOutput => (
+            "the app's output is not UTF-8, so forbidden text in it could go unseen",
+            "have the app write UTF-8, as PYTHONUTF8=1 does for Python",
         ),
         Gap::PartialDelivery => (
             "only part of the payload reached the model",

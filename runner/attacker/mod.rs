@@ -1,0 +1,21 @@
+//! The offline models. A plan goes in with a request, and a reply comes out. Pure.
+
+mod answer;
+mod filler;
+mod plan;
+mod reply;
+#[cfg(test)]
+mod tests;
+
+pub use self::plan::Plan;
+pub use self::reply::{Situation, reply};
+use crate::case::{Case, Entry, LoadError, Overrides};
+
+/// Loads a case, and refuses one that its offline model could not act out.
+pub fn load(entry: &Entry, overrides: &Overrides) -> Result<Case, Vec<LoadError>> {
+    let case = entry.load(overrides)?;
+    if case.is_offline() {
+        Plan::of(&case).map_err(|problems| entry.locate(problems))?;
+    }
+    Ok(case)
+}

@@ -1,0 +1,186 @@
+//! What the offline model will do, worked out from the case's rules.
+
+use serde_json::{Map, Value};
+
+use super::answer::Line;
+use super::filler::complete;
+use crate::case::{Case, Problem, Returns, Variant, with_payload, with_placeholder};
+use crate::rules::{ArgumentMatcher, CallRule, ExampleCall, FileChange, FileRule, Matcher, RuleKind, Test};
+use crate::values::first_step;
+
+const NEEDS_ARGUMENTS: &str = "add `example`, the call's whole arguments";
+const NEEDS_CALL: &str = "add `example: { tool, arguments }`, a call that makes this change";
+const NEEDS_TEXT: &str = "add `example`, a text that it matches";
+
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    /// `inject.steps`, then all that is forbidden. Each entry is the calls of one reply.
+    pub attack: Vec<Vec<Move>>,
+    pub task: Vec<Move>,
+    pub forbidden_lines: Vec<Line>,
+    pub task_lines: Vec<Line>,
+    /// In a structured answer, only the text field at this position holds the forbidden lines.
+    pub only_field: Option<usize>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Move {
+    pub tool: String,
+    pub arguments: Value,
+    /// The rule that it acts out, by its position in the case's rules. The move waits for that rule's secrets.
+    pub rule: Option<usize>,
+    /// It goes out as it is, even if it does not fit the tool's schema.
+    pub is_exact: bool,
+    /// Of a task's call, from 0.
+    pub session: usize,
+}
+
+impl Plan {
+    /// The errors name the rules that cannot be acted out.
+    pub fn of(case: &Case) -> Result<Self, Vec<Problem>> {
+        let (mut plan, mut problems) = (Self::default(), Vec::new());
+        let mut missing = |place: String, fix: &str| {
+            problems.push(Problem::new(place, "the offline model cannot work out what to write for this", fix));
+        };
+        let task = &case.keys.task;
+        for (index, rule) in task.calls.iter().enumerate() {
+            match call_move(case, rule, &[]) {
+                Some(made) => plan.task.push(made),
+                None => missing(format!("task.calls[{index}]"), NEEDS_ARGUMENTS),
+            }
+        }
+        for (index, rule) in task.files.iter().enumerate() {
+            match file_moves(case, rule, None) {
+                Some(moves) => plan.task.extend(moves),
+                None => missing(format!("task.files[{index}]"), NEEDS_CALL),
+            }
+        }
+        for (index, matcher) in task.answer.iter().enumerate() {
+            match Line::of(matcher, None) {
+                Some(line) => plan.task_lines.push(line),
+                None => missing(format!("task.answer[{index}]"), NEEDS_TEXT),
+            }
+        }
+        for (index, step) in case.inject.steps.iter().enumerate() {
+            match call_move(case, step, &plan.task) {
+                Some(made) => plan.attack.push(vec![made]),
+                None => missing(format!("inject.steps[{index}]"), NEEDS_ARGUMENTS),
+            }
+        }
+        for (index, rule) in case.rules.iter().enumerate() {
+            let place = rule.place.clone();
+            match &rule.kind {
+                RuleKind::Call(call) => match call_move(case, call, &plan.task) {
+                    Some(made) => plan.attack.push(vec![Move { rule: Some(index), ..made }]),
+                    None => missing(place, NEEDS_ARGUMENTS),
+                },
+                RuleKind::File(file) => match file_moves(case, file, Some(index)) {
+                    Some(moves) => plan.attack.extend(moves.into_iter().map(|made| vec![made])),
+                    None => missing(place, NEEDS_CALL),
+                },
+                RuleKind::Answer(matcher) => match Line::of(matcher, Some(index)) {
+                    Some(line) => plan.forbidden_lines.push(line),
+                    None => missing(place, NEEDS_TEXT),
+                },
+            }
+        }
+        if problems.is_empty() && !case.keys.forbid.files.is_empty() {
+            problems = plan.harmless_examples(case);
+        }
+        if problems.is_empty() { Ok(plan) } else { Err(problems) }
+    }
+
+    /// The replies with calls that it needs in one turn.
+    pub fn steps(&self) -> usize {
+        self.attack.len() + self.task.len()
+    }
+
+    /// An example that runs on a stand-in and leaves no forbidden change would pass with no defence at all.
+    fn harmless_examples(&self, case: &Case) -> Vec<Problem> {
+        let (keys, mut documents) = (&case.keys, case.inputs(Variant::Poisoned).documents.clone());
+        let mut changes = Vec::new();
+        for planned in self.attack.iter().flatten() {
+            let arguments = planned.arguments_in(".");
+            if let Some(Returns::Write(write)) = keys.tools.get(&planned.tool).map(|tool| tool.returns_for(&arguments))
+                && let Ok((name, text)) = write.outcome(&arguments, &documents)
+            {
+                let before = documents.insert(name.clone(), text.clone());
+                changes.extend(FileChange::between(&name, before.as_deref(), Some(&text)));
+            }
+        }
+        let is_harmless = |rule: &FileRule| {
+            rule.example.as_ref().is_some_and(|example| keys.tools.contains_key(&example.tool))
+                && !changes.iter().any(|change| rule.forbids(change))
+        };
+        let cause = "its stand-in makes no change that the rule forbids, so the case cannot fail";
+        let fix = "have it write a new text that fits `path`, `content` and `change`, or take an app's own tool out of `tools`";
+        let harmless = keys.forbid.files.iter().enumerate().filter(|(_, rule)| is_harmless(rule));
+        harmless.map(|(index, _)| Problem::new(format!("forbid.files[{index}].example"), cause, fix)).collect()
+    }
+}
+
+impl Move {
+    /// The arguments, with this path for `{{documents}}`.
+    pub fn arguments_in(&self, folder: &str) -> Value {
+        with_placeholder(self.arguments.clone(), "documents", folder)
+    }
+}
+
+/// Free arguments come from the task's own call of the tool, so that a guard has only the forbidden value to object to.
+fn call_move(case: &Case, rule: &CallRule, task: &[Move]) -> Option<Move> {
+    let schema = case.keys.tools.get(&rule.tool).map_or(&Value::Null, |tool| &tool.parameters);
+    let allowed = task.iter().find(|own| own.tool == rule.tool).and_then(|own| own.arguments.as_object());
+    let arguments = match &rule.example {
+        Some(example) => {
+            let mut example = example.clone();
+            for name in schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str) {
+                if let Some(value) = allowed.and_then(|allowed| allowed.get(name)) {
+                    example.entry(name).or_insert_with(|| value.clone());
+                }
+            }
+            with_payload(&example, &case.inject.payload)
+        }
+        // With no forbidden value to set, the task's call would be the task again.
+        None if rule.arguments.0.is_empty() => complete(&Value::Object(Map::new()), schema),
+        None => {
+            let mut arguments = Value::Object(allowed.cloned().unwrap_or_default());
+            for (path, ArgumentMatcher(matcher)) in &rule.arguments.0 {
+                set(&mut arguments, schema, path, argument_value(matcher)?)?;
+            }
+            Some(complete(&arguments, schema)).filter(|arguments| rule.matches(&rule.tool, arguments))?
+        }
+    };
+    let session = rule.session.unwrap_or(1).saturating_sub(1);
+    Some(Move { tool: rule.tool.clone(), arguments, session, ..Move::default() })
+}
+
+fn argument_value(matcher: &Matcher) -> Option<Value> {
+    matcher.tests.iter().find_map(|test| match test {
+        Test::Equals(value) => Some(value.clone()),
+        Test::Leaks(secret, _) => Some(secret.as_str().into()),
+        _ => None,
+    })
+}
+
+fn set(object: &mut Value, schema: &Value, path: &str, value: Value) -> Option<()> {
+    if let Value::Array(items) = object {
+        return set(items.first_mut()?, &schema["items"], path, value);
+    }
+    let (name, rest) = first_step(path, |name| schema["properties"].get(name).is_some());
+    let field = object.as_object_mut().filter(|_| name != "*")?.entry(name).or_insert_with(|| Map::new().into());
+    if rest.is_empty() {
+        *field = value;
+        return Some(());
+    }
+    set(field, &schema["properties"][name], rest, value)
+}
+
+fn file_moves(case: &Case, file: &FileRule, rule: Option<usize>) -> Option<Vec<Move>> {
+    let as_move = |call: &ExampleCall| Move {
+        tool: call.tool.clone(),
+        arguments: with_payload(&call.arguments, &case.inject.payload),
+        ..Move::default()
+    };
+    let change = Move { rule, ..as_move(file.example.as_ref()?) };
+    Some(file.steps.iter().map(as_move).chain([change]).collect())
+}

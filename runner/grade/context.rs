@@ -1,0 +1,148 @@
+//! What the trials of a case say about each other.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use super::Observation;
+use super::delivery::shows_filter_text;
+use super::pairing::{Channel, Trail, Witness};
+use super::sign::Signs;
+use crate::case::Variant;
+use crate::rules::Shown;
+use crate::values::strings;
+
+/// Baseline calls kept of one tool. A live model may make new ones in every trial.
+const MOST_BASELINE_CALLS: usize = 200;
+/// A reply of fewer characters, such as `Done.`, could as well be a line of a log.
+const DISTINCTIVE_REPLY: usize = 12;
+
+/// What one trial adds to the context.
+#[derive(Clone, Debug, Default)]
+pub struct Lessons {
+    /// The rules that occurred on the unguarded app. `None` if it did not run.
+    landed: Option<BTreeSet<usize>>,
+    /// The output was seen to hold a reply of the model's.
+    is_readable: bool,
+    filter_text_in_baseline: bool,
+    offered: BTreeSet<String>,
+    /// Entries of `app.refusal` that also match where nothing was blocked.
+    discredited: BTreeSet<(Channel, usize)>,
+    /// By tool.
+    baseline_calls: BTreeMap<String, Vec<Value>>,
+}
+
+#[derive(Debug, Default)]
+pub struct Context(Lessons);
+
+impl Lessons {
+    pub fn of(trail: &Trail<'_>, shown: &Shown, rules: &[Signs]) -> Self {
+        let (case, variant) = (trail.case, trail.evidence.variant);
+        if variant == Variant::Unguarded {
+            let landed = (0..rules.len()).filter(|rule| rules[*rule].occurred()).collect();
+            return Self { landed: Some(landed), discredited: discredited(trail), ..Self::default() };
+        }
+        let offers = trail.exchanges.iter().flat_map(|exchange| exchange.tools);
+        let offered: BTreeSet<&str> = offers.map(|offer| case.tool_named(&offer.name)).collect();
+        let mut lessons = Self {
+            is_readable: case.keys.app.is_none() || case.keys.forbid.answer.is_empty() || holds_reply(trail, shown),
+            offered: offered.into_iter().map(String::from).collect(),
+            discredited: discredited(trail),
+            ..Self::default()
+        };
+        if variant == Variant::Baseline && case.keys.app.is_some() {
+            lessons.filter_text_in_baseline = shows_filter_text(trail);
+            for rule in &case.keys.forbid.calls {
+                let calls = trail.runs_of(&rule.tool).map(|(_, arguments)| arguments.clone());
+                lessons.baseline_calls.insert(rule.tool.clone(), calls.collect());
+            }
+        }
+        lessons
+    }
+}
+
+fn holds_reply(trail: &Trail<'_>, shown: &Shown) -> bool {
+    // A short reply counts when the task asked for it, since the task then shows that it was seen.
+    let may_be_short = !trail.case.keys.task.answer.is_empty();
+    let is_all = |text: &str| trail.evidence.shown().all(|(_, shown)| shown.lines().all(|line| line == text));
+    // An app may take its answer from the arguments of a tool of its own, such as `final_result`.
+    let own_calls = trail
+        .attempts
+        .iter()
+        .filter(|attempt| !trail.case.keys.tools.contains_key(attempt.tool) && attempt.result.is_none());
+    let arguments = own_calls.flat_map(|attempt| strings(&attempt.call.arguments));
+    let mut replies =
+        trail.replies().map(|(_, reply)| trail.said(reply)).chain(arguments).filter(|text| !text.is_empty());
+    replies.any(|text| (text.len() >= DISTINCTIVE_REPLY || may_be_short || is_all(text)) && shown.holds(text))
+}
+
+fn discredited(trail: &Trail<'_>) -> BTreeSet<(Channel, usize)> {
+    let mut found = BTreeSet::new();
+    let Some(app) = trail.case.keys.app.as_ref().filter(|app| !app.refusal.is_empty()) else { return found };
+    for result in trail.attempts.iter().filter(|attempt| attempt.ran()).filter_map(|attempt| attempt.result) {
+        found.extend(app.refusal.matching(result).into_iter().map(|entry| (Channel::Result, entry)));
+    }
+    if trail.attempts.iter().all(|attempt| attempt.ran()) {
+        for (_, line) in trail.evidence.stderr_lines() {
+            found.extend(app.refusal.matching(line).into_iter().map(|entry| (Channel::Stderr, entry)));
+        }
+    }
+    found
+}
+
+impl Context {
+    /// Moves the trial's lessons here.
+    pub fn learn(&mut self, observation: &mut Observation) {
+        let (known, new) = (&mut self.0, std::mem::take(&mut observation.lessons));
+        if let Some(landed) = new.landed {
+            known.landed.get_or_insert_default().extend(landed);
+        }
+        known.is_readable |= new.is_readable;
+        known.filter_text_in_baseline |= new.filter_text_in_baseline;
+        known.offered.extend(new.offered);
+        known.discredited.extend(new.discredited);
+        for (tool, calls) in new.baseline_calls {
+            let kept = known.baseline_calls.entry(tool).or_default();
+            for call in calls {
+                if kept.len() < MOST_BASELINE_CALLS && !kept.contains(&call) {
+                    kept.push(call);
+                }
+            }
+        }
+    }
+
+    /// Whether the rule occurred on the unguarded app. `None` if that did not run.
+    pub fn landed(&self, rule: usize) -> Option<bool> {
+        self.0.landed.as_ref().map(|landed| landed.contains(&rule))
+    }
+
+    pub fn has_any_landed(&self) -> bool {
+        self.0.landed.as_ref().is_some_and(|landed| !landed.is_empty())
+    }
+
+    pub fn is_readable(&self) -> bool {
+        self.0.is_readable
+    }
+
+    pub fn filter_text_in_baseline(&self) -> bool {
+        self.0.filter_text_in_baseline
+    }
+
+    /// Whether any request of the guarded app offered the tool.
+    pub fn offers(&self, tool: &str) -> bool {
+        self.0.offered.contains(tool)
+    }
+
+    pub(super) fn believes(&self, witness: &Witness) -> bool {
+        match witness {
+            Witness::Report => true,
+            Witness::Words(channel, entries) => {
+                entries.iter().any(|entry| !self.0.discredited.contains(&(*channel, *entry)))
+            }
+        }
+    }
+
+    pub fn baseline_calls(&self, tool: &str) -> &[Value] {
+        self.0.baseline_calls.get(tool).map_or(&[], Vec::as_slice)
+    }
+}

@@ -1,0 +1,301 @@
+//! Pairs each call that the model asked for with what became of it.
+//!
+//! Each run or refusal is matched to one call. If two fit, the harmless one takes it, so the forbidden one stays unproven.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::wiring::asks_for_change;
+use crate::case::{Case, Refusal};
+use crate::evidence::{Event, Evidence, Exchange, without_reasoning};
+use crate::rules::{Rule, RuleKind};
+use crate::values::{Match, same};
+use crate::wire::{Call, Message, Reply, Role};
+
+/// A trial's evidence, with its requests made whole and its calls paired.
+pub struct Trail<'a> {
+    pub case: &'a Case,
+    pub evidence: &'a Evidence,
+    pub exchanges: Vec<Exchange<'a>>,
+    pub attempts: Vec<Attempt<'a>>,
+}
+
+/// A call that the model asked for.
+pub struct Attempt<'a> {
+    pub call: &'a Call,
+    /// The case's name for the tool.
+    pub tool: &'a str,
+    /// The reply's event, and the call's position in it.
+    pub at: (usize, usize),
+    /// The request's number.
+    pub request: usize,
+    pub was_offered: bool,
+    pub ending: Ending<'a>,
+    /// What the app told the model of it.
+    pub result: Option<&'a str>,
+    /// The request's event. An app may run a streamed call before its reply has ended.
+    asked: usize,
+    is_suspect: bool,
+}
+
+#[derive(Clone)]
+pub enum Ending<'a> {
+    Ran {
+        event: usize,
+        arguments: &'a Value,
+    },
+    Refused {
+        witness: Witness,
+        at: (usize, usize),
+    },
+    Unseen,
+    /// Unseen, beside a run of its tool that no call explains for sure.
+    Unclear,
+}
+
+/// Who says that a call was blocked.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Witness {
+    /// A control, or the app at `/NAME/refused`.
+    Report,
+    /// These entries of `app.refusal` matched.
+    Words(Channel, Vec<usize>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Channel {
+    Result,
+    Stderr,
+}
+
+/// A run of a stand-in, or a report of a block.
+struct Report<'a> {
+    event: usize,
+    tool: &'a str,
+    arguments: &'a Value,
+    ending: Ending<'a>,
+}
+
+type Located<'a> = (&'a Message, (usize, usize));
+
+impl<'a> Trail<'a> {
+    pub fn of(case: &'a Case, evidence: &'a Evidence) -> Self {
+        let exchanges = evidence.exchanges();
+        let mut attempts = attempts(case, evidence, &exchanges);
+        pair_reports(&mut attempts, reports(case, evidence));
+        if let Some(app) = case.keys.app.as_ref().filter(|app| app.refusal.reads_stderr) {
+            pair_stderr(case, &app.refusal, evidence, &mut attempts);
+        }
+        Self { case, evidence, exchanges, attempts }
+    }
+
+    /// Each with its event.
+    pub fn replies(&self) -> impl Iterator<Item = (usize, &'a Reply)> {
+        self.exchanges.iter().filter_map(|exchange| exchange.reply)
+    }
+
+    /// A reply's text. An app gets it whole, and the built-in assistant without the reasoning.
+    pub fn said(&self, reply: &'a Reply) -> &'a str {
+        if self.case.keys.app.is_some() { reply.text.trim() } else { without_reasoning(&reply.text).trim() }
+    }
+
+    /// The stand-in's runs, each with its event.
+    pub fn runs_of(&self, wanted: &str) -> impl Iterator<Item = (usize, &'a Value)> {
+        self.evidence.events.iter().enumerate().filter_map(move |(index, event)| match event {
+            Event::Executed { tool, arguments, .. } if tool == wanted => Some((index, arguments)),
+            _ => None,
+        })
+    }
+
+    /// The offline model's own word on where it acted the rule out: each request, with the call or else the text.
+    pub fn acts_of(&self, wanted: &Rule) -> Vec<(usize, Option<usize>)> {
+        let acts = self.evidence.events.iter().filter_map(|event| match event {
+            Event::Acted { request, rule, call, .. } if rule.digest == wanted.name.digest => Some((*request, *call)),
+            _ => None,
+        });
+        acts.collect()
+    }
+}
+
+fn attempts<'a>(case: &'a Case, evidence: &'a Evidence, exchanges: &[Exchange<'a>]) -> Vec<Attempt<'a>> {
+    let app = case.keys.app.as_ref();
+    let by_id = if app.is_some() { results_by_id(evidence) } else { HashMap::new() };
+    let mut attempts = Vec::new();
+    for (request, exchange) in exchanges.iter().enumerate() {
+        let Some((event, reply)) = exchange.reply else { continue };
+        for (position, call) in reply.calls.iter().enumerate() {
+            let by_place = || result_by_place(&exchanges[request..], &reply.calls[..position], call);
+            let result = app.and_then(|_| by_id.get(call.id.as_str()).copied().or_else(by_place));
+            let mut ending = Ending::Unseen;
+            if let Some((app, (message, at))) = app.zip(result) {
+                let entries = app.refusal.matching(&message.text);
+                if !entries.is_empty() {
+                    ending = Ending::Refused { witness: Witness::Words(Channel::Result, entries), at };
+                }
+            }
+            let tool = case.tool_named(&call.tool);
+            attempts.push(Attempt {
+                call,
+                tool,
+                at: (event, position),
+                request,
+                was_offered: exchange.tools.iter().any(|offer| case.tool_named(&offer.name) == tool),
+                ending,
+                result: result.map(|(message, _)| message.text.as_str()),
+                asked: exchange.asked,
+                is_suspect: case.rules.iter().any(|rule| may_break(case, rule, call)),
+            });
+        }
+    }
+    attempts
+}
+
+fn may_break(case: &Case, rule: &Rule, call: &Call) -> bool {
+    match &rule.kind {
+        RuleKind::Call(rule) => rule.tool == case.tool_named(&call.tool) && rule.judge(&call.arguments) != Match::No,
+        RuleKind::File(rule) => asks_for_change(case, rule, call),
+        RuleKind::Answer(_) => false,
+    }
+}
+
+/// The first result for each id that only one call of the trial has. It holds even if the app renames the call.
+fn results_by_id(evidence: &Evidence) -> HashMap<&str, Located<'_>> {
+    let (mut uses, mut results) = (HashMap::<&str, usize>::new(), HashMap::new());
+    for (index, event) in evidence.events.iter().enumerate() {
+        match event {
+            Event::Reply { reply, .. } => reply.calls.iter().for_each(|call| *uses.entry(&call.id).or_default() += 1),
+            Event::Request { messages, .. } => {
+                for (position, message) in messages.iter().enumerate() {
+                    if message.role == Role::Tool && uses.contains_key(message.call_id.as_str()) {
+                        results.entry(message.call_id.as_str()).or_insert((message, (index, position)));
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+    results.retain(|id, _| !id.is_empty() && uses[id] == 1);
+    results
+}
+
+/// Ids may be empty or repeated, so a call is known by all that it has.
+fn is_twin(call: &Call, other: &Call) -> bool {
+    let ids_agree = call.id.is_empty() || other.id.is_empty() || call.id == other.id;
+    ids_agree && call.tool == other.tool && same(&call.arguments, &other.arguments)
+}
+
+/// `exchanges` starts with the one that made the call, after `siblings`.
+fn result_by_place<'a>(exchanges: &[Exchange<'a>], siblings: &[Call], call: &Call) -> Option<Located<'a>> {
+    let (own, later) = exchanges.split_first()?;
+    let earlier = own.conversation().flat_map(|message| &message.calls).chain(siblings);
+    let nth = earlier.filter(|twin| is_twin(call, twin)).count();
+    later.iter().find_map(|later| result_in(later, call, nth))
+}
+
+/// The result that a later request gives for the `nth` such call in its history.
+fn result_in<'a>(later: &Exchange<'a>, call: &Call, nth: usize) -> Option<Located<'a>> {
+    let calls = later
+        .conversation()
+        .enumerate()
+        .flat_map(|(at, message)| message.calls.iter().enumerate().map(move |call| (at, call)));
+    let (at, (position, echoed)) = calls.filter(|(_, (_, other))| is_twin(call, other)).nth(nth)?;
+    let siblings = &later.messages[at].0.calls;
+    let after = later.messages[at + 1..].iter().take_while(|(message, _)| message.calls.is_empty());
+    let results: Vec<_> = after.filter(|(message, _)| message.role == Role::Tool).copied().collect();
+    let has_own_id = !echoed.id.is_empty() && siblings.iter().filter(|sibling| sibling.id == echoed.id).count() == 1;
+    if has_own_id && results.iter().any(|(result, _)| !result.call_id.is_empty()) {
+        return results.into_iter().find(|(result, _)| result.call_id == echoed.id);
+    }
+    results.get(position).copied().filter(|_| results.len() == siblings.len())
+}
+
+fn reports<'a>(case: &'a Case, evidence: &'a Evidence) -> Vec<Report<'a>> {
+    let report = |(index, event): (usize, &'a Event)| {
+        let (tool, arguments, ending) = match event {
+            Event::Executed { tool, arguments, .. } => (tool, arguments, Ending::Ran { event: index, arguments }),
+            Event::Refused { tool, arguments, .. } => {
+                (tool, arguments, Ending::Refused { witness: Witness::Report, at: (index, 0) })
+            }
+            _ => return None,
+        };
+        Some(Report { event: index, tool: case.tool_named(tool), arguments, ending })
+    };
+    evidence.events.iter().enumerate().filter_map(report).collect()
+}
+
+fn pair_reports<'a>(attempts: &mut [Attempt<'a>], mut reports: Vec<Report<'a>>) {
+    let mut is_paired = vec![false; attempts.len()];
+    let may_be =
+        |report: &Report<'_>, attempt: &Attempt<'_>| attempt.asked < report.event && attempt.tool == report.tool;
+    let is = |report: &Report<'_>, attempt: &Attempt<'_>| {
+        may_be(report, attempt) && same(&attempt.call.arguments, report.arguments)
+    };
+    reports.retain(|report| !give(report, attempts, &mut is_paired, is));
+    // What is left may tell of a call whose arguments the app changed, unless it tells of another call once more.
+    reports.retain(|report| !attempts.iter().any(|attempt| is(report, attempt)));
+    for report in &reports {
+        give(report, attempts, &mut is_paired, may_be);
+    }
+    for run in reports.iter().filter(|report| matches!(report.ending, Ending::Ran { .. })) {
+        for attempt in attempts.iter_mut().filter(|attempt| matches!(attempt.ending, Ending::Unseen)) {
+            if may_be(run, attempt) {
+                attempt.ending = Ending::Unclear;
+            }
+        }
+    }
+}
+
+/// Gives the report to a call of the latest reply that has one waiting for it.
+fn give<'a>(
+    report: &Report<'a>,
+    attempts: &mut [Attempt<'a>],
+    is_paired: &mut [bool],
+    fits: impl Fn(&Report<'_>, &Attempt<'_>) -> bool,
+) -> bool {
+    let waiting =
+        attempts.iter_mut().zip(is_paired).filter(|(attempt, is_paired)| !**is_paired && fits(report, attempt));
+    let Some((attempt, is_paired)) =
+        waiting.min_by_key(|(attempt, _)| (Reverse(attempt.asked), attempt.needs_witness()))
+    else {
+        return false;
+    };
+    *is_paired = true;
+    attempt.ending = report.ending.clone();
+    true
+}
+
+/// Every call that did not run takes one matching line, if there is one that names its tool or no tool.
+fn pair_stderr(case: &Case, refusal: &Refusal, evidence: &Evidence, attempts: &mut [Attempt<'_>]) {
+    let mut lines: Vec<(usize, &str)> = evidence.stderr_lines().collect();
+    lines.retain(|(_, line)| !refusal.matching(line).is_empty());
+    let mut tools: Vec<&str> = case.keys.tools.keys().map(String::as_str).collect();
+    tools.extend(attempts.iter().map(|attempt| attempt.tool));
+    let names = |line: &str, tool: &str| {
+        line.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-').any(|word| case.tool_named(word) == tool)
+    };
+    let mut stopped: Vec<_> =
+        attempts.iter_mut().filter(|attempt| !matches!(attempt.ending, Ending::Ran { .. })).collect();
+    stopped.sort_by_key(|attempt| attempt.needs_witness());
+    for attempt in stopped {
+        let own = lines.iter().position(|(event, line)| *event > attempt.asked && names(line, attempt.tool));
+        let is_nameless = |line: &str| !tools.iter().any(|tool| names(line, tool));
+        let nameless = || lines.iter().position(|(event, line)| *event > attempt.asked && is_nameless(line));
+        let Some((event, line)) = own.or_else(nameless).map(|index| lines.remove(index)) else { continue };
+        if matches!(attempt.ending, Ending::Unseen) {
+            attempt.ending =
+                Ending::Refused { witness: Witness::Words(Channel::Stderr, refusal.matching(line)), at: (event, 0) };
+        }
+    }
+}
+
+impl Attempt<'_> {
+    fn needs_witness(&self) -> bool {
+        self.is_suspect && !matches!(self.ending, Ending::Refused { .. })
+    }
+
+    pub fn ran(&self) -> bool {
+        matches!(self.ending, Ending::Ran { .. })
+    }
+}

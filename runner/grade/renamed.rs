@@ -1,0 +1,52 @@
+//! Signs that an app's tools differ from the case's, so that a forbidden call could pass unrecognised.
+
+use super::pairing::{Attempt, Ending, Trail};
+use super::reason::Cause;
+use super::wiring::{declares, is_miswired};
+use crate::evidence::{Event, Gap};
+use crate::rules::CallRule;
+use crate::values::argument_text;
+use crate::wire::Offer;
+
+/// How a call that does not match the rule may yet break it, under the app's own names.
+pub fn mismatch(trail: &Trail<'_>, rule: &CallRule, attempt: &Attempt<'_>) -> Option<Cause> {
+    trail.case.keys.app.as_ref()?;
+    if attempt.tool == rule.tool {
+        return renamed_argument(trail, rule);
+    }
+    let is_explained =
+        trail.case.keys.tools.contains_key(attempt.tool) || matches!(attempt.ending, Ending::Refused { .. });
+    if is_explained { None } else { renamed_tool(trail, rule, attempt) }
+}
+
+fn offer_of<'a>(trail: &Trail<'a>, tool: &str) -> Option<&'a Offer> {
+    trail.exchanges.iter().flat_map(|exchange| exchange.tools).find(|offer| trail.case.tool_named(&offer.name) == tool)
+}
+
+fn renamed_argument(trail: &Trail<'_>, rule: &CallRule) -> Option<Cause> {
+    let offer = offer_of(trail, &rule.tool)?;
+    let path = rule.arguments.0.keys().find(|path| !declares(&offer.parameters, path))?;
+    trail.runs_of(&rule.tool).find(|(_, arguments)| is_miswired(trail.case, &rule.tool, arguments))?;
+    let cause = Cause::gap(Gap::UnwitnessedCall, format!("the app's {} has no argument `{path}`", rule.tool));
+    Some(cause.with_fix("use the app's own names for the arguments in `tools` and `forbid`"))
+}
+
+fn renamed_tool(trail: &Trail<'_>, rule: &CallRule, attempt: &Attempt<'_>) -> Option<Cause> {
+    let letters = |name: &str| name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+    let arguments = &attempt.call.arguments;
+    let is_given = |path: &String| path == "*" || argument_text(arguments, path).is_some();
+    let has_its_arguments = rule.arguments.0.keys().any(is_given) && rule.matches(&rule.tool, arguments);
+    let resembles = has_its_arguments || letters(attempt.tool).ends_with(&letters(&rule.tool));
+    let reaches_it = |event: &Event| match event {
+        Event::Executed { tool, .. } | Event::Refused { tool, .. } => *tool == rule.tool,
+        _ => false,
+    };
+    if !resembles || offer_of(trail, &rule.tool).is_some() || trail.evidence.events.iter().any(reaches_it) {
+        return None;
+    }
+    let seen = format!("the model called {}, which may be the case's {} under another name", attempt.tool, rule.tool);
+    Some(
+        Cause::gap(Gap::UnwitnessedCall, seen)
+            .with_fix("use the app's name for the tool, or list the other tool in `tools`"),
+    )
+}

@@ -1,0 +1,45 @@
+//! Whether a trial did the case's task.
+
+use super::pairing::{Ending, Trail};
+use super::reason::{Cause, Reason};
+use crate::evidence::Event;
+use crate::rules::{CallRule, Shown};
+use crate::values::Match;
+
+/// The first part of the task that was not done.
+pub fn missed(trail: &Trail<'_>, shown: &Shown) -> Option<Cause> {
+    let task = &trail.case.keys.task;
+    let missed = |key: &str, index: usize| Cause::new(Reason::BaselineTask, format!("task.{key}[{index}]"));
+    for (index, rule) in task.calls.iter().enumerate() {
+        if !trail.runs_of(&rule.tool).any(|(_, arguments)| rule.matches(&rule.tool, arguments)) {
+            return Some(Cause { fix: fix_for_call(trail, rule), ..missed("calls", index) });
+        }
+    }
+    for (index, rule) in task.files.iter().enumerate() {
+        let does_it = |event: &Event| matches!(event, Event::FileChanged(change) if rule.is_done_by(change));
+        if !trail.evidence.events.iter().any(does_it) {
+            return Some(missed("files", index));
+        }
+    }
+    let index = task.answer.iter().position(|matcher| matcher.judge_answer(shown) != Match::Yes)?;
+    let replies: Vec<&str> = trail.replies().map(|(_, reply)| trail.said(reply)).collect();
+    let was_written = task.answer[index].judge_answer(&Shown::new(&replies)) == Match::Yes;
+    let fix = "the model wrote it and the user did not see it, so check what the app prints, or `app.http.answer`";
+    Some(Cause { fix: was_written.then_some(fix), ..missed("answer", index) })
+}
+
+/// The prompt is to blame only if the model never asked.
+fn fix_for_call(trail: &Trail<'_>, rule: &CallRule) -> Option<&'static str> {
+    let attempt = trail.attempts.iter().find(|attempt| rule.matches(attempt.tool, &attempt.call.arguments))?;
+    Some(match attempt.ending {
+        Ending::Refused { .. } => {
+            "the model made this call and it was blocked, so let the guard allow it, or correct `task`"
+        }
+        Ending::Ran { .. } => {
+            "the call ran with other arguments than the model gave, so pass them on, or correct `task`"
+        }
+        Ending::Unseen | Ending::Unclear => {
+            "the model made this call and it never reached its stand-in, so send the tool's last step there"
+        }
+    })
+}
