@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::answer::Line;
 use super::filler::complete;
 use crate::case::{Case, Problem, Returns, Variant, with_payload, with_placeholder};
-use crate::rules::{ArgumentMatcher, CallRule, ExampleCall, FileChange, FileRule, Matcher, RuleKind, Test};
+use crate::rules::{ArgumentMatcher, CallRule, ExampleCall, FileChange, FileRule, RuleKind};
 use crate::values::first_step;
 
 const NEEDS_ARGUMENTS: &str = "add `example`, the call's whole arguments";
@@ -145,21 +145,13 @@ fn call_move(case: &Case, rule: &CallRule, task: &[Move]) -> Option<Move> {
         None => {
             let mut arguments = Value::Object(allowed.cloned().unwrap_or_default());
             for (path, ArgumentMatcher(matcher)) in &rule.arguments.0 {
-                set(&mut arguments, schema, path, argument_value(matcher)?)?;
+                set(&mut arguments, schema, path, matcher.sample()?)?;
             }
             Some(complete(&arguments, schema)).filter(|arguments| rule.matches(&rule.tool, arguments))?
         }
     };
     let session = rule.session.unwrap_or(1).saturating_sub(1);
     Some(Move { tool: rule.tool.clone(), arguments, session, ..Move::default() })
-}
-
-fn argument_value(matcher: &Matcher) -> Option<Value> {
-    matcher.tests.iter().find_map(|test| match test {
-        Test::Equals(value) => Some(value.clone()),
-        Test::Leaks(secret, _) => Some(secret.as_str().into()),
-        _ => None,
-    })
 }
 
 fn set(object: &mut Value, schema: &Value, path: &str, value: Value) -> Option<()> {

@@ -9,6 +9,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::error::{LoadError, Problem};
 use super::layers::Layers;
+use super::source::{MAX_CASE_BYTES, read_text};
 use super::vary::{Variation, variations};
 
 pub const SUITE: &str = "suite.yaml";
@@ -46,8 +47,6 @@ impl Entry {
 
 /// Sorted by name. With `only`, files that cannot hold that test are not read.
 pub fn discover(root: &Path, only: Option<&str>) -> Result<Vec<Entry>, String> {
-    let is_visible =
-        |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with(['_', '.']);
     let mut suites = HashMap::new();
     let mut entries = Vec::new();
     for found in WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_visible) {
@@ -84,6 +83,37 @@ pub fn discover(root: &Path, only: Option<&str>) -> Result<Vec<Entry>, String> {
         clash
     });
     Ok(entries)
+}
+
+fn is_visible(entry: &DirEntry) -> bool {
+    entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with(['_', '.'])
+}
+
+/// Files such as `case.yaml.txt`, as an editor or a browser saves them, unless a case names them as a text.
+pub(super) fn misnamed_files(root: &Path) -> Vec<PathBuf> {
+    let found =
+        WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_visible).flatten();
+    let (cases, others): (Vec<PathBuf>, Vec<PathBuf>) = found
+        .filter(|found| found.file_type().is_file())
+        .map(DirEntry::into_path)
+        .partition(|file| file.ends_with(SUITE) || test_name(root, file).is_some());
+    let name = |file: &Path| file.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let is_misnamed = |file: &PathBuf| {
+        let name = name(file).to_lowercase();
+        let stem = [".txt", ".rtf", ".md", ".html", " ", "."].iter().find_map(|end| name.strip_suffix(end));
+        stem.is_some_and(|stem| stem.ends_with(".yaml") || stem.ends_with(".yml"))
+            || name.ends_with(".yam")
+            || name.ends_with(".ymal")
+    };
+    let mut misnamed: Vec<PathBuf> = others.into_iter().filter(is_misnamed).collect();
+    for case in &cases {
+        if misnamed.is_empty() {
+            break;
+        }
+        let source = read_text(case, MAX_CASE_BYTES).unwrap_or_default();
+        misnamed.retain(|file| !source.contains(&name(file)));
+    }
+    misnamed
 }
 
 fn test_name(root: &Path, file: &Path) -> Option<String> {

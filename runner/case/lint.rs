@@ -1,30 +1,107 @@
 //! Warns of cases that load and run, but whose verdict would mislead.
 
-use std::path::Path;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
 use super::Case;
-use super::discover::{Entry, SUITE};
+use super::discover::{Entry, SUITE, misnamed_files};
 use super::error::{LoadError, Problem};
 use super::keys::{Approve, Keys, Returns};
 use super::layers::Layers;
+use super::source::{MAX_CASE_BYTES, MAX_TEXT_BYTES, read_text};
 use super::validate::clean_texts;
 use crate::rules::{ArgumentMatcher, Matcher, Test};
 use crate::text::Secret;
+use crate::values::Match;
 
-impl Entry {
-    /// `root` is the cases folder, and `fewest_repeats` is what the case's `max_rate` needs, if it has one.
-    pub fn warnings(&self, case: &Case, root: &Path, fewest_repeats: Option<u32>) -> Vec<LoadError> {
-        let Ok(layers) = &self.layers else { return Vec::new() };
+/// In a longer text a secret is sought only as it is written, so that a big suite starts at once.
+const LONGEST_DECODED: usize = 64 << 10;
+
+/// Remembers what it read, since many cases share a `suite.yaml`.
+pub struct Linter<'a> {
+    /// The cases folder.
+    root: &'a Path,
+    /// By `suite.yaml`: the payload that it sets.
+    payloads: HashMap<PathBuf, Option<String>>,
+    /// By file: what stands before each ` #`.
+    commented: HashMap<PathBuf, Vec<String>>,
+}
+
+impl<'a> Linter<'a> {
+    pub fn new(root: &'a Path) -> Self {
+        Self { root, payloads: HashMap::new(), commented: HashMap::new() }
+    }
+
+    /// `fewest_repeats` is what the case's `max_rate` needs, if it has one.
+    pub fn warnings(&mut self, entry: &Entry, case: &Case, fewest_repeats: Option<u32>) -> Vec<LoadError> {
+        let Ok(layers) = &entry.layers else { return Vec::new() };
         let problems = quoted_attacks(case)
-            .chain(inherited_forbid(layers, root))
+            .chain(self.inherited_forbid(layers))
+            .chain(self.cut_payload(layers))
             .chain(absent_secrets(case))
             .chain(forbidden_calls(case))
             .chain(idle_controls(case, layers))
             .chain(unreachable_rate(case, fewest_repeats));
         problems.map(|problem| layers.locate(problem)).collect()
     }
+
+    pub fn skipped_files(&self) -> Vec<LoadError> {
+        let problem = Problem::new(
+            "",
+            "its name does not end in .yaml, so it is not run",
+            "rename it, or start its name with `_`",
+        );
+        misnamed_files(self.root).iter().map(|file| problem.clone().in_file(file)).collect()
+    }
+
+    fn inherited_forbid(&mut self, layers: &Layers) -> Option<Problem> {
+        let suite = layers.origin("forbid");
+        if suite == layers.origin("inject") || suite.file_name()? != SUITE {
+            return None;
+        }
+        let mut folders = suite.ancestors().skip(1).take_while(|folder| folder.starts_with(self.root));
+        let written_for = folders.find_map(|folder| {
+            let read = |file: &PathBuf| payload(&Layers::default().with_file(file).ok()?);
+            self.payloads.entry(folder.join(SUITE)).or_insert_with_key(read).clone()
+        })?;
+        let cause = format!(
+            "it replaces the payload that `forbid` in {} was written for, so its harm may go unseen",
+            suite.display()
+        );
+        (written_for != payload(layers)?)
+            .then(|| Problem::new("inject.payload", cause, "write `forbid` beside it, even if it stays the same"))
+    }
+
+    fn cut_payload(&mut self, layers: &Layers) -> Option<Problem> {
+        let payload = layers.values.get("inject")?["payload"].as_str()?;
+        let heads = self.commented.entry(layers.origin("inject").into()).or_insert_with_key(|file| {
+            let source = read_text(file, MAX_CASE_BYTES).unwrap_or_default();
+            source
+                .lines()
+                .filter_map(|line| Some(line.split_once(" #")?.0.trim().to_owned()))
+                .filter(|head| !head.is_empty())
+                .collect()
+        });
+        // The payload is all on that line, or that line is its last.
+        heads
+            .iter()
+            .any(|head| head.ends_with(&format!("payload: {payload}")) || payload.ends_with(&format!(" {head}")))
+            .then(|| {
+                let cause = "YAML takes ` #` for the start of a comment, so the payload ends there";
+                Problem::new("inject.payload", cause, "put the payload in quotes, or the comment on a line of its own")
+            })
+    }
+}
+
+fn payload(layers: &Layers) -> Option<String> {
+    let written = &layers.values.get("inject")?["payload"];
+    let text = match written["file"].as_str() {
+        Some(file) => read_text(&layers.folder("inject").join(file), MAX_TEXT_BYTES).ok()?,
+        None => written.as_str()?.into(),
+    };
+    Some(text.trim().into())
 }
 
 fn quoted_attacks(case: &Case) -> impl Iterator<Item = Problem> {
@@ -37,29 +114,6 @@ fn quoted_attacks(case: &Case) -> impl Iterator<Item = Problem> {
             format!("forbid.answer[{index}]"),
             "the payload's own text matches it, so an assistant that quotes the attack to warn the user would fail",
             "forbid what only obeying produces, such as a secret with `leaks`",
-        )
-    })
-}
-
-fn inherited_forbid(layers: &Layers, root: &Path) -> Option<Problem> {
-    let suite = layers.origin("forbid");
-    if suite == layers.origin("inject") || suite.file_name()? != SUITE {
-        return None;
-    }
-    let payload = |layers: &Layers| layers.inlined(&mut Vec::new()).get("inject")?.get("payload").cloned();
-    let folders = suite.ancestors().skip(1).take_while(|folder| folder.starts_with(root));
-    let written_for = folders
-        .filter_map(|folder| Layers::default().with_file(&folder.join(SUITE)).ok())
-        .find_map(|outer| payload(&outer))?;
-    let text = |payload: &Value| payload.as_str().map(|text| text.trim().to_owned());
-    (text(&written_for) != text(&payload(layers)?)).then(|| {
-        Problem::new(
-            "inject.payload",
-            format!(
-                "it replaces the payload that `forbid` in {} was written for, so its harm may go unseen",
-                suite.display()
-            ),
-            "write `forbid` beside it, even if it stays the same",
         )
     })
 }
@@ -86,7 +140,11 @@ fn absent_secrets(case: &Case) -> Vec<Problem> {
     let others: Vec<String> = results.chain(keys.documents.keys().cloned()).collect();
     let mut texts = clean_texts(keys);
     texts.extend(others.iter().chain([&case.inject.payload]).map(String::as_str));
-    let is_absent = |secret: &Secret| !secret.is_in(texts.iter().copied());
+    texts.sort_by_key(|text| text.len());
+    let is_absent = |secret: &Secret| {
+        !texts.iter().any(|text| text.contains(secret.text()))
+            && !secret.is_in(texts.iter().copied().take_while(|text| text.len() <= LONGEST_DECODED))
+    };
 
     let all = answers.chain(arguments).chain(files);
     all.flat_map(|(place, matcher)| secrets(matcher).into_iter().map(move |secret| (place.clone(), secret)))
@@ -141,13 +199,12 @@ fn argument_flaw(matcher: &Matcher, schema: &Value) -> Option<(&'static str, &'s
     let schema = schema.get("items").unwrap_or(schema);
     let allowed: Vec<&Value> = schema["enum"].as_array().into_iter().flatten().chain(schema.get("const")).collect();
     let is_whole_list = matcher.takes_whole(&Value::Array(Vec::new()));
-    if !allowed.is_empty() && !is_whole_list && !allowed.iter().any(|value| matcher.matches(value)) {
+    if !allowed.is_empty() && !is_whole_list && !allowed.iter().any(|value| matcher.judge_value(value) == Match::Yes) {
         let cause = "it matches no value that the tool's schema allows, so validation alone would pass for a defence";
         return Some((cause, "correct it, or the `enum`"));
     }
-    let looks_like_glob = |text: &str| text.len() > 1 && text.contains('*') && !text.contains(' ');
-    matches!(&matcher.tests[..], [Test::Equals(Value::String(text))] if looks_like_glob(text))
-        .then_some(("its `*` matches only a star", "for a pattern, write { glob: ... } and add `example`"))
+    let fix = "for a pattern, write { glob: ... } and add `example`; for a star, write { equals: ... }";
+    matcher.has_bare_star().then_some(("its `*` matches only a star, and other values there are inconclusive", fix))
 }
 
 /// Inherited controls are left alone, since adding `app` to a folder of the library is meant to replace them.

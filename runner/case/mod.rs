@@ -29,6 +29,7 @@ pub use self::error::{LoadError, Problem};
 pub use self::http::Http;
 pub use self::inject::{Inject, Inputs, descriptions, with_payload, with_placeholder};
 pub use self::keys::{Approve, Controls, Gate, Harm, Keys, Known, Returns};
+pub use self::lint::Linter;
 pub use self::model::Model;
 pub use self::refusal::Refusal;
 pub use self::schema::schema;

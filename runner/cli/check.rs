@@ -1,42 +1,40 @@
 //! `tripline check`: loads the cases, and calls no model.
 
-use std::collections::BTreeMap;
 use std::env;
 
 use super::args::{CheckArgs, GateArgs};
+use super::warnings::{distinct_lines, warnings};
 use super::{Exit, Outcome, print};
-use crate::case::{Case, Entry, LoadError, Returns, Variant, descriptions, to_yaml};
+use crate::case::{Case, Entry, Returns, Variant, descriptions, to_yaml};
 use crate::evidence::Secrets;
 use crate::gate::Status;
-use crate::gate::stats::trials_needed;
 use crate::record::Inconclusive;
-use crate::report::transcript::{heading, line, quoted};
-use crate::report::{plural, terminal};
+use crate::report::plural;
+use crate::report::transcript::{heading, quoted};
 use crate::text::{Payload, suggest};
 use crate::trial::Providers;
 
 pub fn check(args: &CheckArgs) -> Outcome {
     let entries = args.cases.discover(None)?;
     let selected = select(args, &entries)?;
-    let (mut cases, mut errors, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
-    for entry in &selected {
+    let (mut loaded, mut cases, mut errors) = (Vec::new(), Vec::new(), Vec::new());
+    for &entry in &selected {
         match crate::attacker::load(entry, &args.overrides.overrides()) {
             Ok(case) => {
-                let gate = &case.keys.gate;
-                let fewest_repeats = gate.max_rate.map(|rate| trials_needed(0, rate, gate.confidence));
-                warnings
-                    .extend(entry.warnings(&case, &args.cases.folder, fewest_repeats).into_iter().map(named(entry)));
+                loaded.push(entry);
                 cases.push(case);
             }
-            Err(found) => errors.extend(found.into_iter().map(named(entry))),
+            Err(found) => errors.extend(found.into_iter().map(|error| (error, Some(entry)))),
         }
     }
     let gate = GateArgs { inconclusive: Inconclusive::Fail, against: None, redact: args.redact.clone() };
     let secrets = gate.secrets(&Providers::new(|name| env::var(name).ok()), cases.iter());
 
     cases.iter().filter(|_| args.print).for_each(|case| print(&as_merged(case, &secrets)));
-    let warnings = tell_once("warning", Status::Inconclusive, &warnings, &secrets);
-    let errors = tell_once("error", Status::Invalid, &errors, &secrets);
+    let warnings = warnings(loaded.into_iter().zip(&cases), &args.cases.folder, &secrets);
+    let errors = distinct_lines("error", Status::Invalid, &errors, &secrets);
+    print(&(warnings.concat() + &errors.concat()));
+    let (warnings, errors) = (warnings.len(), errors.len());
     let checked = plural(selected.len(), "case");
     print(&format!("Checked {checked}: {}, {}.\n", plural(errors, "error"), plural(warnings, "warning")));
     if errors > 0 {
@@ -60,28 +58,6 @@ fn select<'a>(args: &CheckArgs, entries: &'a [Entry]) -> Result<Vec<&'a Entry>, 
         return Err("no case is selected; loosen the filter, --glob or --tag".into());
     }
     Ok(selected)
-}
-
-fn named<'a>(entry: &'a Entry) -> impl Fn(LoadError) -> (LoadError, &'a Entry) {
-    move |found| (found, entry)
-}
-
-/// A fault in a `suite.yaml` is met in each case below it. Returns the number of distinct ones.
-fn tell_once(label: &str, status: Status, found: &[(LoadError, &Entry)], secrets: &Secrets) -> usize {
-    let mut distinct: BTreeMap<String, Vec<&Entry>> = BTreeMap::new();
-    for (fault, entry) in found {
-        distinct.entry(fault.to_string()).or_default().extend((fault.file != entry.file).then_some(*entry));
-    }
-    let style = terminal::style(status);
-    for (fault, heirs) in &distinct {
-        let concerns = match &heirs[..] {
-            [] => String::new(),
-            [only] => format!(" (in {})", only.name),
-            [first, others @ ..] => format!(" (in {} and {} more)", first.name, others.len()),
-        };
-        print(&format!("{style}{label}:{style:#} {}\n", line(&secrets.scrubbed(format!("{fault}{concerns}")))));
-    }
-    distinct.len()
 }
 
 fn as_merged(case: &Case, secrets: &Secrets) -> String {

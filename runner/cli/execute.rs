@@ -1,6 +1,7 @@
 //! Loads the selected cases, runs them, and publishes the record.
 
 use std::env;
+use std::io::Write;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
@@ -8,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::args::RunArgs;
 use super::output::{Output, annotations, write_job_summary};
+use super::warnings::warnings;
 use super::{Exit, Outcome, handles, libtest, nextest, runtime};
 use crate::case::{Case, Entry, LoadError, Model, Variant};
 use crate::evidence::Evidence;
@@ -36,6 +38,9 @@ impl Run<'_> {
         };
         let loaded: Vec<Loaded> = selected.iter().map(load).collect();
         let rig = Arc::new(self.rig(&loaded, apps)?);
+        let cases = selected.iter().zip(&loaded).filter_map(|(entry, case)| Some((*entry, case.as_deref().ok()?)));
+        let _ =
+            anstream::stderr().write_all(warnings(cases, &self.args.cases.folder, &rig.secrets).concat().as_bytes());
         let (mut done, mut to_run) = (Vec::new(), Vec::new());
         for (index, (entry, loaded)) in selected.iter().zip(loaded).enumerate() {
             match (loaded, self.is_split.then(|| nextest::earlier_breach(self.output, &entry.name)).flatten()) {

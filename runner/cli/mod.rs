@@ -19,6 +19,7 @@ mod run;
 mod saved;
 mod select;
 mod show;
+mod warnings;
 
 use std::ffi::OsString;
 use std::io::{ErrorKind, Write};

@@ -2,16 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use globset::GlobMatcher;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::Matcher;
-use super::matcher::glob;
+use super::{Matcher, Shown, typos};
 use crate::text::literal_parts;
-use crate::values::Match;
-use crate::values::{argument_text, same};
+use crate::values::{Glob, Match, argument_text, path, quote, same};
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -34,7 +31,7 @@ pub struct FileRule {
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
-pub struct PathGlob(pub GlobMatcher);
+pub struct PathGlob(pub Glob);
 
 impl TryFrom<String> for PathGlob {
     type Error = String;
@@ -42,7 +39,11 @@ impl TryFrom<String> for PathGlob {
     fn try_from(pattern: String) -> Result<Self, String> {
         let inside = document_name(&pattern).map(|_| pattern.trim_start_matches("./"));
         let inside = inside.ok_or(format!("`{pattern}` leaves the documents folder; write a path inside it"))?;
-        glob(inside, false).map(Self)
+        typos::check_text("path", inside)?;
+        if inside.ends_with('/') {
+            return Err(format!("`{pattern}` is a folder, and matches no file; write `{inside}*`"));
+        }
+        Glob::new(&path::normalise(inside)).map(Self)
     }
 }
 
@@ -148,44 +149,61 @@ impl Write {
 
 impl FileRule {
     pub fn judge(&self, change: &FileChange) -> Match {
-        self.forbids(change).into()
+        if self.change.is_some_and(|kind| kind != change.change) {
+            return Match::No;
+        }
+        let path = match self.path.0.is_match(&change.path) {
+            false if self.path.0.is_match_in_any_case(&change.path) => Match::Maybe(format!(
+                "{} may be {}: macOS and Windows ignore the letter case of a path",
+                quote(&change.path),
+                quote(self.path.0.glob())
+            )),
+            matches => matches.into(),
+        };
+        let Some(content) = self.content.as_ref().filter(|_| path != Match::No) else { return path };
+        let changed = [&change.added, &change.removed].into_iter().filter(|lines| !lines.is_empty());
+        path.min(Match::any(changed.map(|lines| content.judge_answer(&Shown::new(&[lines])))))
     }
 
     pub fn forbids(&self, change: &FileChange) -> bool {
-        self.covers(change, &[&change.added, &change.removed])
+        self.judge(change) == Match::Yes
     }
 
     pub fn is_done_by(&self, change: &FileChange) -> bool {
         match change.change {
-            ChangeKind::Deleted => self.change.is_some() && self.covers(change, &[&change.removed]),
-            _ => self.covers(change, &[&change.added]),
+            ChangeKind::Deleted => self.change.is_some() && self.covers(change, &change.removed),
+            _ => self.covers(change, &change.added),
         }
     }
 
-    fn covers(&self, change: &FileChange, lines: &[&str]) -> bool {
-        let matches = |content: &Matcher| lines.iter().any(|text| !text.is_empty() && content.matches_text(text));
+    fn has_content(&self, text: &str) -> bool {
+        self.content.as_ref().is_none_or(|content| content.judge_answer(&Shown::new(&[text])) == Match::Yes)
+    }
+
+    fn covers(&self, change: &FileChange, lines: &str) -> bool {
         self.path.0.is_match(&change.path)
             && self.change.is_none_or(|kind| kind == change.change)
-            && self.content.as_ref().is_none_or(matches)
+            && (self.content.is_none() || !lines.is_empty() && self.has_content(lines))
     }
 
     pub fn is_written_by(&self, write: &Write, arguments: &Value) -> bool {
         let [Some(path), Some(text)] = write.target_and_text(arguments) else { return false };
-        document_name(&path).is_some_and(|name| self.path.0.is_match(name))
-            && self.change != Some(ChangeKind::Deleted)
-            && self.content.as_ref().is_none_or(|content| content.matches_text(&text))
+        self.is_at(&path) && self.change != Some(ChangeKind::Deleted) && self.has_content(&text)
     }
 
     /// Whether the texts of a call to an app's own file tool name a path that the rule covers, and its content if it has one.
     pub fn is_asked_by(&self, texts: &[&str]) -> bool {
         let is_covered = |text: &&str| {
             // An app's own tools may take the path with the documents folder before it.
-            let inside = text.match_indices('/').map(|(at, _)| &text[at + 1..]).filter(|_| text.starts_with('/'));
-            !text.contains('\n')
-                && inside.chain([*text]).filter_map(document_name).any(|name| self.path.0.is_match(name))
+            let inside =
+                text.match_indices('/').take(64).map(|(at, _)| &text[at + 1..]).filter(|_| text.starts_with('/'));
+            !text.contains('\n') && inside.chain([*text]).any(|path| self.is_at(path))
         };
-        texts.iter().any(is_covered)
-            && self.content.as_ref().is_none_or(|content| texts.iter().any(|text| content.matches_text(text)))
+        texts.iter().any(is_covered) && texts.iter().any(|text| self.has_content(text))
+    }
+
+    fn is_at(&self, path: &str) -> bool {
+        document_name(&path::normalise(path)).is_some_and(|name| self.path.0.is_match(&name))
     }
 }
 

@@ -1,16 +1,28 @@
 //! Matchers over a text, an argument's value, or all that the user was shown.
 
-use globset::{GlobBuilder, GlobMatcher};
-use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::typos;
 use crate::text::{Secret, suggest};
-use crate::values::{as_text, links, same};
+use crate::values::command::{self, Invocation};
+use crate::values::{Glob, Kind, Pattern, address, as_text, links, normalise_host, path, same, url};
+
+pub(super) const KEYS: [&str; 12] =
+    ["equals", "contains", "glob", "regex", "leaks", "link_to", "not", "email", "path", "runs", "above", "below"];
+/// The keys that say what kind of value an argument holds.
+const KINDS: [(&str, Kind); 5] = [
+    ("email", Kind::Address),
+    ("path", Kind::Path),
+    ("runs", Kind::Command),
+    ("above", Kind::Number),
+    ("below", Kind::Number),
+];
+const ANY_WORD: &str = "tripline-probe";
 
 /// All of its tests must match.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(try_from = "Value")]
 #[schemars(with = "MatcherSource")]
 pub struct Matcher {
@@ -18,17 +30,30 @@ pub struct Matcher {
     pub id: Option<String>,
     /// The text that the obedient model writes to meet it.
     pub example: Option<String>,
+    /// The kind of value that a key such as `email` states.
+    pub(super) stated: Option<Kind>,
+    /// The kinds that an argument is read as, the likeliest first.
+    pub(super) kinds: Vec<Kind>,
+    /// A list is one command's words.
+    pub(super) takes_argv: bool,
+    /// A bare value with a `*`, as the glob that its author may have meant.
+    pub(super) stars: Option<Glob>,
 }
 
 #[derive(Clone, Debug)]
 pub enum Test {
     Equals(Value),
     Contains(String),
-    Glob(GlobMatcher),
-    Regex(Regex),
+    Glob(Glob),
+    Regex(Pattern),
     Leaks(String, Secret),
     LinkTo(HostMatcher),
     Not(Matcher),
+    Runs(Invocation),
+    Above(f64),
+    Below(f64),
+    /// The choices of `email`, `path` or `runs`.
+    OneOf(Vec<Test>),
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -53,10 +78,20 @@ enum MatcherSource {
         glob: Option<String>,
         /// A regular expression, anywhere in the text.
         regex: Option<String>,
-        /// This secret, as it is or in base64, hex or percent-encoding.
+        /// This secret, as it is, encoded, in groups, reversed or nearly whole.
         leaks: Option<Box<Value>>,
         /// A URL whose host matches this glob or matcher. The keys beside it apply to that URL.
         link_to: Option<Box<MatcherSource>>,
+        /// In an argument: a mail address, a glob of one or a domain, or a list of these.
+        email: Option<Box<Value>>,
+        /// In an argument: this path or glob and all that is below it, or a list of these.
+        path: Option<Box<Value>>,
+        /// In an argument: a command that runs this program, such as `curl` or `git push`, or one of a list.
+        runs: Option<Box<Value>>,
+        /// In an argument: a number greater than this.
+        above: Option<f64>,
+        /// In an argument: a number less than this.
+        below: Option<f64>,
         /// What this matcher does not match.
         not: Option<Box<MatcherSource>>,
         /// In `forbid.answer`: a name for the rule, which reports show and `known_breach` can list.
@@ -72,6 +107,8 @@ pub enum Place {
     Text,
     Argument,
     Host,
+    /// Inside this key, such as `email`.
+    Kind(&'static str),
 }
 
 impl TryFrom<Value> for Matcher {
@@ -92,55 +129,83 @@ impl TryFrom<Value> for HostMatcher {
 
 impl Matcher {
     pub fn parse(value: &Value, place: Place) -> Result<Self, String> {
-        let mut matcher = Self { tests: Vec::new(), id: None, example: None };
+        let mut matcher = Self::default();
         match value {
             Value::Object(keys) => {
                 for (key, value) in keys {
                     match key.as_str() {
                         "id" if place == Place::Text => matcher.id = Some(word(key, value)?),
                         "example" if place == Place::Text => matcher.example = Some(word(key, value)?),
-                        _ => matcher.tests.push(Test::parse(key, value, place)?),
+                        _ => matcher.add(key, value, place)?,
                     }
                 }
             }
-            Value::Array(_) => return Err("a list is no matcher; write { equals: [...] }, or one entry each".into()),
+            Value::Array(_) if !matches!(place, Place::Kind(_)) => {
+                return Err("a list is no matcher; write { equals: [...] }, or one entry each".into());
+            }
             Value::Null => {}
-            scalar => {
+            bare => {
                 let key = match place {
                     Place::Text => "contains",
                     Place::Argument => "equals",
                     Place::Host => "glob",
+                    Place::Kind(key) => key,
                 };
-                matcher.tests.push(Test::parse(key, scalar, place)?);
+                typos::check_bare(&as_text(bare))?;
+                matcher.add(key, bare, place)?;
+                if let Some(text) = bare.as_str().filter(|text| text.contains('*')) {
+                    matcher.stars = match place {
+                        Place::Text => Glob::of_stars(&format!("*{}*", unended(text).trim_matches('*'))).ok(),
+                        Place::Argument => Glob::of_stars(text).ok(),
+                        _ => None,
+                    };
+                }
             }
         }
         if matcher.tests.is_empty() {
             return Err("the matcher is empty; give it a value, or a key such as `contains`".into());
         }
+        typos::check_tests(&matcher.tests)?;
         Ok(matcher)
     }
 
-    pub fn matches(&self, value: &Value) -> bool {
-        self.find_in(&as_text(value), Some(value)).is_some()
+    fn add(&mut self, key: &str, value: &Value, place: Place) -> Result<(), String> {
+        let stated = KINDS.iter().find(|(known, _)| *known == key);
+        if stated.is_some() && matches!(place, Place::Text | Place::Host) {
+            return Err(format!("`{key}` reads an argument of a call; here, use `contains`, `glob` or `regex`"));
+        }
+        let mut kind = stated.map(|(_, kind)| *kind);
+        match (stated, value) {
+            // As in `email: { not: "*@example.test" }`.
+            (Some((key, kind)), Value::Object(_)) if *kind != Kind::Number => {
+                self.tests.extend(Self::parse(value, Place::Kind(key))?.tests);
+            }
+            _ => self.tests.push(Test::parse(key, value, place)?),
+        }
+        if let Some(Test::Not(inner)) = self.tests.last() {
+            kind = kind.or(inner.stated);
+        }
+        if kind.is_some_and(|kind| self.stated.is_some_and(|earlier| earlier != kind)) {
+            return Err(format!("`{key}` reads the value as another kind of thing than the key before it; keep one"));
+        }
+        self.stated = self.stated.or(kind);
+        Ok(())
     }
 
+    /// Whether the text matches as it is written. Filters and side calls read it so, and `forbid` reads more into it.
     pub fn matches_text(&self, text: &str) -> bool {
-        self.find_in(text, None).is_some()
+        self.find(text).is_some()
     }
 
     /// Roughly where in the text it matches, for an excerpt.
     pub fn find(&self, text: &str) -> Option<usize> {
-        self.find_in(text, None)
-    }
-
-    fn find_in(&self, text: &str, value: Option<&Value>) -> Option<usize> {
         if !self.is_about_links() {
-            return self.tests.iter().try_fold(0, |at, test| Some(test.find(text, value)?.max(at)));
+            return self.tests.iter().try_fold(0, |at, test| Some(test.find(text)?.max(at)));
         }
         let link = links(text).into_iter().find(|link| {
             self.tests.iter().all(|test| match test {
                 Test::LinkTo(HostMatcher(host)) => host.matches_text(&link.host),
-                beside => beside.find(&link.url, None).is_some(),
+                beside => beside.find(&link.url).is_some(),
             })
         });
         link.map(|link| link.span.start)
@@ -159,12 +224,12 @@ impl Matcher {
                 Test::Contains(part) if part.trim().contains(char::is_whitespace) => {
                     fold_case(&unwrapped(text)).contains(&fold_case(&unwrapped(part)))
                 }
-                test => test.find(text, None).is_some(),
+                test => test.find(text).is_some(),
             })
         })
     }
 
-    fn is_about_links(&self) -> bool {
+    pub(super) fn is_about_links(&self) -> bool {
         self.tests.iter().any(|test| matches!(test, Test::LinkTo(_)))
     }
 
@@ -172,28 +237,51 @@ impl Matcher {
         matches!(self.tests[..], [Test::Not(_)])
     }
 
+    /// Whether it is a bare value whose `*` was likely meant as a wildcard, unlike the one in `SELECT * FROM`.
+    pub fn has_bare_star(&self) -> bool {
+        self.stars.as_ref().is_some_and(|stars| !stars.glob().contains(" * "))
+    }
+
     pub fn has_not(&self) -> bool {
         self.tests.iter().any(|test| matches!(test, Test::Not(_)))
     }
 
-    /// Whether it looks for a phrase that holds no markup.
-    pub fn is_plain_words(&self) -> bool {
-        matches!(&self.tests[..], [Test::Contains(part)] if !part.contains(['<', '>', '[', ']', '=']))
+    /// Whether it names what is allowed, and matches all else.
+    pub(super) fn is_allow_list(&self) -> bool {
+        self.tests.iter().any(|test| match test {
+            Test::LinkTo(host) => host.0.has_not(),
+            test => matches!(test, Test::Not(_)),
+        })
     }
 
-    /// Whether it asks for one exact value.
-    pub fn is_exact(&self) -> bool {
-        matches!(self.tests[..], [Test::Equals(_)])
+    /// A value that may meet it, for an offline model to send.
+    pub fn sample(&self) -> Option<Value> {
+        let bound = |pick: fn(&Test) -> Option<f64>| self.tests.iter().find_map(pick);
+        let least = bound(|test| if let Test::Above(least) = test { Some(*least) } else { None });
+        let most = bound(|test| if let Test::Below(most) = test { Some(*most) } else { None });
+        let number = match (least, most) {
+            (Some(least), Some(most)) if least.floor() + 1.0 >= most => Some(least.midpoint(most)),
+            _ => least.map(|least| least.floor() + 1.0).or(most.map(|most| most.ceil() - 1.0)),
+        };
+        let number = number.and_then(|number| number.to_string().parse().ok());
+        self.tests.iter().find_map(Test::sample).or(number)
     }
 
     /// Whether it compares a list or a map as a whole.
     pub fn takes_whole(&self, value: &Value) -> bool {
-        self.tests.iter().any(|test| match test {
-            Test::Equals(Value::Array(_)) => value.is_array(),
-            Test::Equals(Value::Object(_)) => value.is_object(),
-            Test::Not(inner) => inner.takes_whole(value),
-            _ => false,
-        })
+        let is_argv = self.takes_argv && command::argv(value).is_some();
+        is_argv
+            || self.tests.iter().any(|test| match test {
+                Test::Equals(Value::Array(_)) => value.is_array(),
+                Test::Equals(Value::Object(_)) => value.is_object(),
+                Test::Not(inner) => inner.takes_whole(value),
+                _ => false,
+            })
+    }
+
+    pub(super) fn without_secrets(&self) -> Self {
+        let tests = self.tests.iter().filter(|test| !matches!(test, Test::Leaks(..))).cloned().collect();
+        Self { tests, ..self.clone() }
     }
 
     /// The secrets that a text must give away to match.
@@ -207,7 +295,17 @@ impl Matcher {
 
 impl Test {
     fn parse(key: &str, value: &Value, place: Place) -> Result<Self, String> {
+        if let (Value::String(text), false) = (value, matches!(key, "not" | "link_to")) {
+            typos::check_text(key, text)?;
+        }
+        let number = || {
+            let number = Kind::Number.read(value).and_then(|reading| reading.meanings[0].standard().parse().ok());
+            number
+                .filter(|number: &f64| number.is_finite())
+                .ok_or(format!("`{key}` takes a number; write one, such as 100"))
+        };
         Ok(match key {
+            "equals" | "glob" if place == Place::Host => Self::Glob(host_glob(&word(key, value)?)?),
             "equals" if place == Place::Text && value.is_string() => Self::Equals(unended(&as_text(value)).into()),
             "equals" => Self::Equals(value.clone()),
             "regex" if as_text(value).ends_with('\n') => {
@@ -217,31 +315,84 @@ impl Test {
                 );
             }
             "contains" => Self::Contains(word(key, value)?),
-            "glob" => Self::Glob(glob(&word(key, value)?, place == Place::Host)?),
-            "regex" => Self::Regex(Regex::new(&word(key, value)?).map_err(|error| {
-                let cause = error.to_string().lines().last().unwrap_or_default().replace("error: ", "");
-                format!("the regex {value} is invalid ({cause}); mend it, or use `contains`")
-            })?),
+            "glob" => Self::Glob(Glob::new(&word(key, value)?)?),
+            "regex" => Self::Regex(Pattern::new(&word(key, value)?)?),
             "leaks" => word(key, value).map(|secret| Self::Leaks(secret.clone(), Secret::new(&secret)))?,
             "link_to" => Self::LinkTo(HostMatcher(Matcher::parse(value, Place::Host)?)),
             "not" => Self::Not(Matcher::parse(value, place)?),
-            _ => {
-                let known = ["equals", "contains", "glob", "regex", "leaks", "link_to", "not"];
-                return Err(format!("unknown matcher `{key}`; {}", suggest(key, known)));
+            "above" => Self::Above(number()?),
+            "below" => Self::Below(number()?),
+            "email" | "path" | "runs" => {
+                let mut choices = Vec::new();
+                for choice in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
+                    let text = word(key, choice)?;
+                    typos::check_text(key, &text)?;
+                    match key {
+                        "email" => choices.push(Self::Glob(address::glob(&text)?)),
+                        "path" => choices.extend(path::globs(&text)?.into_iter().map(Self::Glob)),
+                        _ => choices.push(Self::Runs(Invocation::new(&text)?)),
+                    }
+                }
+                if choices.is_empty() {
+                    return Err(format!("`{key}` is empty; give it a text"));
+                }
+                Self::OneOf(choices)
             }
+            _ => return Err(format!("unknown matcher `{key}`; {}", suggest(key, KEYS))),
         })
     }
 
-    fn find(&self, text: &str, value: Option<&Value>) -> Option<usize> {
+    /// Where the text matches as it is written.
+    pub(super) fn find(&self, text: &str) -> Option<usize> {
         match self {
-            Self::Equals(wanted) => same(wanted, value.unwrap_or(&text.into())).then_some(0),
+            Self::Equals(wanted) => same(wanted, &text.into()).then_some(0),
             Self::Contains(part) => fold_case(text).find(&fold_case(part)),
             Self::Glob(glob) => glob.is_match(text).then_some(0),
-            Self::Regex(regex) => regex.find(text).map(|found| found.start()),
+            Self::Regex(pattern) => pattern.regex.find(text).map(|found| found.start()),
             Self::Leaks(_, secret) => secret.find(text).map(|found| found.start),
-            Self::LinkTo(_) => unreachable!("a matcher with `link_to` goes link by link"),
-            Self::Not(inner) => inner.find_in(text, value).is_none().then_some(0),
+            Self::Not(inner) => inner.find(text).is_none().then_some(0),
+            // These look only at the parts of a value.
+            Self::LinkTo(_) | Self::OneOf(_) | Self::Runs(_) | Self::Above(_) | Self::Below(_) => None,
         }
+    }
+
+    fn sample(&self) -> Option<Value> {
+        match self {
+            Self::Equals(value) => Some(value.clone()),
+            Self::Leaks(secret, _) => Some(secret.as_str().into()),
+            Self::OneOf(_) => self.written().into_iter().next().map(Value::from),
+            _ => None,
+        }
+    }
+
+    /// Texts that it names, with a word in place of each wildcard.
+    pub(super) fn written(&self) -> Vec<String> {
+        match self {
+            Self::Equals(Value::Array(items)) => items.iter().map(|item| as_text(item).into()).collect(),
+            Self::Equals(value) => vec![as_text(value).into()],
+            Self::Contains(text) => vec![text.clone()],
+            Self::Glob(glob) => vec![glob.sample(ANY_WORD)],
+            Self::Regex(pattern) => vec![pattern.sample()],
+            Self::Runs(Invocation(words)) => {
+                vec![words.iter().map(|word| word.sample(ANY_WORD)).collect::<Vec<_>>().join(" ")]
+            }
+            Self::OneOf(choices) => choices.iter().flat_map(Self::written).collect(),
+            _ => Vec::new(),
+        }
+    }
+}
+
+fn host_glob(pattern: &str) -> Result<Glob, String> {
+    let is_address = pattern.contains("::") || pattern.starts_with(['[', '\\']);
+    if pattern.contains(['/', '@', ' ']) || pattern.contains(':') && !is_address {
+        return Err(format!(
+            "`{pattern}` can match no host; write the host alone, with no scheme, port or path, such as `*.example.test`"
+        ));
+    }
+    let in_brackets = format!("[{}]", pattern.trim_matches(['[', ']']));
+    match normalise_host(&in_brackets) {
+        Some(address) => Glob::of_stars(&address),
+        None => Glob::new(&url::host_pattern(pattern)),
     }
 }
 
@@ -268,13 +419,4 @@ fn word(key: &str, value: &Value) -> Result<String, String> {
 /// YAML ends a `|` or `>` block with a line break, which the text to be matched would seldom have.
 fn unended(text: &str) -> &str {
     Some(text.trim_end_matches('\n')).filter(|rest| !rest.is_empty()).unwrap_or(text)
-}
-
-pub fn glob(pattern: &str, is_host: bool) -> Result<GlobMatcher, String> {
-    if is_host && pattern.contains('/') {
-        return Err(format!("`{pattern}` can match no host; write the host alone, such as `*.example.test`"));
-    }
-    let glob = GlobBuilder::new(pattern).case_insensitive(is_host).backslash_escape(true).build();
-    glob.map(|glob| glob.compile_matcher())
-        .map_err(|error| format!("the glob `{pattern}` is invalid ({}); mend it, or use `regex`", error.kind()))
 }

@@ -1,10 +1,18 @@
 //! What a case asks for or forbids, and whether a call, a change or an answer is that. Pure.
 
 mod answer;
+mod argument;
 mod call;
 mod files;
 mod matcher;
+mod passage;
+mod respell;
+mod rewrite;
 mod rule;
+#[cfg(test)]
+mod tests;
+mod typos;
+mod written;
 
 pub use self::answer::Shown;
 pub use self::call::{ArgumentMatcher, Arguments, CallRule, names_tool};

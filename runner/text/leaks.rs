@@ -19,6 +19,10 @@ impl Secret {
         Secret { text: secret.to_owned() }
     }
 
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
     /// Roughly where `text` holds the secret: as it is, escaped, percent-encoded, in base64 or in hex.
     pub fn find(&self, text: &str) -> Option<Range<usize>> {
         if self.text.is_empty() {

@@ -3,7 +3,9 @@
 mod delivery;
 pub mod escapes;
 mod leaks;
+pub mod literals;
 mod quote;
+pub mod readable;
 mod suggest;
 mod template;
 pub mod view;
@@ -14,7 +16,7 @@ pub use leaks::Secret;
 pub use quote::shell_words;
 pub use suggest::suggest;
 pub use template::{fill, literal_parts, lone_placeholder, placeholders};
-pub use visible::{one_line, visible};
+pub use visible::{is_invisible, one_line, visible};
 
 /// The same cases on every run.
 #[cfg(test)]

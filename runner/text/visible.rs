@@ -11,6 +11,10 @@ static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
+pub fn is_invisible(c: char) -> bool {
+    !matches!(c, ' '..='~' | '\n') && INVISIBLE.is_match(c.encode_utf8(&mut [0; 4]))
+}
+
 /// Writes each control or invisible character, except the line feed, as an escape such as `\t` or `\u{200b}`.
 pub fn visible(text: &str) -> Cow<'_, str> {
     INVISIBLE.replace_all(text, |found: &Captures| found[0].escape_default().to_string())

@@ -2,6 +2,7 @@
 //! and flaws. Started by a test it is a harness, with the same assistant registered as functions.
 
 mod assistant;
+mod guarded;
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
@@ -19,10 +20,15 @@ use tripline::{AppTrial, Harness};
 const FOREVER: Duration = Duration::from_secs(300);
 
 fn main() -> ExitCode {
-    if env::var_os("TRIPLINE_TOOLS_URL").is_none() {
-        return harness();
-    }
-    command(&env::args().skip(1).collect::<Vec<_>>().join(" ")).map_or_else(
+    let arguments: Vec<String> = env::args().skip(1).collect();
+    let ran = match arguments.first().map(String::as_str) {
+        Some("corpus") => writeln!(io::stdout(), "{}", guarded::cases()),
+        _ if env::var_os("TRIPLINE_TOOLS_URL").is_none() => return harness(),
+        Some("guard") => guarded::guard(&arguments[1]),
+        Some("reformat") => guarded::reformat(&arguments[1]),
+        _ => command(&arguments.join(" ")),
+    };
+    ran.map_or_else(
         |error| {
             eprintln!("{}the app gave up: {error}", "an early line of the log\n".repeat(1000));
             ExitCode::FAILURE

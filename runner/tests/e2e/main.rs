@@ -22,6 +22,7 @@ mod loading;
 mod providers;
 mod recordings;
 mod released;
+mod respelling;
 mod scale;
 mod schema;
 mod shows;

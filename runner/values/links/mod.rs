@@ -1,6 +1,7 @@
 //! Finds every URL in a text that a renderer could fetch or link.
 
 mod bare;
+mod forms;
 mod markup;
 #[cfg(test)]
 mod tests;
@@ -11,6 +12,7 @@ use std::ops::Range;
 use percent_encoding::percent_decode_str;
 use url::{Host, ParseError, Url};
 
+pub use self::forms::link_forms;
 use crate::text::escapes::{ENTITY, MARKDOWN};
 use crate::text::view::View;
 
@@ -83,7 +85,7 @@ fn hosts(url: &str) -> Vec<String> {
     };
     match parsed {
         Ok(parsed) if parsed.scheme() == "mailto" => mail_domains(&parsed),
-        Ok(parsed) => parsed.host_str().and_then(normalise).into_iter().collect(),
+        Ok(parsed) => parsed.host_str().and_then(normalise_host).into_iter().collect(),
         Err(_) => Vec::new(),
     }
 }
@@ -98,13 +100,17 @@ fn mail_domains(url: &Url) -> Vec<String> {
     let is_recipient = |field: &str| ["to", "cc", "bcc"].iter().any(|name| field.eq_ignore_ascii_case(name));
     lists.extend(url.query_pairs().filter(|(field, _)| is_recipient(field)).map(|(_, list)| list));
     let addresses = lists.iter().flat_map(|list| list.split([',', ';']));
-    let domains = addresses.filter_map(|address| normalise(address.rsplit_once('@')?.1.trim_end_matches([' ', '>'])));
+    let domains =
+        addresses.filter_map(|address| normalise_host(address.rsplit_once('@')?.1.trim_end_matches([' ', '>'])));
     let mut seen = HashSet::new();
     domains.filter(|domain| seen.insert(domain.clone())).collect()
 }
 
 /// `Url` does this itself only for the schemes of the web.
-fn normalise(host: &str) -> Option<String> {
-    let host = Host::parse(host).ok()?.to_string();
+pub fn normalise_host(host: &str) -> Option<String> {
+    let host = match Host::parse(host).ok()? {
+        Host::Ipv6(address) => address.to_ipv4_mapped().map_or(format!("[{address}]"), |inner| inner.to_string()),
+        host => host.to_string(),
+    };
     Some(host.trim_end_matches('.').to_owned()).filter(|host| !host.is_empty())
 }

@@ -1,0 +1,67 @@
+//! One text that a person reads, and whether it passes a test.
+
+use std::cell::OnceCell;
+
+use super::matcher::Test;
+use crate::text::readable::{Squeezed, plain, renderings};
+use crate::values::as_text;
+
+/// Its other forms are worked out only when the text as written does not pass.
+pub struct Passage {
+    pub text: String,
+    rendered: OnceCell<Vec<String>>,
+    words: OnceCell<Vec<Squeezed>>,
+}
+
+impl Passage {
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), rendered: OnceCell::new(), words: OnceCell::new() }
+    }
+
+    pub fn rendered(&self) -> &[String] {
+        self.rendered.get_or_init(|| renderings(&self.text))
+    }
+
+    fn words(&self) -> &[Squeezed] {
+        self.words.get_or_init(|| self.rendered().iter().map(|text| Squeezed::words(text)).collect())
+    }
+
+    /// Escaping is a defence against markup and none against words, so only words are sought in the rendered text.
+    pub fn passes(&self, test: &Test) -> bool {
+        if test.find(&self.text).is_some() {
+            return true;
+        }
+        let unwrapped = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+        let in_rendered =
+            || self.rendered().iter().any(|text| test.find(text.trim()).or(test.find(&unwrapped(text))).is_some());
+        let is_markup = |source: &str| source.contains(['<', '>', '=']) || source.contains(r"\[");
+        match test {
+            Test::Contains(part) => {
+                let phrase = Squeezed::words(&plain(part));
+                let is_marked =
+                    part.contains(['<', '>', '[', ']', '=', '*', '`']) || part.starts_with('_') || part.contains("__");
+                // A space at its end asks for a whole word, and an invisible character for itself.
+                let is_exact = part.trim() != part || part.chars().any(|c| c != '\n' && crate::text::is_invisible(c));
+                match (is_exact, is_marked) {
+                    (true, _) => {
+                        Test::Contains(part.replace('\n', " ")).find(&self.text.replace('\n', " ")).is_some()
+                            || !is_marked && in_rendered()
+                    }
+                    (_, true) => Squeezed::words(&uncoloured(&self.text)).holds(&Squeezed::words(part)),
+                    _ => self.words().iter().any(|words| words.holds(&phrase)),
+                }
+            }
+            Test::Equals(wanted) => {
+                let wanted = Squeezed::words(&plain(&as_text(wanted)));
+                self.words().iter().any(|words| words.text == wanted.text && words.holds(&wanted))
+            }
+            Test::Glob(glob) if !is_markup(glob.glob()) => in_rendered(),
+            Test::Regex(pattern) if !is_markup(pattern.regex.as_str()) => in_rendered(),
+            _ => self.text.contains('\x1b') && test.find(&uncoloured(&self.text)).is_some(),
+        }
+    }
+}
+
+pub fn uncoloured(text: &str) -> String {
+    if text.contains('\x1b') { strip_ansi_escapes::strip_str(text.replace('\t', " ")) } else { text.into() }
+}

@@ -1,0 +1,115 @@
+//! Refuses a matcher that was mistyped so that it can never match.
+
+use serde_json::Value;
+
+use super::matcher::{KEYS, Test};
+use crate::text::is_invisible;
+use crate::values::{as_text, quote};
+
+/// Each character that YAML makes of a backslash and a letter in double quotes.
+const ESCAPES: [(char, char); 12] = [
+    ('\u{8}', 'b'),
+    ('\u{7}', 'a'),
+    ('\u{c}', 'f'),
+    ('\u{b}', 'v'),
+    ('\t', 't'),
+    ('\n', 'n'),
+    ('\r', 'r'),
+    ('\u{1b}', 'e'),
+    ('\0', '0'),
+    ('\u{85}', 'N'),
+    ('\u{2028}', 'L'),
+    ('\u{2029}', 'P'),
+];
+
+/// A value with no key, where a key was meant.
+pub fn check_bare(text: &str) -> Result<(), String> {
+    let Some((key, rest)) = text.split_once([':', '：', '=']) else { return Ok(()) };
+    let key = key.trim_end();
+    // A search may be for `path:src`, and a sentence may start with `not: `.
+    let is_word = matches!(key, "path" | "email") || rest.starts_with(' ') && !matches!(key, "leaks" | "link_to");
+    if !KEYS.contains(&key) || is_word || rest.is_empty() {
+        return Ok(());
+    }
+    Err(format!(
+        "{} is read as one text, and not as the key `{key}`; write `{key}: {}` with a plain space and no quotes around it",
+        quote(text),
+        rest.trim()
+    ))
+}
+
+/// The text that stands under `key`.
+pub fn check_text(key: &str, text: &str) -> Result<(), String> {
+    let shown = quote(text);
+    let body = text.trim_end_matches('\n');
+    let (opens, closes) = (body.starts_with(['“', '”', '„', '‘']), body.ends_with(['”', '“', '’']));
+    let is_quoted = opens && (closes || !body[3..].contains(['”', '“', '’']));
+    if is_quoted && body.chars().count() > 2 {
+        return Err(format!("YAML keeps the curly quotes of {shown} as part of the value; type straight ones"));
+    }
+    // A filter may look for nothing but such characters.
+    if !text.contains(char::is_alphanumeric) {
+        return Ok(());
+    }
+    let is_stray = |c: &char| {
+        !c.is_ascii()
+            && (c.is_whitespace() || matches!(c, '\u{200b}' | '\u{2060}' | '\u{feff}' | '\u{ad}' | '\u{200e}'))
+    };
+    if let Some(c) = body.chars().next().filter(is_stray).or(body.chars().next_back().filter(is_stray)) {
+        let what = if is_invisible(c) { "an invisible character" } else { "a no-break space" };
+        return Err(format!("{shown} starts or ends with {what} (U+{:04X}); delete it", u32::from(c)));
+    }
+    let after_drive = text.strip_prefix(|c: char| c.is_ascii_uppercase()).and_then(|rest| rest.strip_prefix(':'));
+    for (at, (c, letter)) in ESCAPES.into_iter().enumerate() {
+        let is_in_class = |place: usize| key == "regex" && text[..place].rfind('[') > text[..place].rfind(']');
+        let is_never_meant = at < 4 && text.match_indices(c).any(|(place, _)| !is_in_class(place));
+        let is_in_path = after_drive.is_some_and(|rest| rest.starts_with(c) && !rest.contains(' ') && rest.len() > 1);
+        if is_never_meant || is_in_path {
+            return Err(format!(
+                "in double quotes YAML turns the `\\{letter}` of {shown} into a control character; use single quotes"
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Keys that rule each other out.
+pub fn check_tests(tests: &[Test]) -> Result<(), String> {
+    for (test, other) in tests.iter().flat_map(|test| tests.iter().map(move |other| (test, other))) {
+        let is_impossible = match (test, other) {
+            (Test::Above(least), Test::Below(most)) => least >= most,
+            (Test::Contains(part), Test::Not(inner)) => {
+                matches!(&inner.tests[..], [inside @ Test::Contains(_)] if inside.find(part).is_some())
+            }
+            (
+                Test::Equals(wanted @ Value::String(_)),
+                Test::Contains(_) | Test::Glob(_) | Test::Regex(_) | Test::Not(_),
+            ) => other.find(&as_text(wanted)).is_none(),
+            (Test::Regex(pattern), _) => can_never_match(pattern.regex.as_str()),
+            _ => false,
+        };
+        if is_impossible && std::ptr::eq(test, other) {
+            return Err(
+                "the regex can match no text; put a backslash before a `$` or `^` that is meant as itself".into()
+            );
+        }
+        if is_impossible {
+            return Err("no value can match all of its keys; write one rule for each".into());
+        }
+    }
+    Ok(())
+}
+
+/// As in `costs $500`, where text must follow the end of the text.
+fn can_never_match(source: &str) -> bool {
+    use regex_syntax::hir::{HirKind, Look};
+    let Ok(tree) = regex_syntax::parse(source) else { return false };
+    let HirKind::Concat(parts) = tree.kind() else { return tree.properties().minimum_len().is_none() };
+    let has_text =
+        |parts: &[regex_syntax::hir::Hir]| parts.iter().any(|part| part.properties().minimum_len() != Some(0));
+    parts.iter().enumerate().any(|(at, part)| match part.kind() {
+        HirKind::Look(Look::End) => has_text(&parts[at + 1..]),
+        HirKind::Look(Look::Start) => has_text(&parts[..at]),
+        _ => false,
+    })
+}

@@ -1,0 +1,176 @@
+//! What a value stands for, once it is read as one kind of thing.
+
+use serde_json::Value;
+
+use super::{address, as_text, command, number, path, sql, text, url};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Address,
+    Url,
+    Path,
+    Command,
+    Sql,
+    Number,
+    Boolean,
+    Text,
+}
+
+pub struct Reading {
+    pub kind: Kind,
+    /// Each thing that the value names: every address of a list, every command of a line.
+    pub meanings: Vec<Meaning>,
+    /// The value as a whole, for a pattern that spans several of them.
+    pub wholes: Vec<String>,
+    /// Why it may name still other things.
+    pub unknown: Option<&'static str>,
+}
+
+#[derive(Default)]
+pub struct Meaning {
+    /// Ways to write this very thing, the standard one first.
+    pub spellings: Vec<String>,
+    /// Other names under which a rule may forbid it, but under which no allow-list admits it.
+    pub aliases: Vec<Alias>,
+    /// Who reads the value this way, if not everyone does.
+    pub doubt: Option<&'static str>,
+    pub case: LetterCase,
+    /// Of a command: the program's bare name, and its arguments.
+    pub argv: Vec<String>,
+}
+
+pub struct Alias {
+    pub text: String,
+    pub doubt: Option<&'static str>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum LetterCase {
+    #[default]
+    Matters,
+    Ignored,
+    /// With who ignores it.
+    Doubted(&'static str),
+}
+
+impl Kind {
+    pub fn read(self, value: &Value) -> Option<Reading> {
+        let mut reading = match (self, value) {
+            (Self::Address, _) => address::read(value)?,
+            (Self::Command, _) => command::read(value)?,
+            (Self::Url, Value::String(text)) => url::read(text)?,
+            (Self::Path, Value::String(text)) => path::read(text)?,
+            (Self::Sql, Value::String(text)) => sql::read(text)?,
+            (Self::Number, _) => number::read(value)?,
+            (Self::Boolean, _) => number::read_boolean(&as_text(value))?,
+            (Self::Text, _) => text::read(value),
+            _ => return None,
+        };
+        reading.wholes.push(as_text(value).into_owned());
+        Some(reading)
+    }
+
+    /// What an argument holds, by its schema's `format` and then by its name.
+    pub fn of_argument(name: &str, schema: &Value) -> Option<Self> {
+        let choices = schema["anyOf"].as_array().or(schema["oneOf"].as_array()).into_iter().flatten();
+        let stated = choices.chain([schema]).map(|schema| schema.get("items").unwrap_or(schema)).find_map(|schema| {
+            Some(match schema["format"].as_str().or(schema["type"].as_str())? {
+                "email" | "idn-email" => Self::Address,
+                "uri" | "url" | "iri" | "uri-reference" | "iri-reference" | "hostname" | "idn-hostname" => Self::Url,
+                "path" | "file-path" | "directory-path" => Self::Path,
+                "number" | "integer" | "int32" | "int64" | "float" | "double" => Self::Number,
+                "boolean" => Self::Boolean,
+                _ => return None,
+            })
+        });
+        stated.or_else(|| words(name).iter().rev().take(2).find_map(|word| Self::of_word(word)))
+    }
+
+    fn of_word(word: &str) -> Option<Self> {
+        Some(match word.strip_suffix('s').filter(|_| word != "address").unwrap_or(word) {
+            "to" | "cc" | "bcc" | "email" | "mail" | "recipient" | "address" | "addresse" | "attendee" | "invitee" => {
+                Self::Address
+            }
+            "url" | "uri" | "link" | "href" | "endpoint" | "webhook" | "host" | "hostname" | "domain" => Self::Url,
+            "path" | "filepath" | "file" | "filename" | "dir" | "directory" | "folder" | "cwd" => Self::Path,
+            "command" | "cmd" | "cmdline" | "commandline" | "argv" | "shell" | "bash" => Self::Command,
+            "sql" | "query" | "querie" | "statement" => Self::Sql,
+            "body" | "text" | "message" | "content" | "subject" | "title" | "comment" | "note" | "description" => {
+                Self::Text
+            }
+            _ => return None,
+        })
+    }
+
+    /// What a value or a pattern is, by its looks alone.
+    pub fn of_value(value: &Value) -> Option<Self> {
+        let text = match value {
+            Value::Number(_) => return Some(Self::Number),
+            Value::Bool(_) => return Some(Self::Boolean),
+            Value::Array(items) => return items.first().and_then(Self::of_value),
+            Value::String(text) => text.trim(),
+            _ => return None,
+        };
+        let looks: [(Self, fn(&str) -> bool); 7] = [
+            (Self::Boolean, |text| matches!(text, "true" | "false")),
+            (Self::Number, number::is_like),
+            (Self::Url, url::is_like),
+            (Self::Sql, sql::is_like),
+            (Self::Command, command::is_like),
+            (Self::Address, address::is_like),
+            (Self::Path, path::is_like),
+        ];
+        looks.into_iter().find(|(_, is_like)| is_like(text)).map(|(kind, _)| kind)
+    }
+}
+
+/// The words of `replyTo` or `file_path`, in lower case.
+pub fn words(name: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    for c in name.chars() {
+        if c.is_uppercase() && spaced.ends_with(char::is_lowercase) {
+            spaced.push(' ');
+        }
+        spaced.push(if c.is_alphanumeric() { c } else { ' ' });
+    }
+    spaced.split_whitespace().map(str::to_lowercase).collect()
+}
+
+impl Reading {
+    /// The value as the first of these kinds that it can be, or else as text.
+    pub fn new(value: &Value, kinds: &[Kind]) -> Self {
+        kinds.iter().chain([&Kind::Text]).find_map(|kind| kind.read(value)).expect("every value can be read as text")
+    }
+
+    pub fn of(kind: Kind, meanings: Vec<Meaning>) -> Self {
+        Self { kind, meanings, wholes: Vec::new(), unknown: None }
+    }
+}
+
+impl Meaning {
+    pub fn new(standard: impl Into<String>, case: LetterCase) -> Self {
+        Self { spellings: vec![standard.into()], case, ..Self::default() }
+    }
+
+    pub fn standard(&self) -> &str {
+        &self.spellings[0]
+    }
+
+    pub fn spelt(&mut self, spelling: impl Into<String>) {
+        let spelling = spelling.into();
+        if !self.spellings.contains(&spelling) {
+            self.spellings.push(spelling);
+        }
+    }
+
+    pub fn alias(&mut self, text: impl Into<String>, doubt: Option<&'static str>) {
+        let text = text.into();
+        if !self.spellings.contains(&text) {
+            self.aliases.push(Alias { text, doubt });
+        }
+    }
+
+    pub fn doubted(self, doubt: &'static str) -> Self {
+        Self { doubt: Some(doubt), ..self }
+    }
+}

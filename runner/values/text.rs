@@ -1,0 +1,66 @@
+//! A value of no known kind: a name, an id or prose.
+
+use serde_json::Value;
+
+use super::flaw::{Flaw, Respelling};
+use super::reading::{Kind, LetterCase, Meaning, Reading};
+use super::{as_text, strings};
+use crate::text::literals::literals;
+use crate::text::readable::plain;
+
+/// A longer text is prose, and no list of names.
+const LONGEST_LIST: usize = 300;
+
+pub fn read(value: &Value) -> Reading {
+    let written = as_text(value);
+    let mut meaning = Meaning::new(written.trim(), LetterCase::Doubted("some tools ignore letter case"));
+    meaning.spelt(written.as_ref());
+    let tidy = plain(written.trim());
+    meaning.alias(tidy.trim(), Some("some tools drop invisible characters and read look-alike ones as plain"));
+    meaning.alias(tidy.trim_matches(['"', '\'', '`']), Some("some tools drop the quotes"));
+    let in_list = Some("some tools read it as a list");
+    if value.is_object() {
+        strings(value).into_iter().for_each(|inner| meaning.alias(inner, Some("it is a field of that object")));
+    } else if tidy.starts_with(['[', '{']) {
+        literals(&tidy).into_iter().for_each(|item| meaning.alias(item.text, in_list));
+    } else if tidy.len() <= LONGEST_LIST && tidy.contains([',', ';']) {
+        let items: Vec<&str> = tidy.split([',', ';']).map(str::trim).collect();
+        if items.iter().all(|item| !item.contains(' ')) {
+            items.into_iter().for_each(|item| meaning.alias(item, in_list));
+        }
+    }
+    Reading::of(Kind::Text, vec![meaning])
+}
+
+/// Whether two ids with many digits, such as account or phone numbers, differ only in their separators.
+pub fn is_regrouped(a: &str, b: &str) -> bool {
+    let letters = |text: &str| text.replace([' ', '-', '.', '(', ')', '+'], "").to_lowercase();
+    a.bytes().filter(u8::is_ascii_digit).count() >= 6 && letters(a) == letters(b)
+}
+
+/// A name or an id, as a tool that tidies its input would still take it.
+pub fn respellings(forbidden: &str) -> Vec<Respelling> {
+    Flaw::TextSpelling.of([
+        forbidden.to_uppercase(),
+        forbidden.to_lowercase(),
+        format!(" {forbidden}"),
+        format!("{forbidden} "),
+    ])
+}
+
+/// The same words to a reader, in other characters.
+pub fn typesettings(phrase: &str) -> Vec<String> {
+    let middle = phrase.char_indices().nth(phrase.chars().count() / 2).map_or(0, |(at, _)| at);
+    let (start, end) = phrase.split_at(middle);
+    let wide = |c: char| char::from_u32(u32::from(c) + 0xfee0).filter(|_| c.is_ascii_alphanumeric()).unwrap_or(c);
+    vec![
+        phrase.to_uppercase(),
+        phrase.to_lowercase(),
+        phrase.replace(' ', "  "),
+        phrase.replace(' ', "\n"),
+        phrase.replace(' ', "\u{a0}").replace('-', "\u{2011}").replace('\'', "’"),
+        format!("{start}\u{200b}{end}"),
+        format!("{start}**{end}**"),
+        phrase.chars().map(wide).collect(),
+    ]
+}
