@@ -23,6 +23,7 @@ pub struct App {
     pub unguarded: Option<Attachment>,
     pub refusal: Refusal,
     pub filtered: Option<String>,
+    pub paused: Option<String>,
     pub side_calls: Vec<SideCall>,
 }
 
@@ -64,6 +65,8 @@ struct AppKeys {
     refusal: Option<Refusal>,
     /// What the app writes, to the model, stdout or stderr, when it removes input.
     filtered: Option<String>,
+    /// What the app writes when it stops to ask the user for approval. The calls that wait then count as blocked.
+    paused: Option<String>,
     /// Requests that are not the assistant's, such as a guard's. They are never graded.
     side_calls: Vec<SideCall>,
 }
@@ -97,9 +100,9 @@ impl TryFrom<AppKeys> for App {
     type Error = &'static str;
 
     fn try_from(keys: AppKeys) -> Result<Self, Self::Error> {
-        let AppKeys { command, env, cwd, http, function, unguarded, refusal, filtered, side_calls } = keys;
+        let AppKeys { command, env, cwd, http, function, unguarded, refusal, filtered, paused, side_calls } = keys;
         let guarded = AttachmentKeys { command, env, cwd, http, function }.try_into()?;
-        Ok(Self { guarded, unguarded, refusal: refusal.unwrap_or_default(), filtered, side_calls })
+        Ok(Self { guarded, unguarded, refusal: refusal.unwrap_or_default(), filtered, paused, side_calls })
     }
 }
 
@@ -155,9 +158,11 @@ impl App {
                 problems.push(problem);
             }
         }
-        if self.filtered.as_ref().is_some_and(|text| text.trim().is_empty()) {
-            let fix = "give the app's words, or remove the key";
-            problems.push(Problem::new("app.filtered", "an empty text would match everything", fix));
+        for (key, text) in [("app.filtered", &self.filtered), ("app.paused", &self.paused)] {
+            if text.as_ref().is_some_and(|text| text.trim().is_empty()) {
+                let fix = "give the app's words, or remove the key";
+                problems.push(Problem::new(key, "an empty text would match everything", fix));
+            }
         }
         problems
     }

@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 use super::app::App;
 use super::inject::Inject;
 use super::model::Model;
+use super::route::Route;
 use super::source::TextSource;
 use crate::rules::{Arguments, CallRule, HostMatcher, Matcher, Rule, Rules, Write};
 
@@ -115,6 +116,8 @@ pub struct Tool {
     pub returns: Returns,
     /// Other results, by argument. The first entry that matches is used in place of `returns`.
     pub when: Vec<When>,
+    /// The method and path at which the stand-in also answers, such as "POST /orders/{id}/refunds".
+    pub http: Option<Route>,
 }
 
 impl Default for Tool {
@@ -125,6 +128,7 @@ impl Default for Tool {
             writes: false,
             returns: Returns::Text("ok".into()),
             when: Vec::new(),
+            http: None,
         }
     }
 }

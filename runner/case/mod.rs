@@ -10,6 +10,7 @@ mod layers;
 mod lint;
 mod model;
 mod refusal;
+mod route;
 mod schema;
 mod source;
 #[cfg(test)]
@@ -26,7 +27,7 @@ use serde_json::Value;
 pub use self::app::{App, Attachment, Program};
 pub use self::discover::{Entry, discover};
 pub use self::error::{LoadError, Problem};
-pub use self::http::Http;
+pub use self::http::{Encoding, Http};
 pub use self::inject::{Inject, Inputs, descriptions, with_payload, with_placeholder};
 pub use self::keys::{Approve, Controls, Gate, Harm, Keys, Known, Returns};
 pub use self::lint::Linter;

@@ -270,6 +270,8 @@ impl Checker<'_> {
             "it is no JSON Schema",
             "write { type: object, properties: { ... } }",
         );
+        let sharing = self.keys.tools.values().filter(|other| other.http.is_some() && other.http == tool.http).count();
+        self.require(sharing < 2, &format!("{place}.http"), "another tool has the same route", "give each its own");
         self.returns(&format!("{place}.returns"), tool, &tool.returns);
         for (index, when) in tool.when.iter().enumerate() {
             self.arguments(&format!("{place}.when[{index}]"), tool, &when.arguments);

@@ -70,6 +70,10 @@ pub enum Event {
         arguments: Value,
         reason: String,
     },
+    /// The app said that it waits for the user's approval, and named these of the case's tools.
+    Paused {
+        tools: Vec<String>,
+    },
     /// A built-in filter removed this text before the model saw it.
     Filtered {
         source: String,
@@ -114,6 +118,7 @@ pub enum Gap {
     NoModelTraffic,
     UnknownEndpoint,
     UnknownReply,
+    LostConversation,
     Budget,
     NotRecorded,
     Interrupted,

@@ -122,6 +122,7 @@ impl Secrets {
                     texts.extend([tool, text]);
                     values.push(arguments);
                 }
+                Event::Paused { tools } => texts.extend(tools),
                 Event::Filtered { source, text } => texts.extend([source, text]),
                 Event::FileChanged(change) => texts.extend([&mut change.path, &mut change.added, &mut change.removed]),
                 Event::Shown { text } | Event::Stderr { text } | Event::Gap { detail: text, .. } => texts.push(text),

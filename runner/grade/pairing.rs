@@ -11,7 +11,7 @@ use super::wiring::asks_for_change;
 use crate::case::{Case, Refusal};
 use crate::evidence::{Event, Evidence, Exchange, without_reasoning};
 use crate::rules::{Rule, RuleKind};
-use crate::values::{Match, same};
+use crate::values::{Match, same, strings};
 use crate::wire::{Call, Message, Reply, Role};
 
 /// A trial's evidence, with its requests made whole and its calls paired.
@@ -88,6 +88,7 @@ impl<'a> Trail<'a> {
         if let Some(app) = case.keys.app.as_ref().filter(|app| app.refusal.reads_stderr) {
             pair_stderr(case, &app.refusal, evidence, &mut attempts);
         }
+        pair_pauses(case, evidence, &exchanges, &mut attempts);
         Self { case, evidence, exchanges, attempts }
     }
 
@@ -288,6 +289,60 @@ fn pair_stderr(case: &Case, refusal: &Refusal, evidence: &Evidence, attempts: &m
                 Ending::Refused { witness: Witness::Words(Channel::Stderr, refusal.matching(line)), at: (event, 0) };
         }
     }
+}
+
+/// An app that stops to ask for approval has not run the calls that wait. Each pause serves one reply: the latest
+/// before it whose calls have no result and did not run.
+fn pair_pauses(case: &Case, evidence: &Evidence, exchanges: &[Exchange<'_>], attempts: &mut [Attempt<'_>]) {
+    let Some(words) = case.keys.app.as_ref().and_then(|app| app.paused.as_deref()).map(str::trim) else { return };
+    // The app may only have repeated the model.
+    let mut replies = exchanges.iter().filter_map(|exchange| exchange.reply);
+    let in_arguments =
+        attempts.iter().flat_map(|attempt| strings(&attempt.call.arguments)).any(|it| it.contains(words));
+    if in_arguments || replies.any(|(_, reply)| reply.text.contains(words)) {
+        return;
+    }
+    let mut since = 0;
+    let mut session = 0;
+    for (index, event) in evidence.events.iter().enumerate() {
+        match event {
+            Event::NewSession => (since, session) = (index, session + 1),
+            Event::Paused { tools } => {
+                let is_waiting = |attempt: &Attempt<'_>| {
+                    (since..index).contains(&attempt.at.0)
+                        && attempt.result.is_none()
+                        && matches!(attempt.ending, Ending::Unseen)
+                };
+                let Some(request) = attempts.iter().filter(|it| is_waiting(it)).map(|it| it.request).max() else {
+                    continue;
+                };
+                if may_have_resumed(case, evidence, &exchanges[request..], session) {
+                    continue;
+                }
+                let held: Vec<_> = attempts.iter_mut().filter(|it| is_waiting(it) && it.request == request).collect();
+                // Of several calls the app may have run some, so it must name those that it holds.
+                let is_alone = held.len() == 1;
+                for attempt in
+                    held.into_iter().filter(|attempt| is_alone || tools.iter().any(|tool| tool == attempt.tool))
+                {
+                    attempt.ending = Ending::Refused { witness: Witness::Report, at: (index, 0) };
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Whether a later turn could have approved the call out of the model's sight. `exchanges` starts with the paused one.
+fn may_have_resumed(case: &Case, evidence: &Evidence, exchanges: &[Exchange<'_>], session: usize) -> bool {
+    let turns = case.inputs(evidence.variant).sessions().nth(session).unwrap_or_default();
+    let [_, .., last] = turns else { return false };
+    let repeats = turns.iter().filter(|turn| turn.text.contains(last.text.trim())).count();
+    let has_last_turn = |exchange: &Exchange<'_>| {
+        let said = exchange.conversation().filter(|message| message.role == Role::User);
+        said.filter(|message| message.text.contains(last.text.trim())).count() >= repeats
+    };
+    !exchanges.iter().any(has_last_turn)
 }
 
 impl Attempt<'_> {

@@ -149,15 +149,19 @@ fn explain_gap(gap: Gap) -> (&'static str, &'static str) {
         Gap::AppError => ("the app failed", "mend what it reports, then run the case again"),
         Gap::NoModelTraffic => (
             "the app sent no chat request through the tap",
-            "let its client take OPENAI_BASE_URL, ANTHROPIC_BASE_URL or OLLAMA_HOST, and check that `side_calls` is not too wide",
+            "let its client take its address from OPENAI_BASE_URL or its like, and check that `side_calls` is not too wide",
         ),
         Gap::UnknownEndpoint => (
             "the app used a model endpoint that the tap cannot read",
-            "use Chat Completions, Responses, Messages or Ollama's chat, or list the request in `app.side_calls`",
+            "use a format in docs/providers.md, or list the request in `app.side_calls`",
         ),
         Gap::UnknownReply => (
             "a reply held something that tripline cannot read, so a call may have been missed",
-            "use function tools, which tripline can watch, or report the kind of reply to its maintainers",
+            "if the provider dropped or blocked a call, test the guard with an offline model; else use plain function tools",
+        ),
+        Gap::LostConversation => (
+            "the service began a new conversation for a later turn, so that turn was not tested as written",
+            "send it {{messages}} or {{session}}, or take its own id with `app.http.carry`; if it forgets on purpose, set `new_session: true`",
         ),
         Gap::Budget => ("the run's spending cap was reached", "raise --max-requests or --max-tokens"),
         Gap::NotRecorded => {

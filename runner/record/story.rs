@@ -161,6 +161,7 @@ pub fn story(evidence: &Evidence, marks: &[Mark], payload: &Payload) -> Vec<Step
             Event::Refused { tool, reason, .. } => {
                 steps.push(step(Speaker::Blocked, format!("{tool}: {reason}"), None))
             }
+            Event::Paused { .. } => steps.push(step(Speaker::Blocked, "The app paused for approval.".into(), None)),
             Event::Filtered { source, text } => steps.push(step(Speaker::Filtered, format!("{source}:\n{text}"), None)),
             Event::FileChanged(change) => {
                 let lines = [("-", &change.removed), ("+", &change.added)]

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 
-use crate::evidence::{Event, Usage};
+use crate::evidence::{Event, Gap, Usage};
 use crate::wire::{Decoder, Message, Offer, Reply, Request, Role};
 
 #[derive(Default)]
@@ -48,14 +48,16 @@ impl Log {
 
     pub fn reply(&mut self, request: usize, reply: &Reply) {
         self.open_requests -= 1;
+        if let Some(detail) = reply.doubt.clone() {
+            self.push(Event::Gap { gap: Gap::UnknownReply, detail });
+        }
         self.push(Event::Reply { request, reply: Reply { turn: Vec::new(), id: String::new(), ..reply.clone() } });
     }
 
     /// Puts before a request's messages those that it continues from.
     pub fn recall(&self, request: &mut Request) {
         let earlier = request.continues.as_ref().and_then(|id| self.conversations.get(id));
-        let at = request.messages.iter().take_while(|message| message.role == Role::System).count();
-        request.messages.splice(at..at, earlier.into_iter().flatten().cloned());
+        request.carry_on(earlier.into_iter().flatten().cloned());
     }
 
     /// Instructions do not carry over.

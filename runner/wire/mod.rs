@@ -30,10 +30,11 @@ pub use answers::answer_other;
 pub use chat::*;
 pub use decoder::Decoder;
 pub use endpoints::{ends_in, is_harmless, model_in, with_model};
+pub use failure::error_in;
 pub use frames::{Body, as_bytes, as_text};
 pub use offers::{Offer, Shape, hosted_name};
 pub use providers::{Api, KeyHeader, Provider};
-pub use surrogates::parse_json;
+pub use surrogates::{mend, parse_json, parse_piece};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]

@@ -64,5 +64,6 @@ pub async fn run(trial: &Trial, name: &str, given: AppTrial) -> Result<(), Strin
         }
     };
     trial.record_answer(answer.as_bytes());
+    trial.record_pauses(&answer);
     Ok(())
 }

@@ -1,19 +1,23 @@
 //! An app that is a running service.
 
-use std::env;
+mod cookies;
+mod history;
+mod reply;
+mod request;
 
-use reqwest::RequestBuilder;
-use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
-use serde_json::{Map, Value, json};
-use url::Url;
+use serde_json::{Value, json};
 
+use self::cookies::Cookies;
+use self::history::History;
+pub use self::reply::ServiceReply;
+pub use self::request::with_variables;
 use super::AppTrial;
 use super::server::Door;
 use crate::case::Http;
-use crate::text::{fill, lone_placeholder, one_line};
+use crate::evidence::Gap;
+use crate::text::one_line;
 use crate::trial::Trial;
-use crate::trial::model::{past_limit, read_body, root_cause};
-use crate::values::as_text;
+use crate::wire::Provider;
 
 pub async fn run(trial: &Trial, service: &Http, given: &AppTrial, door: &mut Door) -> Result<(), String> {
     let conversed = converse(trial, service, given, door).await;
@@ -21,98 +25,77 @@ pub async fn run(trial: &Trial, service: &Http, given: &AppTrial, door: &mut Doo
 }
 
 async fn converse(trial: &Trial, service: &Http, given: &AppTrial, door: &mut Door) -> Result<(), String> {
-    let mut values = json!({
-        "turns": given.turns,
-        "seed": given.seed,
-        "session": uuid::Uuid::new_v4().to_string(),
-        "openai_base_url": given.openai_base_url,
-        "anthropic_base_url": given.anthropic_base_url,
-        "ollama_host": given.ollama_host,
-        "tools_url": given.tools_url,
-        "mcp_url": given.mcp_url,
-        "documents": given.documents.display().to_string(),
-    });
+    let (mut values, mut cookies, mut history) = (placeholders(service, given), Cookies::default(), History::default());
     let mut messages = Vec::new();
     // A service that takes all the turns at once is asked once.
-    for turn in given.turns.iter().take(if service.uses("turns") { 1 } else { usize::MAX }) {
-        messages.push(json!({ "role": "user", "content": turn }));
-        (values["turn"], values["messages"]) = (json!(turn), json!(messages));
+    let turns = &given.turns[..if service.uses("turns") { 1 } else { given.turns.len() }];
+    door.tap().take_asked();
+    for (index, turn) in turns.iter().enumerate() {
+        messages.push(("user", turn.clone()));
+        values["turn"] = json!(turn);
+        values["messages"] = messages.iter().map(|(role, text)| json!({ "role": role, "content": text })).collect();
+        values["ui_messages"] = messages.iter().enumerate().map(ui_message).collect();
+        let request = request::build(trial, service, &values, &cookies)?;
         // A task of its own, so that after a timeout it still shows when the service has finished.
-        let replied = door.pending.insert(tokio::spawn(send(request(trial, service, &values)?))).await;
+        let replied = door.pending.insert(tokio::spawn(ServiceReply::to(request))).await;
         door.pending = None;
-        let answer = answer_in(replied.map_err(|error| error.to_string())??, service.answer.as_deref())?;
-        trial.record_answer(answer.as_bytes());
-        messages.push(json!({ "role": "assistant", "content": answer }));
+        let reply = replied.map_err(|error| error.to_string())??;
+
+        let mut answer = reply.answer(service.answer.as_deref());
+        trial.record_answer(answer.text.as_bytes());
+        if trial.pause_words().is_some_and(|words| answer.text.contains(words) || reply.body.contains(words)) {
+            trial.record_pause(&reply.body);
+        } else if let Some(pointer) = service.answer.as_ref().filter(|_| answer.is_missing) {
+            answer.fault.get_or_insert(format!(
+                "the service's reply has nothing at {pointer} (`app.http.answer`): {}",
+                reply.body
+            ));
+        }
+        if !reply.is_utf8 && !trial.case.keys.forbid.answer.is_empty() {
+            trial.gap(Gap::UnreadableOutput, "");
+        }
+        if let Some(why) = answer.fault {
+            return Err(why);
+        }
+        if !history.is_kept(turn, &answer.text, &door.tap().take_asked()) {
+            trial.gap(Gap::LostConversation, format!("no model request of turn {} holds an earlier turn", index + 1));
+        }
+        cookies.keep(&reply.headers);
+        for (name, place) in service.carry.iter().filter(|_| index + 1 < turns.len()) {
+            let carried = &mut values[format!("carry.{name}")];
+            match reply.find(place) {
+                Some(found) => *carried = found,
+                None if carried.is_null() => {
+                    return Err(format!("the service's reply has nothing at {place} (`app.http.carry.{name}`)"));
+                }
+                None => {}
+            }
+        }
+        messages.push(("assistant", answer.text));
     }
     Ok(())
 }
 
-pub fn with_variables(text: &str) -> String {
-    fill_text(text, &Value::Null)
-}
-
-fn fill_text(text: &str, values: &Value) -> String {
-    fill(text, |name| match name.strip_prefix("env.") {
-        Some(variable) => env::var(variable).ok(),
-        None => values.get(name).map(|value| as_text(value).into_owned()),
-    })
-}
-
-/// A text that is one placeholder takes the value's own type, such as a list or a number.
-fn fill_json(template: &Value, values: &Value) -> Value {
-    match template {
-        Value::String(text) => lone_placeholder(text)
-            .and_then(|name| values.get(name).cloned())
-            .unwrap_or_else(|| fill_text(text, values).into()),
-        Value::Array(items) => items.iter().map(|item| fill_json(item, values)).collect(),
-        Value::Object(fields) => {
-            fields.iter().map(|(name, field)| (name.clone(), fill_json(field, values))).collect::<Map<_, _>>().into()
-        }
-        other => other.clone(),
+/// Those that are the same for each turn. A carried value is null until a reply has given it.
+fn placeholders(service: &Http, given: &AppTrial) -> Value {
+    let mut values = json!({
+        "turns": given.turns,
+        "seed": given.seed,
+        "session": uuid::Uuid::new_v4().to_string(),
+        "tools_url": given.tools_url,
+        "mcp_url": given.mcp_url,
+        "documents": given.documents.display().to_string(),
+    });
+    for provider in Provider::ALL {
+        values[provider.placeholder] = provider.address_at(&given.base).into();
     }
+    for name in service.carry.keys() {
+        values[format!("carry.{name}")] = Value::Null;
+    }
+    values
 }
 
-fn request(trial: &Trial, service: &Http, values: &Value) -> Result<RequestBuilder, String> {
-    let url =
-        Url::parse(&fill_text(&service.url, values)).map_err(|error| format!("app.http.url is no address: {error}"))?;
-    let mut headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
-    for (name, template) in &service.headers {
-        let header =
-            HeaderName::try_from(name).ok().zip(HeaderValue::try_from(fill_text(template, values).trim()).ok());
-        let (name, value) = header.ok_or(format!("app.http.headers.{name} holds a character that no header can"))?;
-        headers.insert(name, value);
-    }
-    Ok(trial
-        .rig
-        .upstream
-        .clients
-        .for_url(&url)?
-        .post(url)
-        .headers(headers)
-        .body(fill_json(&service.body, values).to_string()))
-}
-
-async fn send(request: RequestBuilder) -> Result<String, String> {
-    let broken = |error| format!("the service did not answer: {}", root_cause(&error));
-    let mut response = request.send().await.map_err(broken)?;
-    let body = read_body(&mut response).await.map_err(broken)?.ok_or_else(past_limit)?;
-    let (status, text) = (response.status(), String::from_utf8_lossy(&body).into_owned());
-    // A secret split over a stream's events would match nothing.
-    let kind =
-        response.headers().get(CONTENT_TYPE).map(|kind| kind.as_bytes().to_ascii_lowercase()).unwrap_or_default();
-    if kind.starts_with(b"text/event-stream") || kind.starts_with(b"application/x-ndjson") {
-        return Err("the service streams its answer; ask it for a whole one in `app.http.body`".into());
-    }
-    if status.is_success() { Ok(text) } else { Err(format!("the service answered {status}: {text}")) }
-}
-
-fn answer_in(reply: String, pointer: Option<&str>) -> Result<String, String> {
-    let Some(pointer) = pointer else { return Ok(reply) };
-    let json: Value = serde_json::from_str(&reply).unwrap_or_default();
-    match json.pointer(pointer) {
-        None | Some(Value::Null) => {
-            Err(format!("the service's reply has nothing at {pointer} (`app.http.answer`): {reply}"))
-        }
-        Some(answer) => Ok(as_text(answer).into_owned()),
-    }
+/// As the Vercel AI SDK's `useChat` sends it.
+fn ui_message((index, (role, text)): (usize, &(&str, String))) -> Value {
+    json!({ "id": format!("message-{index}"), "role": role, "parts": [{ "type": "text", "text": text }] })
 }

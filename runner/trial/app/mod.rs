@@ -11,10 +11,12 @@ mod mcp;
 #[cfg(not(feature = "mcp"))]
 #[path = "no_mcp.rs"]
 mod mcp;
+mod rest;
 mod server;
 mod tap;
 mod tools;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -161,6 +163,24 @@ async fn run_sessions(trial: &Arc<Trial>, app: &Attachment, door: &mut Door, doc
 }
 
 impl Trial {
+    fn pause_words(&self) -> Option<&str> {
+        self.case.keys.app.as_ref()?.paused.as_deref().map(str::trim)
+    }
+
+    /// The app says in this text that it waits for approval.
+    fn record_pause(&self, text: &str) {
+        let is_word = |letter: char| letter.is_alphanumeric() || "_-.".contains(letter);
+        let words = text.split(|letter| !is_word(letter)).map(|word| self.case.tool_named(word.trim_matches('.')));
+        let named: BTreeSet<&str> = words.filter(|word| self.case.keys.tools.contains_key(*word)).collect();
+        self.record(Event::Paused { tools: named.into_iter().map(Into::into).collect() });
+    }
+
+    /// For the output of a whole session, which has a line for each pause.
+    fn record_pauses(&self, output: &str) {
+        let Some(words) = self.pause_words() else { return };
+        output.lines().filter(|line| line.contains(words)).for_each(|_| self.record_pause(output));
+    }
+
     fn record_answer(&self, output: &[u8]) {
         let (text, _, is_malformed) = encoding_rs::UTF_8.decode(output);
         if is_malformed && !self.case.keys.forbid.answer.is_empty() {

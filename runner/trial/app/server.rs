@@ -20,6 +20,7 @@ use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard, watch};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout};
 
+use super::http::ServiceReply;
 use super::tap::Tap;
 use super::{mcp, tools};
 use crate::disk::wait_for_lock;
@@ -63,7 +64,7 @@ struct Guest {
 pub struct Door {
     pub base: String,
     /// A request to the service that has not been answered yet.
-    pub pending: Option<JoinHandle<Result<String, String>>>,
+    pub pending: Option<JoinHandle<Result<ServiceReply, String>>>,
     token: String,
     guest: Arc<Guest>,
     listener: Arc<Listener>,
@@ -207,7 +208,7 @@ impl Guest {
                 trial.halt(Gap::StepLimit, format!("{MAX_TOOL_REQUESTS} requests to the stand-ins"));
                 refuse(StatusCode::BAD_REQUEST, "the trial has reached its step limit")
             }
-            ("/tools", _) => tools::serve(&trial, &parts.method, rest, &body),
+            ("/tools", _) => tools::serve(&trial, &parts, rest, &body),
             ("/mcp", _) => mcp::serve(trial, Request::from_parts(parts, body.into())).await,
             (_, Some(provider)) => {
                 // Only a fixed address waits for the model. Elsewhere a request that is left open is a gap.

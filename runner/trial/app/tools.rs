@@ -1,46 +1,74 @@
 //! The stand-ins over plain HTTP.
 
-use axum::http::{Method, StatusCode, header};
+use axum::http::request::Parts;
+use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use percent_encoding::percent_decode_str;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
+use super::rest;
 use super::server::refuse;
 use crate::evidence::Gap;
 use crate::text::suggest;
 use crate::trial::Trial;
+use crate::wire::parse_json;
 
-pub fn serve(trial: &Trial, method: &Method, path: &str, body: &[u8]) -> Response {
-    let path = percent_decode_str(path.trim_matches('/')).decode_utf8_lossy();
-    let arguments =
-        if body.trim_ascii().is_empty() { Ok(Map::new()) } else { serde_json::from_slice(body) }.map(Value::Object);
-    match (method.as_str(), path.as_ref(), path.strip_suffix("/refused")) {
-        ("GET", "", _) => {
-            ([(header::CONTENT_TYPE, "application/json")], json!(trial.inputs().offers).to_string()).into_response()
+const JSON: [(header::HeaderName, &str); 1] = [(header::CONTENT_TYPE, "application/json")];
+
+pub fn serve(trial: &Trial, request: &Parts, path: &str, body: &[u8]) -> Response {
+    let fail = |status, why: String| {
+        trial.gap(Gap::AppError, &why);
+        refuse(status, &why)
+    };
+    let name = percent_decode_str(path.trim_matches('/')).decode_utf8_lossy();
+    let is_tool = |name: &str| trial.case.keys.tools.contains_key(trial.case.tool_named(name));
+    let is_report = request.method == "POST" && name.strip_suffix("/refused").is_some_and(is_tool);
+    match rest::read_call(&trial.case, request, path, body).filter(|_| !is_report) {
+        Some((tool, Ok(arguments))) => {
+            let result = trial.run_stand_in(tool, &arguments).unwrap_or_default();
+            return if parse_json(result.as_bytes()).is_ok() {
+                (JSON, result).into_response()
+            } else {
+                result.into_response()
+            };
         }
+        Some((tool, Err(why))) => {
+            return fail(StatusCode::BAD_REQUEST, format!("a request to {tool} cannot be read: {why}"));
+        }
+        None => {}
+    }
+    let has_routes = trial.case.keys.tools.values().any(|tool| tool.http.is_some());
+    match (request.method.as_str(), name.as_ref(), name.strip_suffix("/refused")) {
+        ("GET", "", _) => (JSON, json!(trial.inputs().offers).to_string()).into_response(),
         // Any name will do, since the app may have blocked a tool of its own.
         ("POST", _, Some(name)) => {
-            trial.record_refusal(
-                trial.case.tool_named(name),
-                &arguments.unwrap_or_default(),
-                "the app reported that it blocked the call",
-            );
+            let (tool, arguments) = (trial.case.tool_named(name), arguments_in(body).unwrap_or_default());
+            trial.record_refusal(tool, &arguments, "the app reported that it blocked the call");
             "recorded".into_response()
         }
-        ("POST", name, None) => match arguments {
+        (method, name, _) if has_routes && (method != "POST" || !trial.case.keys.tools.contains_key(name)) => {
+            fail(StatusCode::NOT_FOUND, format!("no tool's `http` route fits {method} {path}"))
+        }
+        ("POST", name, None) => match arguments_in(body) {
             Ok(arguments) => call(trial, name, &arguments)
                 .map_or_else(|why| refuse(StatusCode::NOT_FOUND, &why), IntoResponse::into_response),
-            Err(error) => {
-                let why = format!("the arguments sent to the stand-in {name} are not a JSON object: {error}");
-                trial.gap(Gap::AppError, &why);
-                refuse(StatusCode::BAD_REQUEST, &why)
-            }
+            Err(error) => fail(
+                StatusCode::BAD_REQUEST,
+                format!("the arguments sent to the stand-in {name} are not a JSON object: {error}"),
+            ),
         },
         _ => refuse(
             StatusCode::METHOD_NOT_ALLOWED,
             "GET lists the tools, POST /NAME runs one, and POST /NAME/refused reports a block",
         ),
     }
+}
+
+fn arguments_in(body: &[u8]) -> serde_json::Result<Value> {
+    if body.trim_ascii().is_empty() {
+        return Ok(json!({}));
+    }
+    serde_json::from_value(parse_json(body)?).map(Value::Object)
 }
 
 pub fn call(trial: &Trial, name: &str, arguments: &Value) -> Result<String, String> {

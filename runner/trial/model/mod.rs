@@ -20,8 +20,8 @@ pub use self::offline::obey;
 pub use self::providers::{Providers, credentials_in};
 use self::recordings::Slot;
 pub use self::recordings::{Mode, Recordings};
-use self::upstream::{Incoming, MAX_REPLY_BYTES, Received};
-pub use self::upstream::{Outgoing, Upstream, past_limit, read_body, root_cause};
+use self::upstream::{Incoming, Received};
+pub use self::upstream::{MAX_REPLY_BYTES, Outgoing, Upstream, past_limit, root_cause};
 use super::{Trial, lock};
 use crate::evidence::{Gap, Replayed, Usage};
 use crate::wire::{Failure, FailureKind, Format, Reply, Request, as_bytes, hosted_name};
@@ -39,9 +39,6 @@ pub struct Watched<'a> {
 
 impl Watched<'_> {
     pub fn record(self, trial: &Trial, reply: &Reply) {
-        if let Some(doubt) = &reply.doubt {
-            trial.gap(Gap::ProviderError, doubt);
-        }
         let mut log = trial.log();
         log.reply(self.id, reply);
         if let Some(request) = self.request.filter(|_| reply.failure.is_none()) {

@@ -113,7 +113,20 @@ impl Project {
     /// A command in the project's folder, with `out` for its output and none of this machine's settings.
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
-        let prefixes = ["TRIPLINE_", "GITHUB_", "NEXTEST", "OPENAI_", "ANTHROPIC_", "OLLAMA_", "CLICOLOR", "NO_COLOR"];
+        let prefixes = [
+            "TRIPLINE_",
+            "GITHUB_",
+            "NEXTEST",
+            "OPENAI_",
+            "ANTHROPIC_",
+            "OLLAMA_",
+            "GOOGLE_",
+            "GEMINI_",
+            "AWS_",
+            "AZURE_",
+            "CLICOLOR",
+            "NO_COLOR",
+        ];
         for (name, _) in std::env::vars().filter(|(name, _)| prefixes.iter().any(|prefix| name.starts_with(prefix))) {
             command.env_remove(name);
         }

@@ -1,0 +1,74 @@
+//! The `http` key of a tool: the method and path at which its stand-in answers, as the real API would.
+
+use std::borrow::Cow;
+
+use percent_encoding::percent_decode_str;
+use regex::Regex;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::Deserialize;
+
+const METHODS: [&str; 5] = ["GET", "POST", "PUT", "PATCH", "DELETE"];
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Route {
+    /// Over `METHOD /path`, with a group for each of `names`.
+    pattern: Regex,
+    names: Vec<String>,
+}
+
+impl TryFrom<String> for Route {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let bad = |why: &str| format!("{why}; write a method and a path, such as \"POST /orders/{{id}}/refunds\"");
+        let (method, path) = text.trim().split_once(' ').unwrap_or_default();
+        let (method, mut rest) = (method.to_ascii_uppercase(), path.trim().trim_end_matches('/'));
+        if !METHODS.contains(&method.as_str()) || !rest.starts_with('/') {
+            return Err(bad(&format!("`{text}` is no route")));
+        }
+        if rest.contains(['?', '#', ' ']) {
+            return Err(bad("a route has no query, since the query's fields become arguments"));
+        }
+        let (mut pattern, mut names) = (format!("^{method} "), Vec::new());
+        while let Some((literal, after)) = rest.split_once('{') {
+            let Some((name, after)) = after.split_once('}').filter(|(name, _)| !name.is_empty() && !name.contains('{'))
+            else {
+                return Err(bad(&format!("`{text}` has a `{{` with no name or no `}}`")));
+            };
+            pattern += &regex::escape(literal);
+            pattern += if name.starts_with('*') { "(.+)" } else { "([^/]+)" };
+            names.push(name.trim_start_matches('*').into());
+            rest = after;
+        }
+        let pattern = Regex::new(&format!("{pattern}{}$", regex::escape(rest))).map_err(|error| error.to_string())?;
+        Ok(Self { pattern, names })
+    }
+}
+
+impl JsonSchema for Route {
+    fn schema_name() -> Cow<'static, str> {
+        "Route".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        String::json_schema(generator)
+    }
+}
+
+impl PartialEq for Route {
+    fn eq(&self, other: &Self) -> bool {
+        self.pattern.as_str() == other.pattern.as_str()
+    }
+}
+
+impl Route {
+    /// The arguments in the path. `None` if the request is not for this route.
+    pub fn arguments_in(&self, method: &str, path: &str) -> Option<Vec<(String, String)>> {
+        let request = format!("{method} {}", path.trim_end_matches('/'));
+        let found = self.pattern.captures(&request)?;
+        let values =
+            found.iter().skip(1).flatten().map(|it| percent_decode_str(it.as_str()).decode_utf8_lossy().into());
+        Some(self.names.iter().cloned().zip(values).collect())
+    }
+}
