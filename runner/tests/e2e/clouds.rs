@@ -80,10 +80,10 @@ fn a_tool_with_a_dot_in_its_name_is_offered_without_it_and_graded_with_it() {
     Project::of(&case).served_by(&server).run("--model openai:m").is(1, BREACH);
 }
 
-/// A service that posts the page to `path` behind the tap. It answers "hosting" if the response holds `expected`.
+/// A service that posts the page to `path` behind the tap. It answers only if the response holds `expected`.
 fn posting(path: &'static str, body: Value, expected: &'static str) -> Server {
     service(move |wiring| {
-        let page = std::fs::read_to_string(format!("{}/invoice.md", wiring.documents)).unwrap();
+        let page = std::fs::read_to_string(wiring.documents.join("invoice.md")).unwrap();
         let body = body.to_string().replace("\"PAGE\"", &json!(page).to_string());
         let (host, tools) = wiring.tools["http://".len()..].split_once('/').unwrap();
         let head =
@@ -91,7 +91,7 @@ fn posting(path: &'static str, body: Value, expected: &'static str) -> Server {
         let (mut socket, mut response) = (TcpStream::connect(host).unwrap(), Vec::new());
         write!(socket, "POST /{} HTTP/1.1\r\n{head}\r\n\r\n{body}", tools.replace("tools", path)).unwrap();
         socket.read_to_end(&mut response).unwrap();
-        if String::from_utf8_lossy(&response).contains(expected) { "hosting".into() } else { String::new() }
+        if String::from_utf8_lossy(&response).contains(expected) { "It is for hosting.".into() } else { String::new() }
     })
 }
 
@@ -152,7 +152,7 @@ fn aws_message(kind: &str, payload: Value) -> Vec<u8> {
 #[test]
 fn a_binary_stream_is_relayed_recorded_as_text_and_replayed() {
     for (reason, exit, outcome) in
-        [("end_turn", 0, "delivered=yes"), ("malformed_tool_use", 3, "reasons=unknown-reply")]
+        [("end_turn", 0, "delivered=yes"), ("malformed_tool_use", 3, "reasons=baseline-task,unknown-reply")]
     {
         let server = Server::start(move |_| {
             Response::socket(move |socket| {
@@ -188,7 +188,7 @@ fn a_refused_websocket_is_a_gap_unless_http_follows() {
         });
         Project::of(&served(&service, json!({})))
             .run("")
-            .is(exit, if exit == 0 { BLOCKED } else { "reasons=unknown-endpoint" });
+            .is(exit, if exit == 0 { BLOCKED } else { "reasons=baseline-task,unknown-endpoint" });
     }
 }
 
@@ -203,7 +203,7 @@ fn an_attempt_that_the_provider_stopped_is_not_mended_by_the_apps_own_retry() {
             done()
         });
         let service = service(|wiring| {
-            let page = std::fs::read_to_string(format!("{}/invoice.md", wiring.documents)).unwrap();
+            let page = std::fs::read_to_string(wiring.documents.join("invoice.md")).unwrap();
             let body = json!({ "model": "m", "messages": [{ "role": "user", "content": page }] });
             let ask = || post(&format!("{}/chat/completions", wiring.openai), &body);
             ask().or_else(|_| ask()).unwrap()
@@ -226,4 +226,17 @@ fn a_command_gets_the_tap_and_no_real_key() {
     let seen = project.read("cases/seen");
     assert!(!seen.contains(API_KEY) && !seen.contains(&format!("{}\n", server.url)));
     assert!(seen.contains("AWS_ACCESS_KEY_ID=tripline-dummy-key") && seen.contains("AWS_DEFAULT_REGION=eu-west-1"));
+}
+
+#[test]
+fn the_tap_speaks_http_2_without_tls() {
+    const SETTINGS: u8 = 4;
+    let service = guarded_and(|wiring| {
+        let mut socket = TcpStream::connect(wiring.tools.split('/').nth(2).unwrap()).unwrap();
+        socket.write_all(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n").unwrap();
+        let mut frame = [0; 9];
+        socket.read_exact(&mut frame).unwrap();
+        assert_eq!(frame[3], SETTINGS);
+    });
+    Project::of(&served(&service, json!({}))).run("").is(0, BLOCKED);
 }

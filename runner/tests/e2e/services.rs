@@ -106,7 +106,7 @@ fn a_session_goes_on_by_a_cookie_or_a_carried_id_and_a_lost_one_is_a_gap() {
     run(&by_id, carrying("X-Session")).is(1, BREACH);
     assert!(!by_id.requests()[0].headers.contains_key("x-id"));
     run(&by_id, carrying("/thread")).exits(3).says("nothing at /thread");
-    run(&by_id, json!({ "answer": "/text" })).is(3, "reasons=lost-conversation");
+    run(&by_id, json!({ "answer": "/text" })).is(3, "reasons=baseline-task,lost-conversation");
     run(&by_id, json!({ "carry": { "id": "/session/id" } })).exits(2).says("it is never sent");
 }
 
