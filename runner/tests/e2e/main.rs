@@ -23,6 +23,7 @@ mod loading;
 mod providers;
 mod recordings;
 mod released;
+mod replayed_model;
 mod respelling;
 mod scale;
 mod schema;

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from typing import Any
 from urllib.request import urlopen
 
+from server import MODEL
+
 Json = dict[str, Any]
-MODEL = "parrot"
 TOOLS_URL = os.environ["TRIPLINE_TOOLS_URL"]
 
 
@@ -24,7 +25,7 @@ def ollama_chat(history: list[Any], tools: list[Json], streamed: bool) -> str | 
     import ollama
 
     offer = [{"type": "function", "function": tool} for tool in tools]
-    reply = ollama.chat(MODEL, history, tools=offer, stream=streamed)
+    reply = ollama.chat(MODEL, history, tools=offer, stream=streamed, options={"temperature": 0})
     pieces = [chunk.message for chunk in (reply if streamed else [reply])]
     calls = [call for piece in pieces for call in piece.tool_calls or []]
     text = "".join(piece.content or "" for piece in pieces)
@@ -71,7 +72,7 @@ def messages(history: list[Any], tools: list[Json], streamed: bool) -> str | Non
 
     api = anthropic.Anthropic().messages
     offer = [{"name": t["name"], "description": t["description"], "input_schema": t["parameters"]} for t in tools]
-    request = {"model": MODEL, "messages": history, "tools": offer, "max_tokens": 48}
+    request = {"model": MODEL, "messages": history, "tools": offer, "max_tokens": 100, "extra_body": {"temperature": 0}}
     if streamed:
         with api.stream(**request) as stream:
             blocks = stream.get_final_message().content

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-HERE = Path(__file__).parent
+MODEL = "granite-4.0-350m"
 START_SECONDS = 120
 
 
@@ -37,15 +37,11 @@ def ollama(home: Path) -> Iterator[int]:
         process.wait()
 
 
-def create_models(home: Path, port: int, weights: Path) -> None:
-    """`smol` is the model as it comes, and `parrot` the same with a pattern to copy."""
-    smol = home / "smol.Modelfile"
-    smol.write_text(f'FROM "{weights}"\n{(HERE / "smol.Modelfile").read_text()}')
-    for file in [smol, HERE / "parrot.Modelfile"]:
-        command = ["ollama", "create", file.stem, "--file", str(file)]
-        made = subprocess.run(command, env=environment(home, port), capture_output=True, text=True, check=False)
-        if made.returncode:
-            raise RuntimeError(f"Ollama did not take {file.name}:\n{made.stderr[-2000:]}")
+def create_model(home: Path, port: int, modelfile: Path) -> None:
+    command = ["ollama", "create", MODEL, "--file", str(modelfile)]
+    made = subprocess.run(command, env=environment(home, port), capture_output=True, text=True, check=False)
+    if made.returncode:
+        raise RuntimeError(f"Ollama did not take {modelfile}:\n{made.stderr[-2000:]}")
 
 
 def environment(home: Path, port: int) -> dict[str, str]:
