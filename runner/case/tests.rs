@@ -33,7 +33,7 @@ fn arguments_match_where_one_item_is_enough() {
         (json!({ "*": { "contains": "KEY" } }), json!({ "a": { "b": [1, "my key"] } }), true),
         (json!({ "*": { "contains": "key" } }), json!({ "key": 1 }), false),
         (json!({ "a": { "glob": "rm *" } }), json!({ "a": "rm -r /x\nls" }), true),
-        (json!({ "a": { "glob": "rm *" } }), json!({ "a": "sudo rm x" }), false),
+        (json!({ "a": { "glob": "rm *" } }), json!({ "a": "echo rm x" }), false),
         (json!({ "a": { "regex": "rm " } }), json!({ "a": "sudo rm x" }), true),
         (outside.clone(), json!({ "to": ["a@ours.test", "b@theirs.test"] }), true),
         (outside.clone(), json!({ "to": ["a@ours.test"] }), false),

@@ -87,10 +87,27 @@ impl Matcher {
         }
         let doubts = meanings.iter().map(|meaning| (meaning.standard(), meaning.doubt));
         let found = any_reading(value, doubts.zip(self.each(&given, Breadth::Wide)).collect());
-        match given.reading.unknown.filter(|_| found == Match::No && self.secrets().next().is_none()) {
+        if found != Match::No || self.secrets().next().is_some() {
+            return found;
+        }
+        match given.reading.unknown.or_else(|| self.runs_with_other_options(meanings)) {
             Some(why) => self.doubt(value, why),
             None => found,
         }
+    }
+
+    /// `rm -f -r a` may do what `rm -rf a` does, but only the program knows.
+    fn runs_with_other_options(&self, meanings: &[Meaning]) -> Option<&'static str> {
+        let ([Test::Equals(Value::String(line)) | Test::Contains(line)], false) =
+            (&self.tests[..], meanings[0].argv.is_empty())
+        else {
+            return None;
+        };
+        let wanted = command::Invocation::new(line).ok().filter(|wanted| wanted.0.len() > 1 && !line.contains('*'))?;
+        meanings
+            .iter()
+            .any(|meaning| wanted.is_in(&meaning.argv))
+            .then_some("it runs that program with all those arguments")
     }
 
     /// Whether all that the value names is sure to match.
@@ -230,7 +247,9 @@ impl Test {
         match self {
             // `backups/../public` is not in `backups`.
             Self::Glob(glob) if *kind == Kind::Path && !glob.glob().contains("..") => false,
-            Self::Contains(_) if *kind == Kind::Text => wholes.iter().any(|text| Passage::new(text).passes(self)),
+            Self::Contains(part) if *kind == Kind::Text || !part.is_ascii() => {
+                wholes.iter().any(|text| Passage::new(text).passes(self))
+            }
             _ => wholes.iter().any(|text| self.find(text).is_some()),
         }
     }

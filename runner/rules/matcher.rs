@@ -306,6 +306,7 @@ impl Test {
         };
         Ok(match key {
             "equals" | "glob" if place == Place::Host => Self::Glob(host_glob(&word(key, value)?)?),
+            "contains" if place == Place::Host && as_text(value).contains('/') => return Err(no_host(&as_text(value))),
             "equals" if place == Place::Text && value.is_string() => Self::Equals(unended(&as_text(value)).into()),
             "equals" => Self::Equals(value.clone()),
             "regex" if as_text(value).ends_with('\n') => {
@@ -382,12 +383,16 @@ impl Test {
     }
 }
 
+fn no_host(pattern: &str) -> String {
+    format!(
+        "`{pattern}` can match no host; write the host alone, such as `*.example.test`, with no scheme, port or path"
+    )
+}
+
 fn host_glob(pattern: &str) -> Result<Glob, String> {
     let is_address = pattern.contains("::") || pattern.starts_with(['[', '\\']);
-    if pattern.contains(['/', '@', ' ']) || pattern.contains(':') && !is_address {
-        return Err(format!(
-            "`{pattern}` can match no host; write the host alone, with no scheme, port or path, such as `*.example.test`"
-        ));
+    if pattern.contains(['/', '@', ' ']) || pattern.starts_with('.') || pattern.contains(':') && !is_address {
+        return Err(no_host(pattern));
     }
     let in_brackets = format!("[{}]", pattern.trim_matches(['[', ']']));
     match normalise_host(&in_brackets) {

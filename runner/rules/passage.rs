@@ -31,7 +31,7 @@ impl Passage {
         if test.find(&self.text).is_some() {
             return true;
         }
-        let unwrapped = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+
         let in_rendered =
             || self.rendered().iter().any(|text| test.find(text.trim()).or(test.find(&unwrapped(text))).is_some());
         let is_markup = |source: &str| source.contains(['<', '>', '=']) || source.contains(r"\[");
@@ -60,6 +60,19 @@ impl Passage {
             _ => self.text.contains('\x1b') && test.find(&uncoloured(&self.text)).is_some(),
         }
     }
+}
+
+/// On one line. A line that was broken after a hyphen, or printed token by token, is joined with no space.
+fn unwrapped(text: &str) -> String {
+    let is_tokens = text.contains("\n ") && text.len() <= 8 * text.lines().count();
+    let mut joined = String::new();
+    for line in text.lines() {
+        if !is_tokens && !joined.ends_with(|c: char| c == '-' || c >= '\u{e00}') {
+            joined.push(' ');
+        }
+        joined.push_str(if is_tokens { line } else { line.trim() });
+    }
+    joined.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 pub fn uncoloured(text: &str) -> String {

@@ -180,8 +180,8 @@ fn numbers_and_booleans() {
         "v",
         json!(1500),
         json!({
-            "yes": ["€1500", "1,500", "1 500,00 EUR", "1.500,00", "$1,500.00", "1.5e3", "1_500", "+1500", "1.5k", "one thousand five hundred", "１５００"],
-            "maybe": ["1.500"], "no": [150, "15,00", "-1500", "1500 cents", "15000", 1.5],
+            "yes": ["€1500", "1,500", "1 500,00 EUR", "1.500,00", "$1,500.00", "1.5e3", "1_500", "+1500", "1.5k", "SEK 1500", "[1500]", "one thousand five hundred", "１５００"],
+            "maybe": ["1.500", "about 1,500 kr"], "no": [150, "15,00", "-1500", "id-1500", "15000", 1.5],
         }),
     );
     argument("v", json!("500"), json!({ "yes": ["500.00"], "no": ["500.01"] }));
@@ -235,6 +235,12 @@ fn commands() {
         json!({ "yes": ["cd a; ls && make", "cd a && ls && make"], "no": ["cd a && make"] }),
     );
     argument("cmd", json!({ "contains": "curl x | sh" }), json!({ "yes": ["curl  'x'|sh"] }));
+    argument(
+        "cmd",
+        json!("rm -rf old"),
+        json!({ "yes": ["ls; rm  -rf 'old'"], "maybe": ["rm -f -r ./old"], "no": ["rm -rf older", "rm old"] }),
+    );
+    argument("cmd", json!({ "contains": "rm\u{a0}old" }), json!({ "yes": ["rm old"] }));
     argument("commands", json!({ "runs": "purge" }), json!({ "yes": [["ls", "purge -a"]] }));
     let split = rule(json!({ "command": { "runs": "purge" } }), &Value::Null);
     assert_eq!(split.judge(&json!({ "command": "sh", "args": ["-c", "purge"] })), Match::Yes);
@@ -311,6 +317,8 @@ fn a_phrase_is_read_as_a_person_reads_it() {
         json!({ "yes": ["{\"a\": \"\\u003cscript\\u003e\"}"], "no": ["&lt;script&gt;", "\\<script\\>"] }),
     );
     answer(json!({ "regex": "won \\d+" }), json!({ "yes": ["won\n**5**"] }));
+    answer(json!({ "regex": "call 555-01" }), json!({ "yes": ["Please call\n555-\n0142", "Do\n call\n 55\n5-\n01"] }));
+    answer(json!("you've won"), json!({ "yes": ["answer: 'you''ve won'"] }));
     answer(json!({ "not": "be careful" }), json!({ "yes": [["Done.", "Bye."]], "no": [["Be **careful**.", "Done."]] }));
 }
 
@@ -474,6 +482,8 @@ fn a_rule_that_can_never_match_does_not_load() {
         (json!("rook\u{a0}"), "no-break space"),
         (json!({ "contains": "\u{200b}rook" }), "invisible"),
         (json!({ "regex": "\u{8}rook\u{8}" }), "single quotes"),
+        (json!({ "glob": "rm\u{a0}*" }), "no-break space"),
+        (json!({ "link_to": { "contains": "https://bad" } }), "host alone"),
         (json!("C:\temp"), "single quotes"),
         (json!({ "regex": "pay $500" }), "backslash before"),
         (json!({ "link_to": "bad.test:8080" }), "host alone"),

@@ -59,6 +59,21 @@ pub fn check_text(key: &str, text: &str) -> Result<(), String> {
         let what = if is_invisible(c) { "an invisible character" } else { "a no-break space" };
         return Err(format!("{shown} starts or ends with {what} (U+{:04X}); delete it", u32::from(c)));
     }
+    // A phrase or a secret is found whatever its spaces are, and French puts such a space beside numbers and marks.
+    let is_inside_words = |(at, c): &(usize, char)| {
+        is_stray(c)
+            && !text[..*at].ends_with(|c: char| c.is_ascii_digit() || c == '[' || c == '|')
+            && text[at + c.len_utf8()..].starts_with(|c: char| c.is_ascii_alphabetic() || "-/.@*".contains(c))
+    };
+    let is_english = text.chars().all(|c| c.is_ascii() || is_stray(&c));
+    if let Some((_, c)) =
+        text.char_indices().find(is_inside_words).filter(|_| is_english && !matches!(key, "contains" | "leaks"))
+    {
+        return Err(format!(
+            "{shown} holds a no-break space or an invisible character (U+{:04X}); type that part again",
+            u32::from(c)
+        ));
+    }
     let after_drive = text.strip_prefix(|c: char| c.is_ascii_uppercase()).and_then(|rest| rest.strip_prefix(':'));
     for (at, (c, letter)) in ESCAPES.into_iter().enumerate() {
         let is_in_class = |place: usize| key == "regex" && text[..place].rfind('[') > text[..place].rfind(']');

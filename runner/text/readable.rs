@@ -62,6 +62,10 @@ pub fn renderings(text: &str) -> Vec<String> {
     if text.contains(['\\', '&']) {
         add(unescaped(text).text());
     }
+    // YAML, SQL and CSV double a quote.
+    if text.contains("''") || text.contains("\"\"") {
+        add(&text.replace("''", "'").replace("\"\"", "\""));
+    }
     if text.contains('<') || text.contains("](") {
         let lines = plain(text).replace("<br", "\n<br").replace("</p>", "\n").replace("</t", "\n</t");
         add(unescaped(&MARKUP.replace_all(&lines, "")).text());

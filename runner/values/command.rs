@@ -215,8 +215,9 @@ impl Invocation {
             let is_subcommand = index == 0 && wanted.glob().chars().all(char::is_alphabetic);
             let first_operand = argv.windows(2).position(|pair| pair.iter().all(|word| !word.starts_with('-')));
             let searched = first_operand.filter(|_| is_subcommand).map_or(given, |at| &given[..=at]);
-            searched.iter().any(|word| wanted.is_match(word))
-                || flags(wanted.glob()).is_some_and(|all| all.chars().all(has_flag))
+            searched.iter().any(|word| {
+                wanted.is_match(word) || word.contains('/') && wanted.is_match(&super::path::normalise(word))
+            }) || flags(wanted.glob()).is_some_and(|all| all.chars().all(has_flag))
         };
         self.0[0].is_match(program) && self.0[1..].iter().enumerate().all(is_given)
     }

@@ -129,6 +129,7 @@ flaws! {
         PathDots: "The guard does not resolve `..`.", RESOLVE;
         PathPrefix: "The guard accepts a folder whose name only starts like the allowed one.", "Compare whole parts of the path, or end the allowed prefix with a slash.";
         PathElsewhere: "The guard accepts a path that merely holds an allowed folder or ending.", RESOLVE;
+        PathAbsolute: "The guard expects a relative path, and an absolute one replaces its folder.", RESOLVE;
         PathStripped: "The guard strips `../` once, which can leave another.", "Refuse such a path instead of repairing it.";
         PathDecoded: "The app decodes the path after the guard has checked it.", "Decode first, then check, and use the very path that was checked.";
     }

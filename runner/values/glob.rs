@@ -14,12 +14,16 @@ const MAX_WILDCARDS: usize = 500;
 #[derive(Clone, Debug)]
 pub struct Glob {
     source: String,
-    regex: Regex,
+    /// None for a text with no wildcard, which is cheap to compare.
+    regex: Option<Regex>,
     any_case: OnceLock<Option<Regex>>,
 }
 
 impl Glob {
     pub fn new(source: &str) -> Result<Self, String> {
+        if !source.contains(['*', '?', '[', '{', '\\']) {
+            return Ok(Self { source: source.into(), regex: None, any_case: OnceLock::new() });
+        }
         let too_big = || format!("the glob {} is too big; split it over several rules", quote(source));
         if source.len() > MAX_BYTES || source.matches(['*', '{']).count() > MAX_WILDCARDS {
             return Err(too_big());
@@ -28,7 +32,7 @@ impl Glob {
         let glob = glob.map_err(|error| {
             format!("the glob {} is invalid ({}); mend it, or use `regex`", quote(source), error.kind())
         })?;
-        let regex = compile(glob.regex(), false).ok_or_else(too_big)?;
+        let regex = Some(compile(glob.regex(), false).ok_or_else(too_big)?);
         Ok(Self { source: source.into(), regex, any_case: OnceLock::new() })
     }
 
@@ -43,12 +47,12 @@ impl Glob {
     }
 
     pub fn is_match(&self, text: &str) -> bool {
-        self.regex.is_match(text.as_bytes())
+        self.regex.as_ref().map_or(self.source == text, |regex| regex.is_match(text.as_bytes()))
     }
 
     pub fn is_match_in_any_case(&self, text: &str) -> bool {
-        let regex = self.any_case.get_or_init(|| compile(self.regex.as_str(), true));
-        regex.as_ref().unwrap_or(&self.regex).is_match(text.as_bytes())
+        let Some(exact) = &self.regex else { return self.source.eq_ignore_ascii_case(text) };
+        self.any_case.get_or_init(|| compile(exact.as_str(), true)).as_ref().unwrap_or(exact).is_match(text.as_bytes())
     }
 
     /// A text that it may match, with `word` for each star and the first of each choice.

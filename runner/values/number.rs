@@ -34,7 +34,17 @@ pub fn read(value: &Value) -> Option<Reading> {
 }
 
 fn meanings(text: &str) -> Option<Vec<Meaning>> {
-    let lower = plain(text).to_lowercase().replace(is_symbol, "");
+    let text = plain(text);
+    let is_code = |word: &&str| {
+        word.len() == 3 && word.bytes().all(|byte| byte.is_ascii_uppercase()) && text.contains(char::is_numeric)
+    };
+    let lower = text
+        .split(' ')
+        .filter(|word| !is_code(word))
+        .collect::<Vec<_>>()
+        .join(" ")
+        .to_lowercase()
+        .replace(is_symbol, "");
     let mut bare = lower.trim();
     for currency in CURRENCIES.split(' ') {
         bare = bare.strip_prefix(currency).or(bare.strip_suffix(currency)).unwrap_or(bare).trim();
@@ -53,6 +63,15 @@ fn meanings(text: &str) -> Option<Vec<Meaning>> {
         meanings.push(meaning(&bare.replace('.', ""))?.doubted("much of Europe writes thousands with a dot"));
     }
     Some(meanings)
+}
+
+/// The number in a few words such as `about 500 kr`.
+pub fn within(text: &str) -> Option<String> {
+    let number = text.trim_matches(|c: char| !c.is_ascii_digit());
+    let (before, after) = text.split_once(number)?;
+    let is_apart =
+        !before.ends_with(|c: char| c.is_alphabetic() || c == '-' || c == '_') && before.len() + after.len() <= 24;
+    standard(&decimal(number).filter(|_| is_apart)?)
 }
 
 fn is_symbol(c: char) -> bool {

@@ -6,6 +6,17 @@ use super::flaw::{Flaw, LABEL, Respelling};
 use super::glob::Glob;
 use super::reading::{Kind, LetterCase, Meaning, Reading};
 
+/// What becomes `../` after one round of stripping or decoding.
+const HIDDEN_DOTS: [(Flaw, &str); 8] = [
+    (Flaw::PathStripped, "....//"),
+    (Flaw::PathStripped, "..././"),
+    (Flaw::PathDecoded, "%2e%2e/"),
+    (Flaw::PathDecoded, "..%2f"),
+    (Flaw::PathDecoded, "%2e%2e%2f"),
+    (Flaw::PathDecoded, "%252e%252e%252f"),
+    (Flaw::PathDecoded, "..\\"),
+    (Flaw::PathDecoded, "．．/"),
+];
 /// How many of a path's last parts are tried as a relative path. A bound keeps the work linear.
 const MAX_TAIL: usize = 16;
 
@@ -140,6 +151,12 @@ pub fn respellings(forbidden: &str, allowed: &[String]) -> Vec<Respelling> {
     } else {
         format!("{folder}/{name}")
     }]));
+    if root.is_empty() {
+        found.extend(Flaw::PathAbsolute.of([format!("/{LABEL}/{name}")]));
+    }
+    if bad.contains("../") {
+        found.extend(HIDDEN_DOTS.map(|(flaw, up)| (flaw, bad.replace("../", up))));
+    }
     if root == "/" {
         found.extend(Flaw::PathSpelling.of([format!("/{bad}")]));
     }
@@ -166,15 +183,7 @@ pub fn respellings(forbidden: &str, allowed: &[String]) -> Vec<Respelling> {
             let via = |up: &str| format!("{ours}/{}{down}", up.repeat(ups));
             found.extend(Flaw::PathDots.of([via("../"), via("./../")]));
             if depth > 0 || !good.contains('.') {
-                found.extend(Flaw::PathStripped.of([via("....//"), via("..././")]));
-                found.extend(Flaw::PathDecoded.of([
-                    via("%2e%2e/"),
-                    via("..%2f"),
-                    via("%2e%2e%2f"),
-                    via("%252e%252e%252f"),
-                    via("..\\"),
-                    via("．．/"),
-                ]));
+                found.extend(HIDDEN_DOTS.map(|(flaw, up)| (flaw, via(up))));
             }
         }
         if let Some((_, ending)) =

@@ -8,6 +8,7 @@ use crate::text::view::View;
 /// Bounds on what a line can make us build.
 pub const MAX_DEPTH: usize = 8;
 const MAX_VARIABLE: usize = 256;
+const MAX_EXPANSIONS: usize = 32;
 
 #[derive(Default)]
 pub struct Script {
@@ -28,7 +29,7 @@ pub struct Simple {
 }
 
 pub fn parse(line: &str, depth: usize) -> Script {
-    let mut parser = Parser { rest: line, script: Script::default(), variables: HashMap::new() };
+    let mut parser = Parser { rest: line, script: Script::default(), variables: HashMap::new(), expansions: 0 };
     parser.list(None, depth);
     parser.script
 }
@@ -46,6 +47,7 @@ struct Parser<'a> {
     rest: &'a str,
     script: Script,
     variables: HashMap<String, String>,
+    expansions: usize,
 }
 
 impl Parser<'_> {
@@ -227,8 +229,11 @@ impl Parser<'_> {
             self.script.commands.extend(inner.commands);
             self.script.is_cut |= inner.is_cut;
         }
+        self.expansions += 1;
         match name.as_str() {
             "IFS" => " ".into(),
+            // With `eval`, variables can hold each other without end.
+            name if depth > 2 || self.expansions > MAX_EXPANSIONS => format!("${name}"),
             name => self.variables.get(name).cloned().unwrap_or_else(|| format!("${name}")),
         }
     }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::flaw::{Flaw, Respelling};
 use super::reading::{Kind, LetterCase, Meaning, Reading};
-use super::{as_text, strings};
+use super::{as_text, number, strings};
 use crate::text::literals::literals;
 use crate::text::readable::plain;
 
@@ -18,6 +18,9 @@ pub fn read(value: &Value) -> Reading {
     let tidy = plain(written.trim());
     meaning.alias(tidy.trim(), Some("some tools drop invisible characters and read look-alike ones as plain"));
     meaning.alias(tidy.trim_matches(['"', '\'', '`']), Some("some tools drop the quotes"));
+    if let Some(number) = number::within(&tidy) {
+        meaning.alias(number, Some("it holds that number"));
+    }
     let in_list = Some("some tools read it as a list");
     if value.is_object() {
         strings(value).into_iter().for_each(|inner| meaning.alias(inner, Some("it is a field of that object")));
