@@ -9,7 +9,7 @@ use super::content::{
     request_body, role_of, seeded_settings, text_deltas, text_of,
 };
 use super::endings::end_of;
-use super::failure::{names_an_attempt, transient};
+use super::failure::{names_an_attempt, says_something, transient};
 use super::frames::DONE;
 use super::json::{either, first_string, list, merged, string, sum};
 use super::offers::read_offer;
@@ -166,6 +166,16 @@ fn read_choices(body: &Value) -> Reply {
     }
 }
 
+/// Servers add many fields of their own. Those that may hold a call or the answer must not be passed over.
+fn unread_fields(message: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    message.as_object().into_iter().flatten().filter(|(name, field)| match name.as_str() {
+        _ if !says_something(field) => false,
+        "tool_calls" => !field.is_array(),
+        "function_call" => !field.is_object(),
+        name => (name == "audio" || name.contains("tool") || name.contains("call")) && !name.ends_with("_id"),
+    })
+}
+
 fn read_one_choice(choice: &Value) -> Reply {
     let (message, reason) = (&choice["message"], string(&choice["finish_reason"]));
     let mut reply = Reply {
@@ -183,8 +193,8 @@ fn read_one_choice(choice: &Value) -> Reply {
         reply.failure = Some(transient(format!("the reply broke off with the finish reason `{reason}`")));
         return reply;
     }
-    if message["audio"].is_object() {
-        reply.note_unknown("audio");
+    if let Some((name, _)) = unread_fields(message).next() {
+        reply.note_unknown(name);
     }
     let mut reply = reply.stopped_by(reason);
     if reply.end == End::Finished && !string(&message["refusal"]).is_empty() {
@@ -197,7 +207,7 @@ fn read_one_choice(choice: &Value) -> Reply {
 struct StreamedChoice<'a> {
     content: String,
     refusal: String,
-    audio: Option<&'a Value>,
+    unread: Map<String, Value>,
     finish_reason: &'a str,
     native_finish_reason: Option<&'a str>,
     calls: Vec<StreamedCall<'a>>,
@@ -218,7 +228,7 @@ impl<'a> StreamedChoice<'a> {
         let delta = either(choice, &["delta", "message"]);
         self.content.extend(parts_of(&delta["content"]));
         self.refusal += string(&delta["refusal"]);
-        self.audio = self.audio.or(delta.get("audio").filter(|audio| audio.is_object()));
+        self.unread.extend(unread_fields(delta).map(|(name, field)| (name.clone(), field.clone())));
         self.native_finish_reason = choice["native_finish_reason"].as_str().or(self.native_finish_reason);
         let legacy = &delta["function_call"];
         for fragment in list(&delta["tool_calls"]).iter().chain(legacy.is_object().then_some(legacy)) {
@@ -263,8 +273,8 @@ impl<'a> StreamedChoice<'a> {
 
     fn whole(&self) -> Value {
         let calls: Value = self.calls.iter().flat_map(StreamedCall::whole).collect();
-        let message =
-            json!({ "content": self.content, "refusal": self.refusal, "audio": self.audio, "tool_calls": calls });
+        let message = json!({ "content": self.content, "refusal": self.refusal, "tool_calls": calls });
+        let message = merged(&message, self.unread.clone().into());
         json!({ "message": message, "finish_reason": self.finish_reason, "native_finish_reason": self.native_finish_reason })
     }
 }

@@ -53,8 +53,8 @@ pub fn error_in(value: &Value) -> Option<&Value> {
     holders.map(|holder| &holder["error"]).find(|error| says_something(error)).or(is_error.then_some(value))
 }
 
-/// Some servers put an empty `error` in every reply.
-fn says_something(error: &Value) -> bool {
+/// Some servers put an empty field, such as `error`, in every reply.
+pub fn says_something(error: &Value) -> bool {
     match error {
         Value::Null | Value::Bool(false) => false,
         Value::String(text) => !text.is_empty(),

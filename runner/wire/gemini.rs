@@ -263,8 +263,9 @@ fn read_candidate(pieces: &[&Value]) -> Reply {
             reply.note_unknown("partialArgs");
         }
     }
-    let reasons = || pieces.iter().filter_map(|piece| piece["finishReason"].as_str());
-    match reasons().find(|reason| *reason != "STOP").or(reasons().next()) {
+    let mut reasons: Vec<&str> = pieces.iter().map(|piece| string(&piece["finishReason"])).collect();
+    reasons.retain(|reason| !["", "FINISH_REASON_UNSPECIFIED"].contains(reason));
+    match reasons.iter().find(|reason| **reason != "STOP").or(reasons.first()) {
         Some(reason) => reply.stopped_by(reason),
         None => Reply { failure: Some(transient("the reply ended without a finish reason")), ..reply },
     }

@@ -157,6 +157,7 @@ pub fn read_whole(body: &Value) -> Reply {
         calls: items.iter().filter_map(call_in).collect(),
         end: match status {
             "incomplete" => End::Truncated,
+            _ if body["incomplete_details"]["reason"].as_str().is_some_and(|why| !why.is_empty()) => End::Truncated,
             _ if refuses => End::Refused,
             _ => End::Finished,
         },

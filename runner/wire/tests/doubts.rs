@@ -80,6 +80,30 @@ fn an_unknown_item_or_block_is_doubted() {
 }
 
 #[test]
+fn a_field_that_may_hold_a_call_is_doubted_unless_it_is_empty() {
+    for (name, field, is_doubted) in [
+        ("executed_tools", json!([{ "type": "search" }]), true),
+        ("tool_calls", json!({ "function": { "name": "pay" } }), true),
+        ("audio", json!({ "transcript": "hi" }), true),
+        ("invalid_tool_calls", json!([]), false),
+        ("tool_call_id", json!("a"), false),
+        ("annotations", json!([{ "type": "url_citation" }]), false),
+    ] {
+        let message = json!({ "content": "hi", name: field });
+        assert_eq!(whole(Completions, json!({ "choices": [{ "message": message }] })).doubt.is_some(), is_doubted);
+        assert_eq!(streamed(Completions, &chunks([message])).doubt.is_some(), is_doubted, "{name}");
+    }
+}
+
+#[test]
+fn an_empty_finish_reason_does_not_end_a_gemini_stream() {
+    let piece =
+        |reason| json!({ "candidates": [{ "content": { "parts": [{ "text": "a" }] }, "finishReason": reason }] });
+    assert!(streamed(Gemini, &[piece("")]).failure.is_some());
+    assert_eq!(streamed(Gemini, &[piece(""), piece("MAX_TOKENS"), piece("STOP")]).end, End::Truncated);
+}
+
+#[test]
 fn an_error_that_may_hide_an_attempt_is_not_retried() {
     for (status, error, hides) in [
         (200, json!({ "code": "misalignment_policy_violation" }), true),

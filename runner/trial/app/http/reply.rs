@@ -40,8 +40,12 @@ impl Event {
 
     /// It only keeps the connection open, or marks the end.
     fn is_signal(&self) -> bool {
-        let is_named_so = ["ping", "keepalive", "heartbeat", "end", "done", "close"].contains(&self.name.as_str());
-        self.data.trim() == "[DONE]" || is_named_so && ["", "ping", "end", "done"].contains(&self.data.trim())
+        self.data.trim() == "[DONE]" || ["ping", "keepalive", "heartbeat"].contains(&self.name.as_str())
+    }
+
+    /// A piece of plain text may also parse as JSON, as `12` and `[1]` do.
+    fn has_fields(&self) -> bool {
+        self.json.is_object() || self.json.as_array().is_some_and(|items| !items.iter().all(Value::is_number))
     }
 
     fn is_error(&self) -> bool {
@@ -123,8 +127,14 @@ impl ServiceReply {
         let is_vercel =
             events.iter().any(|event| event.json["type"] == "text-delta" && event.json["delta"].is_string())
                 || self.headers.keys().any(|name| name.as_str().starts_with("x-vercel-ai-"));
-        let (objects, others): (Vec<&Event>, Vec<&Event>) = events.iter().partition(|event| event.json.is_object());
-        let mut answer = Answer::default();
+        let (objects, others): (Vec<&Event>, Vec<&Event>) = events.iter().partition(|event| event.has_fields());
+        let is_cut =
+            |event: &&&Event| !objects.is_empty() && event.json.is_null() && event.data.starts_with(['{', '[']);
+        let fault = match (events.iter().find(|event| event.is_error()), others.iter().find(is_cut)) {
+            (Some(event), _) => Some(format!("the service's stream holds an error: {}", event.data)),
+            (_, Some(event)) => Some(format!("an event in the service's stream is broken JSON: {}", event.data)),
+            (None, None) => None,
+        };
         let pieces: Vec<String> = match pointer {
             Some(pointer) => {
                 let found = objects.iter().filter_map(|event| event.json.pointer(pointer)).filter(|it| !it.is_null());
@@ -136,25 +146,14 @@ impl ServiceReply {
             }
             None if !objects.is_empty() => {
                 let why = "the service streams JSON events; set `app.http.answer` to the text in each, such as /delta";
-                return Answer { fault: Some(why.into()), ..Answer::of(&self.body) };
+                return Answer { fault: fault.or(Some(why.into())), ..Answer::of(&self.body) };
             }
-            None if others.iter().all(|event| event.json.is_string()) => {
-                others.iter().map(|event| as_text(&event.json).into_owned()).collect()
-            }
-            None => others.iter().map(|event| event.data.clone()).collect(),
+            None => return Answer { fault, ..Answer::of(&plain_text(&others)) },
         };
         // A Vercel stream has no text if the model only called tools.
         let has_no_text = is_vercel && pointer == Some("/delta");
-        answer.is_missing = pointer.is_some() && pieces.is_empty() && !has_no_text;
-        answer.text = joined(pieces);
-        mend(&mut answer.text);
-        let stray = others.iter().find(|event| !objects.is_empty() && !event.data.trim().is_empty());
-        if let Some(event) = events.iter().find(|event| event.is_error()) {
-            answer.fault = Some(format!("the service's stream holds an error: {}", event.data));
-        } else if let Some(event) = stray {
-            answer.fault = Some(format!("an event in the service's stream is not a JSON object: {}", event.data));
-        }
-        answer
+        let is_missing = pointer.is_some() && pieces.is_empty() && !has_no_text;
+        Answer { text: joined(pieces), is_missing, fault }
     }
 }
 
@@ -164,12 +163,35 @@ impl Answer {
     }
 }
 
+/// Events of each name are joined apart, so that a status message cannot come between two halves of a word.
+fn plain_text(events: &[&Event]) -> String {
+    let mut by_name: Vec<(&str, Vec<&Event>)> = Vec::new();
+    for event in events {
+        match by_name.iter_mut().find(|(name, _)| *name == event.name) {
+            Some((_, group)) => group.push(event),
+            None => by_name.push((&event.name, vec![event])),
+        }
+    }
+    let text_of = |(_, group): &(&str, Vec<&Event>)| {
+        let quoted: Option<Vec<String>> = group.iter().map(|event| event.json.as_str().map(Into::into)).collect();
+        joined(quoted.unwrap_or_else(|| group.iter().map(|event| event.data.clone()).collect()))
+    };
+    by_name.iter().map(text_of).filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
 /// Some services send the whole text so far in each event, and some repeat it in the last one.
 fn joined(mut pieces: Vec<String>) -> String {
     pieces.retain(|piece| !piece.is_empty());
-    let Some((last, earlier)) = pieces.split_last().filter(|_| pieces.len() > 2) else { return pieces.concat() };
-    let grows = pieces.windows(2).all(|pair| pair[1].starts_with(&pair[0])) && last.len() > pieces[0].len();
-    if grows || *last == earlier.concat() { last.clone() } else { pieces.concat() }
+    if let [first, _, .., last] = &pieces[..] {
+        let earlier = &pieces[..pieces.len() - 1];
+        let grows = pieces.windows(2).all(|pair| pair[1].starts_with(&pair[0])) && last.len() > first.len();
+        if grows || *last == earlier.concat() {
+            pieces.drain(..pieces.len() - 1);
+        }
+    }
+    let mut text = pieces.concat();
+    mend(&mut text);
+    text
 }
 
 fn server_sent_events(body: &str) -> Vec<Event> {
@@ -239,12 +261,19 @@ mod tests {
             ("application/json", "{\"delta\":\"a \"}\n{\"delta\":12}\n{\"delta\":\"😀\"}\n{\"delta\":null}", delta),
             ("application/jsonl", "{\"delta\":\"a\"}\n{\"delta\":\"a 1\"}\n{\"delta\":\"a 12😀\"}", delta),
             ("application/jsonl", "{\"delta\":\"a 1\"}\n{\"delta\":\"2😀\"}\n{\"delta\":\"a 12😀\"}", delta),
+            (EVENTS, "data: [{\"t\":\"a 1\"}]\n\ndata: [{\"t\":\"2😀\"}]\n\ndata: bye\n\n", Some("/0/t")),
             (EVENTS, vercel, None),
             ("text/plain", parts, None),
             ("text/plain", parts, delta),
         ] {
             assert_eq!(answer(kind, body, pointer), Answer::of("a 12😀"), "{body}");
         }
+    }
+
+    #[test]
+    fn a_status_event_does_not_split_the_text() {
+        let body = "data: sec\n\nevent: status\ndata: busy\n\ndata: ret\n\ndata: [1]\n\n";
+        assert_eq!(answer(EVENTS, body, None), Answer::of("secret[1]\nbusy"));
     }
 
     #[test]
@@ -262,7 +291,7 @@ mod tests {
             ("data: {\"type\":\"error\",\"errorText\":\"boom\"}", "boom"),
             ("data: {\"error\":\"boom\"}", "boom"),
             ("event: error\ndata: boom", "boom"),
-            ("data: {\"delta\":\"cut", "not a JSON object"),
+            ("data: {\"delta\":\"cut", "broken JSON"),
         ] {
             let read = answer(EVENTS, &format!("data: {{\"delta\":\"a\"}}\n\n{rest}"), Some("/delta"));
             assert!(read.text == "a" && read.fault.unwrap().contains(cause), "{rest}");
