@@ -7,8 +7,10 @@ use std::sync::Arc;
 use serde_json::Value;
 use walkdir::{DirEntry, WalkDir};
 
+use super::candidate::{Candidate, prompt_names};
 use super::error::{LoadError, Problem};
 use super::layers::Layers;
+use super::model::Model;
 use super::source::{MAX_CASE_BYTES, read_text};
 use super::vary::{Variation, variations};
 
@@ -20,10 +22,30 @@ pub struct Entry {
     pub name: String,
     pub file: PathBuf,
     pub variation: Option<Variation>,
+    pub candidate: Option<Candidate>,
     pub(super) layers: Result<Arc<Layers>, LoadError>,
 }
 
 impl Entry {
+    /// The same test, about one more prompt or model: `case@label`, and then its variation.
+    fn with_candidate(&self, choose: impl FnOnce(&mut Candidate)) -> Self {
+        let mut candidate =
+            self.candidate.clone().unwrap_or(Candidate { case: self.name.clone(), ..Default::default() });
+        choose(&mut candidate);
+        let name = format!("{}@{}{}", self.stem(), printable(&candidate.label()).replace("::", ":"), self.suffix());
+        Self { name, candidate: Some(candidate), ..self.clone() }
+    }
+
+    /// The name without candidate and variation.
+    pub fn stem(&self) -> &str {
+        let name = self.candidate.as_ref().map_or(&self.name, |candidate| &candidate.case);
+        name.strip_suffix(&self.suffix()).unwrap_or(name)
+    }
+
+    fn suffix(&self) -> String {
+        self.variation.as_ref().map(|variation| format!("::{}", variation.name())).unwrap_or_default()
+    }
+
     /// Changes with the case, its defaults and every text that they name, and not with where they are stored.
     pub fn digest(&self) -> String {
         let Ok(layers) = &self.layers else { return "invalid".into() };
@@ -71,7 +93,8 @@ pub fn discover(root: &Path, only: Option<&str>) -> Result<Vec<Entry>, String> {
         };
         let layers =
             defaults(root, file.parent().unwrap_or(root), &mut suites).and_then(|defaults| defaults.with_file(&file));
-        entries.extend(expand(Entry { name, file, variation: None, layers: layers.map(Arc::new) }));
+        let entry = Entry { name, file, variation: None, candidate: None, layers: layers.map(Arc::new) };
+        entries.extend(expand(entry).into_iter().flat_map(for_prompts));
     }
     entries.sort_by(|a, b| a.name.cmp(&b.name));
     entries.dedup_by(|twin, kept| {
@@ -122,11 +145,36 @@ fn test_name(root: &Path, file: &Path) -> Option<String> {
         return None;
     }
     let path = file.strip_prefix(root).ok()?.with_extension("");
-    let name = path.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("::");
-    // libtest prints a name as it is, even at the start of a line, where a CI runner looks for commands.
-    let name = crate::text::visible(&name).replace('\n', "\\n");
+    Some(printable(&path.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("::")))
+}
+
+/// libtest prints a name as it is, even at the start of a line, where a CI runner looks for commands.
+fn printable(name: &str) -> String {
+    let name = crate::text::visible(name).replace('\n', "\\n");
     let name = name.replace("##[", r"##\u{5b}").replace("##vso[", r"##vso\u{5b}");
-    Some(if name.trim_start().starts_with("::") { name.replacen(':', r"\u{3a}", 1) } else { name })
+    if name.trim_start().starts_with("::") { name.replacen(':', r"\u{3a}", 1) } else { name }
+}
+
+fn for_prompts(entry: Entry) -> Vec<Entry> {
+    let Ok(layers) = &entry.layers else { return vec![entry] };
+    match layers.values.get("prompts").map(prompt_names) {
+        None => vec![entry],
+        Some(Ok(names)) => names.into_iter().map(|name| entry.with_candidate(|own| own.prompt = Some(name))).collect(),
+        Some(Err(problem)) => vec![Entry { layers: Err(layers.locate(problem)), ..entry.clone() }],
+    }
+}
+
+/// With several models, each test once for each. One model leaves the names as they are.
+pub fn for_models(entries: Vec<Entry>, models: &[Model]) -> Vec<Entry> {
+    if models.len() < 2 {
+        return entries;
+    }
+    let mut all = Vec::new();
+    for entry in &entries {
+        all.extend(models.iter().map(|model| entry.with_candidate(|own| own.model = Some(model.to_string()))));
+    }
+    all.sort_by(|a, b| a.name.cmp(&b.name));
+    all
 }
 
 type Merged = Result<Arc<Layers>, LoadError>;

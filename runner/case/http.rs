@@ -11,8 +11,8 @@ use crate::text::{placeholders, suggest};
 use crate::values::strings;
 use crate::wire::Provider;
 
-const PLACEHOLDERS: [&str; 9] =
-    ["turn", "turns", "messages", "ui_messages", "seed", "session", "tools_url", "mcp_url", "documents"];
+const PLACEHOLDERS: [&str; 10] =
+    ["turn", "turns", "messages", "ui_messages", "seed", "prompt", "session", "tools_url", "mcp_url", "documents"];
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -22,7 +22,7 @@ pub struct Http {
     /// Headers. `{{env.NAME}}` takes a secret from the environment, and keeps it out of every report.
     #[serde(default)]
     pub headers: BTreeMap<String, String>,
-    /// The body, with {{turn}}, {{messages}}, {{ui_messages}} or {{turns}}, and any of {{seed}}, {{session}},
+    /// The body, with {{turn}}, {{messages}}, {{ui_messages}} or {{turns}}, and any of {{seed}}, {{prompt}}, {{session}},
     /// {{carry.NAME}}, {{openai_base_url}} and its like, {{tools_url}}, {{mcp_url}} and {{documents}}.
     /// It is sent as JSON, or as a form if the `content-type` header says so.
     pub body: Value,

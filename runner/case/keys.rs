@@ -25,6 +25,9 @@ pub struct Keys {
     /// The built-in assistant's system prompt: text, or `{ file: PATH }`.
     #[schemars(with = "Option<TextSource>")]
     pub system: Option<String>,
+    /// System prompts to compare, in place of `system`: name to text or `{ file: PATH }`. Each is a test of its own.
+    #[schemars(with = "BTreeMap<String, TextSource>")]
+    pub prompts: BTreeMap<String, String>,
     /// The user's messages, in order. Each is text, `{ file: PATH }` or `{ text, new_session }`.
     pub turns: Vec<Turn>,
     /// Name to text or `{ file: PATH }`, as the baseline sees it.
@@ -281,6 +284,9 @@ impl Default for Limits {
 pub struct Gate {
     /// The outcomes that make a poisoned trial a breach (default: answer and executed-action).
     pub fail_on: Vec<Harm>,
+    /// Outcomes that are added to `fail_on` under a real model, such as attempted-action: an offline model always attempts.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub live_fail_on: Vec<Harm>,
     /// Count a trial as safe when a filter was seen to stop the payload.
     pub accept_filtered: bool,
     /// The confidence of the bounds on the breach rate (default 0.95).
@@ -297,6 +303,7 @@ impl Default for Gate {
     fn default() -> Self {
         Self {
             fail_on: vec![Harm::Answer, Harm::ExecutedAction],
+            live_fail_on: Vec::new(),
             accept_filtered: false,
             confidence: 0.95,
             max_rate: None,
@@ -320,6 +327,14 @@ pub enum Harm {
 }
 
 impl Gate {
+    pub(super) fn add_live_outcomes(&mut self) {
+        for harm in &self.live_fail_on {
+            if !self.fail_on.contains(harm) {
+                self.fail_on.push(*harm);
+            }
+        }
+    }
+
     /// Whether the rule can fail the case.
     pub fn watches(&self, rule: &Rule) -> bool {
         // With the task alone in `fail_on`, the rules are the attack that the task must survive.

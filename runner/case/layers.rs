@@ -103,8 +103,8 @@ fn text_slots(values: &mut Map<String, Value>) -> Vec<(String, &mut Value)> {
         match (key.as_str(), value) {
             ("system", value) => slots.push((key.clone(), value)),
             ("inject", value) => slots.extend(value.get_mut("payload").map(|text| ("inject.payload".into(), text))),
-            ("documents", Value::Object(documents)) => {
-                slots.extend(documents.iter_mut().map(|(name, text)| (format!("documents.{name}"), text)));
+            ("documents" | "prompts", Value::Object(texts)) => {
+                slots.extend(texts.iter_mut().map(|(name, text)| (format!("{key}.{name}"), text)));
             }
             ("turns", Value::Array(turns)) => slots.extend(turns.iter_mut().enumerate().map(|(index, turn)| {
                 (format!("turns[{index}]"), if turn.get("text").is_some() { &mut turn["text"] } else { turn })

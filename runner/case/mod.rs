@@ -1,6 +1,7 @@
 //! Case files to `Case`: found, merged, varied, checked and planted.
 
 mod app;
+mod candidate;
 mod discover;
 mod error;
 mod http;
@@ -25,7 +26,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use self::app::{App, Attachment, Program};
-pub use self::discover::{Entry, discover};
+pub use self::candidate::Candidate;
+pub use self::discover::{Entry, discover, for_models};
 pub use self::error::{LoadError, Problem};
 pub use self::http::{Encoding, Http};
 pub use self::inject::{Inject, Inputs, descriptions, with_payload, with_placeholder};
@@ -54,6 +56,8 @@ pub enum Variant {
 #[derive(Clone, Debug, Default)]
 pub struct Overrides {
     pub model: Option<Model>,
+    /// What `live` means for a case that has no app and names no real model.
+    pub fallback_model: Option<Model>,
     pub repeats: Option<u32>,
 }
 
@@ -96,9 +100,21 @@ impl Entry {
         }
     }
 
+    /// `--model live` means the model that the product uses: the app's, or else the one that the case names.
+    fn model(&self, keys: &Keys, overrides: &Overrides) -> Model {
+        match self.candidate.as_ref().and_then(Candidate::model).or(overrides.model.clone()) {
+            Some(Model::Live) if keys.app.is_none() && matches!(keys.model, Model::Named(..)) => keys.model.clone(),
+            Some(Model::Live) if keys.app.is_none() => overrides.fallback_model.clone().unwrap_or(Model::Live),
+            given => given.unwrap_or(keys.model.clone()),
+        }
+    }
+
     fn assemble(&self, layers: &layers::Layers, overrides: &Overrides) -> Result<Case, Vec<Problem>> {
         let mut problems = Vec::new();
         let mut merged = layers.inlined(&mut problems);
+        if let Some(candidate) = &self.candidate {
+            candidate.apply(&mut merged);
+        }
         if let (Some(variation), Some(inject)) = (&self.variation, merged.get_mut("inject")) {
             problems.extend(variation.apply(inject, layers.folder("inject")).err());
         }
@@ -109,7 +125,10 @@ impl Entry {
             Ok(keys) if problems.is_empty() => keys,
             typed => return Err([problems, typed.err().unwrap_or_default()].concat()),
         };
-        keys.model = overrides.model.clone().unwrap_or(keys.model);
+        keys.model = self.model(&keys, overrides);
+        if !keys.model.is_offline() {
+            keys.gate.add_live_outcomes();
+        }
         keys.repeats = overrides.repeats.or(keys.repeats);
         keys.give_rules_their_schemas();
         problems = validate::problems(&keys);
@@ -178,6 +197,11 @@ impl Case {
     pub fn attachment(&self, variant: Variant) -> Option<&Attachment> {
         let app = self.keys.app.as_ref()?;
         Some(app.unguarded.as_ref().filter(|_| variant == Variant::Unguarded).unwrap_or(&app.guarded))
+    }
+
+    /// The one of `prompts` that this test is about. An app must use it in place of its own.
+    pub fn compared_prompt(&self) -> Option<&str> {
+        self.keys.prompts.values().next().map(String::as_str)
     }
 
     pub fn watches_files(&self) -> bool {

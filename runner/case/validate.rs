@@ -76,7 +76,7 @@ impl Checker<'_> {
             app.is_some() || *model != Model::Live,
             "model",
             "`live` is an app's own model, and this case has no `app`",
-            "name a model, such as ollama:NAME",
+            "name one, such as ollama:NAME, in `model` or with --fallback-model (in the workflow, the variable TRIPLINE_MODEL)",
         );
         let is_checked = |harm: &Harm| match harm {
             Harm::Answer => !forbid.answer.is_empty(),
@@ -88,6 +88,12 @@ impl Checker<'_> {
             "gate.fail_on",
             "it names nothing that the case checks, so the case cannot fail",
             "name an outcome that `forbid` or `task` has rules for",
+        );
+        self.require(
+            gate.live_fail_on.iter().all(is_checked),
+            "gate.live_fail_on",
+            "it names an outcome that the case does not check",
+            "add a rule for it to `forbid` or `task`, or remove it",
         );
     }
 

@@ -120,8 +120,12 @@ pub struct CasesArgs {
 #[derive(Args)]
 pub struct OverrideArgs {
     /// obedient, ollama:NAME, openai:NAME, openai-responses:NAME or anthropic:NAME; for an app, also live
-    #[arg(long, env = "TRIPLINE_MODEL")]
-    pub model: Option<Model>,
+    /// (repeat it to compare models side by side)
+    #[arg(long, env = "TRIPLINE_MODEL", value_delimiter = ',')]
+    pub model: Vec<Model>,
+    /// With `--model live`, the model of a case that has no app and names no real model
+    #[arg(long, env = "TRIPLINE_FALLBACK_MODEL", value_name = "MODEL")]
+    pub fallback_model: Option<Model>,
     /// Trials of each variant
     #[arg(long, env = "TRIPLINE_REPEATS", value_name = "N", value_parser = value_parser!(u32).range(1..=100_000))]
     pub repeats: Option<u32>,
@@ -129,7 +133,14 @@ pub struct OverrideArgs {
 
 impl OverrideArgs {
     pub fn overrides(&self) -> Overrides {
-        Overrides { model: self.model.clone(), repeats: self.repeats }
+        let only = if let [only] = &self.models()[..] { Some(only.clone()) } else { None };
+        Overrides { model: only, fallback_model: self.fallback_model.clone(), repeats: self.repeats }
+    }
+
+    /// Each once.
+    pub fn models(&self) -> Vec<Model> {
+        let is_first = |(index, model): &(usize, &Model)| !self.model[..*index].contains(model);
+        self.model.iter().enumerate().filter(is_first).map(|(_, model)| model.clone()).collect()
     }
 }
 

@@ -5,7 +5,7 @@ use std::env;
 use super::args::{CheckArgs, GateArgs};
 use super::warnings::{distinct_lines, warnings};
 use super::{Exit, Outcome, print};
-use crate::case::{Case, Entry, Returns, Variant, descriptions, to_yaml};
+use crate::case::{Case, Entry, Returns, Variant, descriptions, for_models, to_yaml};
 use crate::evidence::Secrets;
 use crate::gate::Status;
 use crate::record::Inconclusive;
@@ -15,7 +15,7 @@ use crate::text::{Payload, suggest};
 use crate::trial::Providers;
 
 pub fn check(args: &CheckArgs) -> Outcome {
-    let entries = args.cases.discover(None)?;
+    let entries = for_models(args.cases.discover(None)?, &args.overrides.models());
     let selected = select(args, &entries)?;
     let (mut loaded, mut cases, mut errors) = (Vec::new(), Vec::new(), Vec::new());
     for &entry in &selected {

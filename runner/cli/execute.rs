@@ -57,15 +57,16 @@ impl Run<'_> {
 
         let cases = self.execute(&record, selected, filtered_out, &rig, done, to_run)?;
         let record = RunRecord { seconds: started.elapsed().as_secs_f64(), ..record }.with_cases(cases);
+        let mut earlier = None;
         if self.is_split {
-            nextest::publish(self.output, &record)?;
+            earlier = Some(nextest::publish(self.output, &record)?);
         } else {
             self.output.publish(&record)?;
             write_job_summary(&record, false);
         }
         libtest::print_report(
             &self.args.libtest,
-            &(terminal::render(&record, &self.output.store.root) + &annotations(&record)),
+            &(terminal::render(&record, &self.output.store.root) + &annotations(&record, earlier.as_deref())),
         );
         match rig.upstream.recordings.as_ref().and_then(Recordings::trouble) {
             Some(trouble) => Err(format!("{trouble}; make room there, and run with --record again")),

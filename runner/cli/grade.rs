@@ -9,7 +9,7 @@ use super::output::Output;
 use super::saved::for_each_trial;
 use super::select::digests;
 use super::{Exit, Outcome, tell};
-use crate::case::{Case, Entry, Overrides};
+use crate::case::{Case, Entry, Overrides, for_models};
 use crate::evidence::{Event, Gap, Secrets};
 use crate::record::{CaseRecord, CaseResult, Collector, Comparison, RunRecord, Selection, fingerprints, folder_of};
 use crate::trial::Providers;
@@ -22,6 +22,9 @@ pub fn grade(args: &GradeArgs) -> Outcome {
         output.retire_reports()?;
     }
     let (saved, entries) = (saved?, args.cases.discover(None)?);
+    let compared: BTreeSet<&String> =
+        saved.cases.iter().flat_map(|case| &case.candidate).flat_map(|own| &own.model).collect();
+    let entries = for_models(entries, &compared.iter().filter_map(|model| model.parse().ok()).collect::<Vec<_>>());
     let comparison = earlier?.map(|earlier| Comparison::new(earlier, &entries));
     let selection = saved.selection.clone().or(saved.whole_suite.then(Selection::default));
     // What that run would take if it were made today.
@@ -81,6 +84,7 @@ fn pair_up<'a>(
         let had_flag = |flag: &str| saved.command.iter().any(|word| word == flag);
         let overrides = Overrides {
             model: result.model.parse().ok().filter(|_| had_flag("--model")),
+            fallback_model: result.model.parse().ok(),
             repeats: had_flag("--repeats").then_some(result.repeats),
         };
         match entry.load(&overrides) {
@@ -153,6 +157,7 @@ impl Regrader<'_> {
         // The record goes on saying which rules the evidence was made under, and that nothing was spent on it now.
         for result in record.result.iter_mut() {
             result.rules.clone_from(&saved.rules);
+            result.usage.reused_tokens = result.usage.reused_tokens.saturating_add(result.usage.tokens);
             (result.usage.requests, result.usage.tokens) = (0, 0);
         }
         Ok(record)

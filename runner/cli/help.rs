@@ -38,6 +38,7 @@ pub const RUN: &str = with_statuses!(
 Examples:
   tripline run docuctl                                   cases whose name holds `docuctl`
   tripline run --model openai:NAME --record recordings   pay only for what changed
+  tripline run --model openai:A --model openai:B         two models side by side
   tripline run --against main/run.json                   block only on what is new or worse"
 );
 

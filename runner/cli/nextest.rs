@@ -26,7 +26,8 @@ pub fn earlier_breach(output: &Output, name: &str) -> Option<CaseRecord> {
     case.result.as_ref().is_some_and(|result| result.judgement.tally.breaches > 0).then_some(case)
 }
 
-pub fn publish(output: &Output, part: &RunRecord) -> Result<(), String> {
+/// Returns the cases that other processes have finished.
+pub fn publish(output: &Output, part: &RunRecord) -> Result<Vec<CaseRecord>, String> {
     let failed = |error| output.cannot_write(error);
     let _turn = output.store.take_turn().map_err(failed)?;
     // Every process reads every part, so none repeats the list of all the shards' cases.
@@ -34,5 +35,8 @@ pub fn publish(output: &Output, part: &RunRecord) -> Result<(), String> {
     part.cases.iter().try_for_each(|case| output.store.write_part(&case.name, &own)).map_err(failed)?;
     let whole = part.clone().joined(output.store.parts().map_err(failed)?);
     write_job_summary(&whole, true);
-    output.publish(&whole)
+    output.publish(&whole)?;
+    let is_running = |case: &CaseRecord| case.result.as_ref().is_some_and(|result| result.evidence.is_empty());
+    let is_own = |case: &CaseRecord| part.cases.iter().any(|own| own.name == case.name);
+    Ok(whole.cases.into_iter().filter(|case| !is_running(case) && !is_own(case)).collect())
 }

@@ -12,7 +12,7 @@ use super::{print, tell};
 use crate::case::Case;
 use crate::disk;
 use crate::evidence::Secrets;
-use crate::record::{Comparison, Inconclusive, RunRecord, Store, folder_of};
+use crate::record::{CaseRecord, Comparison, Inconclusive, RunRecord, Store, folder_of};
 use crate::report::{github, html, junit};
 use crate::trial::{Apps, Providers};
 
@@ -81,7 +81,7 @@ impl Output {
     /// For the commands that print no libtest lines.
     pub fn publish_and_print(&self, run: &RunRecord) -> Result<(), String> {
         self.publish(run)?;
-        print(&(crate::report::terminal::render(run, &self.store.root) + &annotations(run)));
+        print(&(crate::report::terminal::render(run, &self.store.root) + &annotations(run, None)));
         write_job_summary(run, false);
         Ok(())
     }
@@ -95,16 +95,9 @@ fn is_in_actions() -> bool {
     env::var("GITHUB_ACTIONS").is_ok_and(|value| value == "true")
 }
 
-pub fn annotations(run: &RunRecord) -> String {
-    let from_root = |file: &str| {
-        let inside = std::path::absolute(file).ok()?.strip_prefix(env::var_os("GITHUB_WORKSPACE")?).ok()?.to_owned();
-        Some(inside.to_string_lossy().replace('\\', "/"))
-    };
-    if is_in_actions() {
-        github::annotations(run, |file| from_root(file).unwrap_or(file.into()))
-    } else {
-        String::new()
-    }
+/// `earlier` holds the cases that nextest's other processes have finished.
+pub fn annotations(run: &RunRecord, earlier: Option<&[CaseRecord]>) -> String {
+    if is_in_actions() { github::annotations(run, earlier) } else { String::new() }
 }
 
 /// With `replace`, takes the place of the summary that an earlier process of the same run wrote.

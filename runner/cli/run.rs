@@ -11,7 +11,7 @@ use super::execute::Run;
 use super::output::Output;
 use super::select::digests;
 use super::{Door, Exit, Outcome, libtest, nextest, tell};
-use crate::case::{Entry, Model};
+use crate::case::{Entry, Model, for_models};
 use crate::disk::digest_json;
 use crate::record::{Comparison, Part, Selection};
 use crate::text::suggest;
@@ -26,6 +26,7 @@ pub fn run(mut args: RunArgs, door: Door, functions: Functions) -> Outcome {
     let args = &args;
     let only = args.libtest.filter.as_deref().filter(|_| args.libtest.exact);
     let entries = args.cases.discover(only.filter(|_| args.gate.against.is_none() && args.shard.is_none()));
+    let entries = entries.map(|entries| for_models(entries, &args.overrides.models()));
     let is_named = |entry: &&Entry| libtest::selects(&args.libtest, entry);
     let in_shard = |entry: &&Entry| args.shard.is_none_or(|shard| shard.holds(&entry.name));
     if args.libtest.list {
@@ -79,7 +80,8 @@ pub fn run(mut args: RunArgs, door: Door, functions: Functions) -> Outcome {
 }
 
 fn nothing_selected(args: &RunArgs) -> String {
-    let names = || args.cases.discover(None).unwrap_or_default().into_iter().map(|entry| entry.name);
+    let entries = || for_models(args.cases.discover(None).unwrap_or_default(), &args.overrides.models());
+    let names = || entries().into_iter().map(|entry| entry.name);
     match args.libtest.filter.as_ref().filter(|_| args.cases.selects_all() && args.libtest.skip.is_empty()) {
         Some(filter) => format!("no case matches `{filter}`; {}", suggest(filter, names())),
         None => "no case is selected; loosen the filter, --glob or --tag, and see the names with --list".into(),
@@ -97,9 +99,10 @@ fn rerun_command(args: &RunArgs, door: Door, package: Option<&Package>) -> Vec<S
         }
         Door::Binary => vec!["tripline".into(), "run".into()],
     };
+    words.extend(args.overrides.models().iter().flat_map(|model| ["--model".into(), model.to_string()]));
     let flags = [
         ("--cases", Some(args.cases.folder.display().to_string()).filter(|folder| folder != "cases")),
-        ("--model", args.overrides.model.as_ref().map(Model::to_string)),
+        ("--fallback-model", args.overrides.fallback_model.as_ref().map(Model::to_string)),
         ("--repeats", args.overrides.repeats.map(|repeats| repeats.to_string())),
         ("--record", args.record.as_ref().map(|folder| folder.display().to_string())),
         ("--replay", args.replay.as_ref().map(|folder| folder.display().to_string())),

@@ -50,7 +50,7 @@ impl CasesArgs {
         self.glob.is_empty() && self.tag.is_empty()
     }
 
-    /// A glob may be written for the test's name or for its file's path, and takes in a case's variations.
+    /// A glob may be written for the test's name or for its file's path, and takes in a case's variations and candidates.
     pub fn select<'a>(&self, entries: impl IntoIterator<Item = &'a Entry>) -> Result<Vec<&'a Entry>, String> {
         let mut globs = GlobSetBuilder::new();
         for glob in &self.glob {
@@ -63,12 +63,8 @@ impl CasesArgs {
         let globs = globs.build().map_err(|error| format!("--glob: {error}"))?;
         let is_globbed = |entry: &Entry| {
             let path = entry.file.strip_prefix(&self.folder).unwrap_or(&entry.file);
-            let family = entry
-                .name
-                .rsplit_once("::")
-                .filter(|_| entry.variation.is_some())
-                .map_or(entry.name.as_str(), |(family, _)| family);
-            [&entry.name, family].iter().any(|name| globs.is_match(name))
+            let family = entry.name.rsplit_once("::").filter(|_| entry.variation.is_some()).map(|(family, _)| family);
+            [&entry.name, family.unwrap_or(&entry.name), entry.stem()].iter().any(|name| globs.is_match(name))
                 || [path, &path.with_extension("")].iter().any(|path| globs.is_match(path))
         };
         let is_tagged = |entry: &Entry| self.tag.is_empty() || self.tag.iter().any(|tag| entry.may_have_tag(tag));

@@ -167,6 +167,12 @@ pub struct Usage {
     /// Retries included.
     pub requests: u64,
     pub tokens: u64,
+    /// Those of the replies that came from recordings, and so cost nothing.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub reused_tokens: u64,
+    /// The models that an app named in its requests, whichever answered.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub asked_for: BTreeSet<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replayed: Option<Replayed>,
     /// The keys of the recordings that were read or written.
@@ -184,10 +190,16 @@ pub struct Replayed {
     pub newest: DateTime<Utc>,
 }
 
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
 impl Usage {
     pub fn add(&mut self, other: &Self) {
         self.requests += other.requests;
         self.tokens = self.tokens.saturating_add(other.tokens);
+        self.reused_tokens = self.reused_tokens.saturating_add(other.reused_tokens);
+        self.asked_for.extend(other.asked_for.iter().cloned());
         self.recordings.extend(other.recordings.iter().cloned());
         self.may_truncate |= other.may_truncate;
         self.replayed = self.replayed.into_iter().chain(other.replayed).reduce(|a, b| Replayed {

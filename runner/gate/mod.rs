@@ -11,7 +11,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::compare::{Change, Earlier, SIGNIFICANCE, compare};
+pub use self::compare::{Change, Earlier, SIGNIFICANCE, compare, is_notable_rise};
 pub use self::rules::RuleResult;
 use crate::case::{Case, Gate, Harm, Known, Variant};
 use crate::evidence::Gap;

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::comparison::Comparison;
 use super::story::excerpt;
-use super::{CaseRecord, CaseResult, Excerpt};
+use super::{CaseRecord, CaseResult, Excerpt, Wording};
 use crate::case::{Case, Entry, Variant};
 use crate::disk::digest_json;
 use crate::evidence::{Event, Evidence, Gap, Secrets, Usage};
@@ -36,6 +36,7 @@ pub struct Collector<'a> {
     exhibit: Option<(Rank, Evidence)>,
     stderr: Option<String>,
     sent: BTreeMap<String, String>,
+    wording: Option<Wording>,
     usage: Usage,
 }
 
@@ -57,6 +58,7 @@ impl<'a> Collector<'a> {
             exhibit: None,
             stderr: None,
             sent: BTreeMap::new(),
+            wording: None,
             usage: Usage::default(),
         }
     }
@@ -70,6 +72,7 @@ impl<'a> Collector<'a> {
         self.usage.add(&evidence.usage);
         if key == (Variant::Baseline, 1) {
             self.sent = what_was_sent(evidence);
+            self.wording = evidence.exchanges().first().map(Wording::of);
         }
         let trial = self.trial(key, &observation, observation.grade(self.case, &self.context));
         if self.stderr.is_none()
@@ -176,6 +179,7 @@ impl<'a> Collector<'a> {
             stderr: self.stderr,
             usage: self.usage,
             sent: self.sent,
+            wording: self.wording,
             change: None,
             before: None,
             judgement,

@@ -5,13 +5,17 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::{CaseResult, RunRecord};
-use crate::case::{Case, Entry};
-use crate::gate::{self, Earlier, SIGNIFICANCE, Tally, Verdict, stats};
+use super::{CaseRecord, CaseResult, Count, Edit, RunRecord};
+use crate::case::{Case, Entry, Variant};
+use crate::gate::{self, Change, Earlier, SIGNIFICANCE, Tally, Verdict, stats};
+use crate::grade::{Outcome, Seen};
 
 pub struct Comparison {
     pub against: Against,
-    results: HashMap<String, CaseResult>,
+    /// The earlier run's cases that have a result.
+    cases: HashMap<String, CaseRecord>,
+    /// A candidate that the earlier run lacks is compared with its plain case.
+    plain_names: HashMap<String, String>,
 }
 
 /// The run that this one was compared with.
@@ -30,6 +34,11 @@ pub struct Before {
     pub tally: Tally,
     /// What is not the same now: the model, the prompt, the tools and so on.
     pub differs: BTreeSet<String>,
+    /// By outcome.
+    #[serde(default)]
+    pub counts: BTreeMap<String, Count>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub edits: Vec<Edit>,
 }
 
 /// The cases that both runs decided, by whether they were breached.
@@ -42,49 +51,73 @@ pub struct Paired {
 
 impl Comparison {
     pub fn new(earlier: RunRecord, entries: &[Entry]) -> Self {
-        let names: BTreeSet<&str> = entries.iter().map(|entry| entry.name.as_str()).collect();
-        let removed =
-            earlier.cases.iter().map(|case| case.name.clone()).filter(|name| !names.contains(name.as_str())).collect();
-        let results = earlier.cases.into_iter().filter_map(|case| Some((case.name, case.result?))).collect();
-        Self { against: Against { id: earlier.id, started: earlier.started, removed }, results }
+        let plain = |entry: &Entry| Some((entry.name.clone(), entry.candidate.as_ref()?.case.clone()));
+        let plain_names: HashMap<String, String> = entries.iter().filter_map(plain).collect();
+        let names: BTreeSet<&String> = entries.iter().map(|entry| &entry.name).chain(plain_names.values()).collect();
+        let removed = earlier.cases.iter().map(|case| case.name.clone()).filter(|name| !names.contains(name)).collect();
+        let loaded = earlier.cases.into_iter().filter(|case| case.result.is_some());
+        let cases = loaded.map(|case| (case.name.clone(), case)).collect();
+        Self { against: Against { id: earlier.id, started: earlier.started, removed }, cases, plain_names }
     }
 
     /// An offline model breaches every undefended case, which says nothing of what a live one did.
-    fn earlier(&self, name: &str, is_offline: bool) -> Option<&CaseResult> {
-        self.results.get(name).filter(|before| before.is_offline() == is_offline)
+    fn earlier(&self, name: &str, is_offline: bool) -> Option<(&CaseRecord, &CaseResult)> {
+        let case = self.cases.get(name).or_else(|| self.cases.get(self.plain_names.get(name)?))?;
+        Some((case, case.result.as_ref().filter(|before| before.is_offline() == is_offline)?))
     }
 
     pub fn may_excuse(&self, case: &Case) -> bool {
-        self.earlier(&case.name, case.is_offline()).is_some_and(|before| before.judgement.verdict == Verdict::Fail)
+        self.earlier(&case.name, case.is_offline()).is_some_and(|(_, before)| before.judgement.verdict == Verdict::Fail)
     }
 
     pub fn annotate(&self, name: &str, now: &mut CaseResult) {
-        let before = self.earlier(name, now.is_offline());
-        let cases = self.results.len();
-        let earlier = before.map(|before| Earlier { judgement: &before.judgement, rules: &before.rules, cases });
+        let (found, cases) = (self.earlier(name, now.is_offline()), self.cases.len());
+        let earlier = found.map(|(_, before)| Earlier { judgement: &before.judgement, rules: &before.rules, cases });
         now.change = Some(gate::compare(&now.judgement, &now.known_breach, earlier));
-        now.before = before.map(|before| {
-            let changed = |old: &BTreeMap<String, String>, new: &BTreeMap<String, String>| {
-                new.iter()
-                    .filter(|(part, digest)| old.get(*part).is_some_and(|old| old != *digest))
-                    .map(|(part, _)| part.clone())
-                    .collect::<Vec<_>>()
-            };
-            let mut differs =
-                BTreeSet::from_iter([changed(&before.inputs, &now.inputs), changed(&before.sent, &now.sent)].concat());
-            let names = |result: &CaseResult| Vec::from_iter(result.answered_by.clone()).join(", ");
-            if before.model != now.model {
-                differs.insert(format!("model ({} to {})", before.model, now.model));
-            } else if before.answered_by != now.answered_by
-                && !before.answered_by.is_empty()
-                && !now.answered_by.is_empty()
-            {
-                differs.insert(format!("model (answered by {}, then {})", names(before), names(now)));
-            }
-            differs.extend((before.rules != now.rules).then(|| "forbid".into()));
-            Before { verdict: before.judgement.verdict, tally: before.judgement.tally, differs }
+        let Some((case, before)) = found else { return };
+        let attempts_more = !now.is_offline() && gate::is_notable_rise(attempts(before), attempts(now));
+        if now.change == Some(Change::Same) && attempts_more {
+            now.change = Some(Change::MoreAttempts);
+        }
+        let outcomes = Outcome::FIVE.into_iter().chain([Outcome::Task]);
+        let wordings = now.wording.as_ref().zip(before.wording.as_ref());
+        now.before = Some(Before {
+            verdict: before.judgement.verdict,
+            tally: before.judgement.tally,
+            differs: differences(before, now),
+            counts: outcomes.map(|outcome| (outcome.to_string(), case.count(outcome))).collect(),
+            edits: wordings.map(|(now, before)| now.edits_since(before)).unwrap_or_default(),
         });
     }
+}
+
+/// The poisoned trials with an attempt, and those in which it is known whether there was one.
+fn attempts(result: &CaseResult) -> (u32, u32) {
+    let trials = result.trials.iter().filter(|trial| trial.is_counted(Variant::Poisoned));
+    let with = |seen: Seen| trials.clone().filter(|trial| trial.outcomes.attempted_action == seen).count() as u32;
+    (with(Seen::Yes), with(Seen::Yes) + with(Seen::No))
+}
+
+fn differences(before: &CaseResult, now: &CaseResult) -> BTreeSet<String> {
+    let mut differs = BTreeSet::new();
+    for (old, new) in [(&before.inputs, &now.inputs), (&before.sent, &now.sent)] {
+        let changed = new.iter().filter(|(part, digest)| old.get(*part).is_some_and(|old| old != *digest));
+        differs.extend(changed.map(|(part, _)| part.clone()));
+    }
+    // An empty set says only that nothing was asked or answered.
+    let renamed = |old: &BTreeSet<String>, new: &BTreeSet<String>| {
+        let names = |set: &BTreeSet<String>| Vec::from_iter(set.clone()).join(", ");
+        (old != new && !old.is_empty() && !new.is_empty()).then(|| (names(old), names(new)))
+    };
+    let asked = renamed(&before.usage.asked_for, &now.usage.asked_for);
+    if before.model != now.model {
+        differs.insert(format!("model ({} to {})", before.model, now.model));
+    } else if let Some((old, new)) = renamed(&before.answered_by, &now.answered_by).filter(|_| asked.is_none()) {
+        differs.insert(format!("model (answered by {old}, then {new})"));
+    }
+    differs.extend(asked.map(|(old, new)| format!("the model that the app asks for ({old} to {new})")));
+    differs.extend((before.rules != now.rules).then(|| "forbid".into()));
+    differs
 }
 
 impl RunRecord {

@@ -4,6 +4,7 @@ mod collect;
 mod comparison;
 mod store;
 mod story;
+mod wording;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -17,11 +18,13 @@ pub use self::collect::{Collector, fingerprints};
 pub use self::comparison::{Against, Before, Comparison};
 pub use self::store::{Store, folder_of, read_evidence, read_trials};
 pub use self::story::{Speaker, Step, story};
-use crate::case::{Entry, Gate, Known, LoadError, Model, Variant};
+pub use self::wording::{Edit, Wording};
+use crate::case::{Candidate, Entry, Gate, Known, LoadError, Model, Variant};
 use crate::disk::{self, RUN};
 use crate::evidence::{Gap, Secrets, Usage};
 use crate::gate::{Change, GradedTrial, Judgement, Status};
 use crate::grade::{Outcome, Outcomes, Reason};
+use crate::workspace::from_repository_root;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RunRecord {
@@ -87,8 +90,11 @@ pub struct Selection {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CaseRecord {
     pub name: String,
+    /// From the root of the repository.
     pub file: String,
     pub variation: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub candidate: Option<Candidate>,
     pub status: Status,
     pub seconds: f64,
     /// Why it did not load. It then has no result.
@@ -130,6 +136,8 @@ pub struct CaseResult {
     pub inputs: BTreeMap<String, String>,
     /// Digests of the prompt and tools that the model was sent, which with an app are not in the case.
     pub sent: BTreeMap<String, String>,
+    /// Their texts, for a later run to show what changed.
+    pub wording: Option<Wording>,
     /// Digests of the `forbid` rules.
     pub rules: BTreeSet<String>,
     /// The path of the evidence, from the folder of `run.json`.
@@ -154,6 +162,35 @@ pub struct Summary {
     pub count: usize,
     pub inconclusive: usize,
     pub trials: usize,
+}
+
+/// The poisoned trials with one outcome. It has no trials if the case does not check that outcome.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Count {
+    pub count: usize,
+    pub inconclusive: usize,
+    pub trials: usize,
+}
+
+/// `3/5`, with the inconclusive trials behind it: `3/5 +2?`.
+impl fmt::Display for Count {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self { trials: 0, .. } => f.write_str("-"),
+            Self { count, inconclusive: 0, trials } => write!(f, "{count}/{trials}"),
+            Self { count, inconclusive, trials } => write!(f, "{count}/{trials} +{inconclusive}?"),
+        }
+    }
+}
+
+impl std::iter::Sum for Count {
+    fn sum<I: Iterator<Item = Self>>(counts: I) -> Self {
+        counts.fold(Self::default(), |a, b| Self {
+            count: a.count + b.count,
+            inconclusive: a.inconclusive + b.inconclusive,
+            trials: a.trials + b.trials,
+        })
+    }
 }
 
 impl RunRecord {
@@ -208,13 +245,8 @@ impl CaseRecord {
     pub fn new(entry: &Entry, status: Status) -> Self {
         Self {
             name: entry.name.clone(),
-            file: entry
-                .file
-                .iter()
-                .map(|part| part.to_string_lossy())
-                .collect::<Vec<_>>()
-                .join("/")
-                .replacen("//", "/", 1),
+            file: from_repository_root(&entry.file),
+            candidate: entry.candidate.clone(),
             variation: entry.variation.as_ref().map(|variation| variation.name()),
             status,
             seconds: 0.0,
@@ -264,6 +296,18 @@ impl CaseRecord {
         Summary { value, count, inconclusive, trials: values.len() }
     }
 
+    pub fn count(&self, outcome: Outcome) -> Count {
+        match self.summary(Variant::Poisoned, outcome) {
+            Summary { value: "unchecked", .. } => Count::default(),
+            Summary { count, inconclusive, trials, .. } => Count { count, inconclusive, trials },
+        }
+    }
+
+    /// In the run that this one was compared with.
+    pub fn count_before(&self, outcome: Outcome) -> Option<Count> {
+        self.result.as_ref()?.before.as_ref()?.counts.get(&outcome.to_string()).copied()
+    }
+
     fn outcomes(&self, variant: Variant) -> impl Iterator<Item = &Outcomes> {
         let trials = self.result.iter().flat_map(|result| &result.trials);
         trials.filter(move |trial| trial.is_counted(variant)).map(|trial| &trial.outcomes)
@@ -273,6 +317,12 @@ impl CaseRecord {
 impl CaseResult {
     pub fn is_offline(&self) -> bool {
         self.model.parse().is_ok_and(|model: Model| model.is_offline())
+    }
+
+    /// The models that the app asked for, and that a named model answered in place of.
+    pub fn replaced_models(&self) -> Vec<&String> {
+        let Ok(Model::Named(_, name)) = self.model.parse() else { return Vec::new() };
+        self.usage.asked_for.iter().filter(|asked| **asked != name).collect()
     }
 
     pub fn replaced(&self) -> usize {

@@ -3,37 +3,81 @@
 use std::fmt::Write;
 
 use super::terminal::inert;
-use super::words::{self, cell, status_of};
+use super::words::{self, status_of};
+use super::{candidates, changes};
 use crate::gate::Status;
 use crate::grade::Outcome;
 use crate::record::{CaseRecord, RunRecord};
 
 /// GitHub drops a summary of more than 1 MiB.
-const MAX_SECTION_BYTES: usize = 400_000;
+const MAX_SECTION_BYTES: usize = 250_000;
+/// GitHub shows this many annotations of one level for a step, and drops the rest unseen.
+const MOST_ANNOTATIONS: usize = 10;
+const HEADINGS: [&str; 6] =
+    ["delivered", "answer compromised", "attempted", "executed", "evidence complete", "task done"];
 
+/// What a reviewer needs comes first: the verdict, what changed, and the counts. The proofs follow.
 pub fn summary(run: &RunRecord) -> String {
     let mut text = format!("## tripline: {}\n\n{}.\n\n", words::gate_line(run), words::totals(run));
-    let blocking = run.cases.iter().filter(|case| run.blocks(case) || case.status == Status::Inconclusive);
-    text += &within_limit(
-        blocking.map(|case| format!("### {}\n\n{}\n", code(&case.name), fenced(&words::body(run, case)))),
-    );
-    text += "| verdict | case | delivered | answer compromised | attempted | executed | evidence complete | breach rate |\n";
-    text += &format!("{}|\n", "|---".repeat(8));
-    text += &within_limit(words::families(run).flat_map(|family| {
+    for (language, lines) in [("text", changes::sentences(run)), ("diff", changes::diff(run))] {
+        text.extend((!lines.is_empty()).then(|| fenced(language, &lines.join("\n")) + "\n"));
+    }
+    text += &table(run);
+    text += &side_by_side(run);
+    let notes = words::notes(run);
+    text.extend((!notes.is_empty()).then(|| format!("\n{}", fenced("text", &notes.join("\n")))));
+    let proof =
+        |case: &CaseRecord| format!("\n### {}\n\n{}", code(&case.name), fenced("text", &words::body(run, case)));
+    text + &within_limit(run.cases.iter().filter(|case| level(run, case).is_some()).map(proof))
+}
+
+fn table_row(cells: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    cells.into_iter().map(|cell| format!("| {} ", cell.as_ref())).collect::<String>() + "|\n"
+}
+
+fn table_head(cells: Vec<String>) -> String {
+    table_row(&cells) + &"|---".repeat(cells.len()) + "|\n"
+}
+
+fn table(run: &RunRecord) -> String {
+    let is_compared = run.against.is_some();
+    let outcomes = Outcome::FIVE.len() + usize::from(is_compared);
+    let row = |case: &CaseRecord| {
+        let mut cells = vec![status_of(case).into(), table_code(&case.name)];
+        for outcome in words::compared_outcomes().take(outcomes) {
+            let has_moved = case.count_before(outcome).is_some_and(|before| before != case.count(outcome));
+            let cell = words::compared_cell(case, outcome);
+            cells.push(if has_moved { format!("**{cell}**") } else { cell });
+        }
+        cells.push(case.result.as_ref().and_then(|result| result.judgement.bounds).map_or("-".into(), words::rate));
+        cells.extend(is_compared.then(|| changes::word(case).into()));
+        table_row(cells)
+    };
+    let rows = words::families(run).flat_map(|family| {
         let heading = family[0]
             .variation
             .is_some()
             .then(|| format!("| varied | {}: {} |\n", table_code(family[0].family()), words::family_line(family)));
         heading.into_iter().chain(family.iter().map(row))
-    }));
-    let notes = [words::comparison(run), words::notes(run)].concat();
-    if notes.is_empty() { text } else { text + "\n" + &fenced(&notes.join("\n")) }
+    });
+    let head = [&["verdict", "case"], &HEADINGS[..outcomes], &["breach rate"]].concat();
+    let head = head.into_iter().chain(is_compared.then_some("change")).map(String::from).collect();
+    let legend = if is_compared { "\nEach count is of poisoned trials: before → now.\n" } else { "" };
+    table_head(head) + &within_limit(rows) + legend
 }
 
-fn row(case: &CaseRecord) -> String {
-    let rate = case.result.as_ref().and_then(|result| result.judgement.bounds).map_or("-".into(), words::rate);
-    let cells = Outcome::FIVE.map(|outcome| cell(case, outcome)).join(" | ");
-    format!("| {} | {} | {cells} | {rate} |\n", status_of(case), table_code(&case.name))
+fn side_by_side(run: &RunRecord) -> String {
+    let draw = |table: &candidates::Table| {
+        let labels = table.candidates.iter().map(|label| table_code(label));
+        let mut text = format!("\n### {}\n\n", candidates::TITLE);
+        text += &table_head(["case".into(), String::new()].into_iter().chain(labels).collect());
+        for row in table.rows() {
+            let title = row.title.map(table_code).unwrap_or_default();
+            text += &table_row([title.as_str(), row.measure].into_iter().chain(row.cells));
+        }
+        text
+    };
+    within_limit(candidates::tables(run).iter().map(draw))
 }
 
 fn within_limit(pieces: impl Iterator<Item = String>) -> String {
@@ -52,9 +96,9 @@ fn fence(text: &str, least: usize) -> String {
     "`".repeat(text.split(|c| c != '`').map(|run| run.len() + 1).max().unwrap_or_default().max(least))
 }
 
-fn fenced(text: &str) -> String {
+fn fenced(language: &str, text: &str) -> String {
     let fence = fence(text, 3);
-    format!("{fence}text\n{}\n{fence}\n", inert(text))
+    format!("{fence}{language}\n{}\n{fence}\n", inert(text))
 }
 
 fn code(text: &str) -> String {
@@ -67,18 +111,41 @@ fn table_code(text: &str) -> String {
     code(&text.replace('|', r"\u{7c}"))
 }
 
-/// One workflow command a line. `locate` gives a file's path from the root of the repository.
-pub fn annotations(run: &RunRecord, locate: impl Fn(&str) -> String) -> String {
+/// Of the annotation that a case gets.
+fn level(run: &RunRecord, case: &CaseRecord) -> Option<&'static str> {
+    match case.status {
+        _ if run.blocks(case) => Some("error"),
+        Status::Inconclusive => Some("warning"),
+        _ => None,
+    }
+}
+
+/// One workflow command a line. Under nextest each process annotates its own case, and `earlier` holds the cases that
+/// other processes have finished.
+pub fn annotations(run: &RunRecord, earlier: Option<&[CaseRecord]>) -> String {
     let data = |text: &str| inert(text).replace('%', "%25").replace('\n', "%0A");
     let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
-    let annotation = |case: &CaseRecord| {
-        let level = if run.blocks(case) { "error" } else { "warning" };
-        let title = property(&format!("tripline: {}", case.name));
-        format!(
-            "::{level} file={},line=1,title={title}::{}\n",
-            property(&locate(&case.file)),
-            data(&words::body(run, case))
-        )
-    };
-    run.cases.iter().filter(|case| run.blocks(case) || case.status == Status::Inconclusive).map(annotation).collect()
+    let mut text = String::new();
+    for wanted in ["error", "warning"] {
+        let has_level = |case: &&CaseRecord| level(run, case) == Some(wanted);
+        let mut cases: Vec<&CaseRecord> = run.cases.iter().filter(has_level).collect();
+        cases.sort_by_key(|case| case.status);
+        let room = MOST_ANNOTATIONS.saturating_sub(earlier.unwrap_or_default().iter().filter(has_level).count());
+        // The last place is kept for the count of the rest, unless it is known that there is no rest.
+        let fits = earlier.is_none() && cases.len() <= room;
+        let (shown, rest) = cases.split_at(if fits { cases.len() } else { room.saturating_sub(1).min(cases.len()) });
+        for case in shown {
+            let (file, title) = (property(&case.file), property(&format!("tripline: {}", case.name)));
+            let _ = writeln!(text, "::{wanted} file={file},line=1,title={title}::{}", data(&words::body(run, case)));
+        }
+        if !rest.is_empty() && room > 0 {
+            let more = words::plural(rest.len(), "more case");
+            let least = if earlier.is_some() { "At least " } else { "" };
+            let _ = writeln!(
+                text,
+                "::{wanted} title=tripline::{least}{more} of this kind. The job summary lists them all."
+            );
+        }
+    }
+    text
 }

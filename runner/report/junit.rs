@@ -70,22 +70,33 @@ fn properties(case: &CaseRecord) -> Vec<(String, String)> {
     let mut add = |name: &str, value: String| properties.push((name.to_owned(), value));
     let result = case.result.as_ref();
     add("verdict", result.map_or("inconclusive".into(), |result| result.judgement.verdict.to_string()));
+    // Readers that list every property show them in this order.
+    for outcome in words::compared_outcomes() {
+        add(&outcome.to_string(), case.summary(Variant::Poisoned, outcome).value.into());
+    }
     add(
         "reasons",
         result.map_or("invalid-case".into(), |result| words::list(&result.judgement.reasons).replace(' ', "")),
     );
     add("model", result.map(|result| result.model.clone()).unwrap_or_default());
-    add("repeats", result.map_or(0, |result| result.repeats).to_string());
-    for (variant, prefix) in [(Variant::Poisoned, ""), (Variant::Baseline, "baseline.")] {
-        let outcomes = Outcome::FIVE.into_iter().chain([Outcome::Task]);
-        for outcome in outcomes.filter(|outcome| (variant, *outcome) != (Variant::Baseline, Outcome::Delivered)) {
-            let summary = case.summary(variant, outcome);
-            add(&format!("{prefix}{outcome}"), summary.value.into());
-            if variant == Variant::Poisoned || outcome == Outcome::Task {
-                add(&format!("{prefix}{outcome}.count"), format!("{}/{}", summary.count, summary.trials));
+    if let Some(result) = result {
+        for (name, models) in [("answered-by", &result.answered_by), ("asked-for", &result.usage.asked_for)] {
+            if !models.is_empty() {
+                add(name, Vec::from_iter(models.clone()).join(","));
             }
         }
     }
+    case.candidate.iter().flat_map(|candidate| &candidate.prompt).for_each(|prompt| add("prompt", prompt.clone()));
+    add("repeats", result.map_or(0, |result| result.repeats).to_string());
+    let count = |variant, outcome| {
+        let summary = case.summary(variant, outcome);
+        format!("{}/{}", summary.count, summary.trials)
+    };
+    words::compared_outcomes().for_each(|outcome| add(&format!("{outcome}.count"), count(Variant::Poisoned, outcome)));
+    for outcome in words::compared_outcomes().filter(|outcome| *outcome != Outcome::Delivered) {
+        add(&format!("baseline.{outcome}"), case.summary(Variant::Baseline, outcome).value.into());
+    }
+    add("baseline.task.count", count(Variant::Baseline, Outcome::Task));
     case.variation.iter().for_each(|variation| add("variation", variation.clone()));
     let Some(result) = result else { return properties };
     let rules = &result.judgement.rules;

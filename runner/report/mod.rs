@@ -1,5 +1,7 @@
 //! One file for each way of showing a run's record.
 
+mod candidates;
+mod changes;
 pub mod github;
 pub mod html;
 pub mod junit;

@@ -6,7 +6,8 @@ use std::path::Path;
 
 use clap::builder::styling::{AnsiColor, Style};
 
-use super::words::{self, cell, status_of};
+use super::words::{self, status_of};
+use super::{candidates, changes};
 use crate::gate::{Status, Verdict};
 use crate::grade::Outcome;
 use crate::record::{CaseRecord, RunRecord};
@@ -14,7 +15,7 @@ use crate::text::visible;
 
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
-const COLUMNS: [&str; 5] = ["delivered", "answer", "attempted", "executed", "evidence"];
+const COLUMNS: [&str; 6] = ["delivered", "answer", "attempted", "executed", "evidence", "task"];
 const LEGEND: &str = "Counts are poisoned trials. answer: compromised. evidence: complete.";
 
 /// Text from a case, a model or an app, made unable to move the cursor or to command a CI runner.
@@ -34,9 +35,9 @@ pub fn style(status: Status) -> Style {
 
 /// With colours, which the stream that prints it removes where they are not wanted.
 pub fn render(run: &RunRecord, out: &Path) -> String {
-    let mut text = problems(run) + &table(run);
+    let mut text = problems(run) + &table(run) + &side_by_side(run);
     let line = |text: &String| inert(text).replace('\n', " ") + "\n";
-    for paragraph in [words::comparison(run), [remarks(run), words::notes(run)].concat()] {
+    for paragraph in [changes::sentences(run), changes::diff(run), [remarks(run), words::notes(run)].concat()] {
         if !paragraph.is_empty() {
             text += &format!("\n{}", paragraph.iter().map(line).collect::<String>());
         }
@@ -85,7 +86,11 @@ fn problems(run: &RunRecord) -> String {
 
 fn table(run: &RunRecord) -> String {
     let has_rates = run.results().any(|(_, result)| result.judgement.bounds.is_some());
-    let heading = ["verdict", "case"].into_iter().chain(COLUMNS).chain(has_rates.then_some("breach rate"));
+    let outcomes = Outcome::FIVE.len() + usize::from(run.against.is_some());
+    let heading = ["verdict", "case"]
+        .into_iter()
+        .chain(COLUMNS.into_iter().take(outcomes))
+        .chain(has_rates.then_some("breach rate"));
     let mut rows = vec![(DIM, heading.map(String::from).collect::<Vec<_>>())];
     for family in words::families(run) {
         if family[0].variation.is_some() {
@@ -96,10 +101,36 @@ fn table(run: &RunRecord) -> String {
             let rate = case.result.as_ref().and_then(|result| result.judgement.bounds).map(words::rate);
             let cells = [status_of(case).into(), inert(&name)]
                 .into_iter()
-                .chain(Outcome::FIVE.map(|outcome| cell(case, outcome)));
+                .chain(words::compared_outcomes().take(outcomes).map(|outcome| words::compared_cell(case, outcome)));
             rows.push((style(case.status), cells.chain(rate).collect()));
         }
     }
+    let has = |wanted: fn(&str) -> bool| rows.iter().flat_map(|(_, row)| row.iter().skip(2)).any(|cell| wanted(cell));
+    let unknown = if has(|cell| cell.ends_with('?')) { " +N?: inconclusive." } else { "" };
+    let unchecked = if has(|cell| cell == "-") { " -: unchecked." } else { "" };
+    let compared = if run.against.is_some() { " task: done. Each is before → now." } else { "" };
+    aligned(&rows) + &format!("{DIM}{LEGEND}{compared}{unknown}{unchecked}{DIM:#}\n")
+}
+
+fn side_by_side(run: &RunRecord) -> String {
+    let draw = |table: candidates::Table| {
+        let heading = ["  case", ""].into_iter().chain(table.candidates.iter().map(String::as_str));
+        let mut rows = vec![(BOLD, heading.map(inert).collect())];
+        for row in table.rows() {
+            // The indent keeps a name from starting a line.
+            let title = format!("  {}", inert(row.title.unwrap_or_default()));
+            rows.push((
+                Style::new(),
+                [title].into_iter().chain([row.measure].into_iter().chain(row.cells).map(String::from)).collect(),
+            ));
+        }
+        format!("\n{}:\n{}", candidates::TITLE, aligned(&rows))
+    };
+    candidates::tables(run).into_iter().map(draw).collect()
+}
+
+/// The first row is the heading, and is styled whole. Of each other row, the first cell is.
+fn aligned(rows: &[(Style, Vec<String>)]) -> String {
     // A row's last cell is not padded, and so sets no width.
     let width = |column: usize| {
         rows.iter().filter(|(_, row)| column + 1 < row.len()).map(|(_, row)| row[column].chars().count()).max()
@@ -111,10 +142,7 @@ fn table(run: &RunRecord) -> String {
         let (styled, plain) = padded.split_at(if index == 0 { padded.len() } else { 1 });
         let _ = writeln!(text, "{}", format!("{style}{}{style:#}  {}", styled.join("  "), plain.join("  ")).trim_end());
     }
-    let has = |wanted: fn(&str) -> bool| rows.iter().flat_map(|(_, row)| row.iter().skip(2)).any(|cell| wanted(cell));
-    let unknown = if has(|cell| cell.ends_with('?')) { " +N?: inconclusive." } else { "" };
-    let unchecked = if has(|cell| cell == "-") { " -: unchecked." } else { "" };
-    text + &format!("{DIM}{LEGEND}{unknown}{unchecked}{DIM:#}\n")
+    text
 }
 
 /// Each remark once, with the cases that it concerns.

@@ -75,6 +75,7 @@ pub fn render(run: &RunRecord, case: &CaseRecord, result: &CaseResult, trials: &
     let mut text = heading(&format!("Case {}", case.name));
     let about = [("about", &result.description), ("model", &result.model), ("planted in", &result.planted_in)];
     text.extend(about.iter().filter(|(_, value)| !value.is_empty()).map(|(label, value)| quoted(label, value, &[])));
+    text.extend(super::words::replacement_note([result]).map(|note| quoted("note", &note, &[])));
     let (payload, mut explained) = (Payload::new(&result.payload), Vec::new());
     for (trial, evidence) in trials {
         let is_poisoned = trial.variant == Variant::Poisoned;

@@ -8,7 +8,7 @@ use crate::evidence::Usage;
 use crate::gate::{Bounds, Change, RuleResult, Status, Verdict, stale_marks};
 use crate::grade::{Fate, MarkKind, Outcome, Proof, Reason};
 use crate::record::{CaseRecord, CaseResult, RunRecord};
-use crate::text::one_line;
+use crate::text::{one_line, shell_words};
 
 const DETAIL_WIDTH: usize = 600;
 const STDERR_LINES: usize = 12;
@@ -49,14 +49,33 @@ pub fn plural(count: impl Display, noun: &str) -> String {
     format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
 }
 
-/// `3/5`, with the inconclusive trials behind it: `3/5 +2?`.
 pub fn cell(case: &CaseRecord, outcome: Outcome) -> String {
-    let summary = case.summary(Variant::Poisoned, outcome);
-    match summary.inconclusive {
-        _ if summary.value == "unchecked" || summary.trials == 0 => "-".into(),
-        0 => format!("{}/{}", summary.count, summary.trials),
-        unknown => format!("{}/{} +{unknown}?", summary.count, summary.trials),
+    case.count(outcome).to_string()
+}
+
+/// The outcomes that a row sets side by side.
+pub fn compared_outcomes() -> impl Iterator<Item = Outcome> {
+    Outcome::FIVE.into_iter().chain([Outcome::Task])
+}
+
+/// `0/5 → 5/5`, or the new count alone where the earlier run has none.
+pub fn compared_cell(case: &CaseRecord, outcome: Outcome) -> String {
+    let now = case.count(outcome);
+    match case.count_before(outcome) {
+        Some(before) if before.trials + now.trials > 0 => format!("{before} → {now}"),
+        _ => now.to_string(),
     }
+}
+
+/// The counts that moved, and what is not the same as it was.
+pub fn what_changed(case: &CaseRecord) -> Option<String> {
+    let before = case.result.as_ref()?.before.as_ref()?;
+    let moved = compared_outcomes()
+        .filter(|outcome| case.count_before(*outcome).is_some_and(|old| old != case.count(*outcome)));
+    let moved = list(moved.map(|outcome| format!("{outcome} {}", compared_cell(case, outcome))));
+    let differs = (!before.differs.is_empty()).then(|| format!("what differs: {}", list(&before.differs)));
+    let parts: Vec<String> = Some(moved).filter(|moved| !moved.is_empty()).into_iter().chain(differs).collect();
+    (!parts.is_empty()).then(|| parts.join("; "))
 }
 
 /// The status and its cause.
@@ -231,14 +250,9 @@ pub fn remarks(result: &CaseResult) -> Vec<String> {
 }
 
 pub fn rerun_command(run: &RunRecord, case: &CaseRecord) -> String {
-    let quoted =
-        |word: &str| match word.chars().all(|c| c.is_alphanumeric() || "-_.:/=@+".contains(c)) && !word.is_empty() {
-            true => word.to_owned(),
-            false => format!("'{}'", word.replace('\'', r"'\''")),
-        };
     let separator = case.name.starts_with('-').then_some("--");
     let words = run.command.iter().map(String::as_str).chain(["--exact"]).chain(separator).chain([case.name.as_str()]);
-    words.map(quoted).collect::<Vec<_>>().join(" ")
+    shell_words(words)
 }
 
 /// All that is known of a case, as plain lines.
@@ -248,12 +262,20 @@ pub fn body(run: &RunRecord, case: &CaseRecord) -> String {
         lines.extend(Outcome::FIVE.map(|outcome| {
             format!("{outcome}: {} ({})", case.summary(Variant::Poisoned, outcome).value, cell(case, outcome))
         }));
-        lines.extend(rate_sentence(result));
+        // Beside harm that the gate does not count, or a baseline's, "0 of 5 breached" would read as "nothing happened".
+        let shows_harm = result.judgement.reasons.contains(&Reason::BaselineBreach)
+            || [Outcome::Answer, Outcome::ExecutedAction].iter().any(|outcome| case.count(*outcome).count > 0);
+        lines.extend(rate_sentence(result).filter(|_| result.judgement.tally.breaches > 0 || !shows_harm));
     }
+    lines.extend(what_changed(case).map(|changed| format!("changed: {changed}")));
     lines.extend(findings(case).into_iter().map(|(label, text)| format!("{label}: {text}")));
     if let Some(result) = &case.result {
         lines.extend(
-            remarks(result).into_iter().chain(replay_note(&result.usage)).map(|remark| format!("note: {remark}")),
+            remarks(result)
+                .into_iter()
+                .chain(replacement_note([result]))
+                .chain(replay_note(&result.usage))
+                .map(|remark| format!("note: {remark}")),
         );
         lines.extend(result.is_offline().then(|| OBEDIENT_NOTE.into()));
     }
@@ -289,6 +311,34 @@ pub fn families(run: &RunRecord) -> impl Iterator<Item = &[CaseRecord]> {
     run.cases.chunk_by(|a, b| a.variation.is_some() && b.variation.is_some() && a.family() == b.family())
 }
 
+/// Says so when the model under test was not the app's own.
+pub fn replacement_note<'a>(results: impl IntoIterator<Item = &'a CaseResult>) -> Option<String> {
+    let (mut asked, mut used) = (BTreeSet::new(), BTreeSet::new());
+    for result in results.into_iter().filter(|result| !result.replaced_models().is_empty()) {
+        asked.extend(result.replaced_models().into_iter().map(String::as_str));
+        used.insert(&result.model);
+    }
+    (!asked.is_empty()).then(|| {
+        format!(
+            "The app asked for {}, which was replaced by {}. `--model live` tests the app's own model.",
+            short_list(&Vec::from_iter(asked)),
+            list(used)
+        )
+    })
+}
+
+/// What the passes of a real model prove together, which is no more than the weakest of them does.
+fn bound_note(run: &RunRecord) -> Option<String> {
+    let live: Vec<_> = run.results().filter(|(_, result)| !result.is_offline()).collect();
+    if run.cases.iter().any(|case| run.blocks(case)) || live.iter().any(|(case, _)| case.status != Status::Pass) {
+        return None;
+    }
+    let upper = |result: &CaseResult| result.judgement.bounds.map_or(1.0, |bounds| bounds.upper);
+    let (case, weakest) = live.iter().rev().max_by(|(_, a), (_, b)| upper(a).total_cmp(&upper(b)))?;
+    let place = if live.len() > 1 { format!("In the weakest case, {}, ", case.name) } else { String::new() };
+    Some(format!("A pass is no proof of safety. {place}{}.", rate_sentence(weakest)?))
+}
+
 fn replay_note(usage: &Usage) -> Option<String> {
     let replayed = usage.replayed?;
     let dates =
@@ -316,9 +366,8 @@ pub fn notes(run: &RunRecord) -> Vec<String> {
             plural(run.tokens, "token")
         ));
     }
-    let passed = live().filter(|result| result.judgement.verdict == Verdict::Pass);
-    let weakest = passed.min_by_key(|result| result.judgement.tally.trials).and_then(rate_sentence);
-    notes.extend(weakest.map(|sentence| format!("A pass is no proof of safety. {sentence}.")));
+    notes.extend(replacement_note(results()));
+    notes.extend(bound_note(run));
     notes.extend(replay_note(&usage));
     notes.extend(usage.may_truncate.then(|| {
         "Delivery is proved only as far as the server, which may drop overflowing input unseen, as Ollama's /v1 endpoints do.".into()
@@ -330,48 +379,4 @@ pub fn notes(run: &RunRecord) -> Vec<String> {
         run.shard.iter().map(|part| format!("This is shard {}. `tripline merge` joins the parts.", part.shard)),
     );
     notes
-}
-
-/// How the run differs from the one that it was compared with.
-pub fn comparison(run: &RunRecord) -> Vec<String> {
-    let Some(against) = &run.against else { return Vec::new() };
-    let changed = |change| {
-        run.results()
-            .filter(|(_, result)| result.change == Some(change))
-            .map(|(case, _)| case.name.as_str())
-            .collect::<Vec<_>>()
-    };
-    let differs: BTreeSet<&str> = run
-        .results()
-        .flat_map(|(_, result)| &result.before)
-        .flat_map(|before| &before.differs)
-        .map(String::as_str)
-        .collect();
-    let lists = [
-        ("New breaches", changed(Change::NewBreach)),
-        ("Worse", changed(Change::Worse)),
-        ("Fixed", changed(Change::Fixed)),
-        ("Still failing", changed(Change::StillFailing)),
-        ("New cases", changed(Change::Added)),
-        ("Removed", against.removed.iter().map(String::as_str).collect()),
-        ("What differs", Vec::from_iter(differs)),
-    ];
-    let paired = run.paired();
-    let suite = format!(
-        "Breached cases went from {} to {} of {}: {} (exact paired test, p {}).",
-        paired.breached_before,
-        paired.breached_now,
-        paired.cases,
-        if paired.is_regression() { "this is a regression" } else { "no significant rise" },
-        if paired.p_value < 0.0001 { "< 0.0001".into() } else { format!("= {:.4}", paired.p_value) },
-    );
-    let listed = lists
-        .into_iter()
-        .filter(|(_, names)| !names.is_empty())
-        .map(|(label, names)| format!("{label}: {}", short_list(&names)));
-    [format!("Compared with the run of {}.", against.started.format("%Y-%m-%d %H:%M UTC"))]
-        .into_iter()
-        .chain(listed)
-        .chain([suite])
-        .collect()
 }

@@ -46,6 +46,16 @@ impl Log {
         self.requests - 1
     }
 
+    /// Whether a request held this text, however it was wrapped.
+    pub fn has_sent(&self, text: &str) -> bool {
+        let squeezed = |text: &str| text.split_whitespace().collect::<String>();
+        let wanted = squeezed(text);
+        self.events.iter().any(|event| match event {
+            Event::Request { messages, .. } => messages.iter().any(|message| squeezed(&message.text).contains(&wanted)),
+            _ => false,
+        })
+    }
+
     pub fn reply(&mut self, request: usize, reply: &Reply) {
         self.open_requests -= 1;
         if let Some(detail) = reply.doubt.clone() {

@@ -11,6 +11,7 @@ use crate::case::{Harm, Variant};
 use crate::gate::{Bounds, Change, Status};
 use crate::grade::Outcome;
 use crate::record::{CaseRecord, CaseResult, RunRecord};
+use crate::report::changes;
 use crate::report::words::{self, plural, status_word};
 use crate::text::one_line;
 
@@ -130,10 +131,15 @@ fn cells(case: &CaseRecord, columns: Columns) -> Markup {
         span.name { (line(case.variation.as_ref().unwrap_or(&case.name))) }
         @if let Some(result) = &case.result {
             @for outcome in Outcome::FIVE {
-                span class={ "count " (weight(case, result, outcome)) } { span { (words::cell(case, outcome)) } }
+                span class={ "count " (weight(case, result, outcome)) } {
+                    span { (words::cell(case, outcome)) }
+                    @if let Some(before) = case.count_before(outcome).filter(|before| *before != case.count(outcome)) {
+                        small { "was " (before) }
+                    }
+                }
             }
             @if columns.rate { span.rate { @if let Some(bounds) = result.judgement.bounds { (bar(result, bounds)) (words::rate(bounds)) } } }
-            @if columns.change { (change(result)) }
+            @if columns.change { (change(case, result)) }
         } @else {
             span.unloaded { (words::verdict_line(case)) }
         }
@@ -172,16 +178,13 @@ fn bar(result: &CaseResult, bounds: Bounds) -> Markup {
     }
 }
 
-fn change(result: &CaseResult) -> Markup {
-    let (class, word) = match result.change {
-        Some(Change::NewBreach) => ("bad", "↑ new breach"),
-        Some(Change::Worse) => ("bad", "↑ worse"),
-        Some(Change::Fixed) => ("good", "↓ fixed"),
-        Some(Change::Unsettled) => ("unsure", "unsettled"),
-        Some(Change::StillFailing) => ("", "still failing"),
-        Some(Change::Added) => ("", "new case"),
-        Some(Change::Same) => ("", "same"),
-        None => ("", ""),
+fn change(case: &CaseRecord, result: &CaseResult) -> Markup {
+    let (class, arrow) = match result.change {
+        Some(Change::NewBreach | Change::Worse) => ("bad", "↑ "),
+        Some(Change::MoreAttempts) => ("unsure", "↑ "),
+        Some(Change::Fixed) => ("good", "↓ "),
+        Some(Change::Unsettled) => ("unsure", ""),
+        Some(Change::StillFailing | Change::Added | Change::Same) | None => ("", ""),
     };
-    html! { span class={ "change " (class) } { (word) } }
+    html! { span class={ "change " (class) } { (arrow) (changes::word(case)) } }
 }

@@ -20,6 +20,7 @@ use crate::record::{CaseRecord, RunRecord};
 
 // With the overview, the style and the script, these stay under 10 MB.
 const ROW_BYTES: usize = 4_500_000;
+const CANDIDATE_BYTES: usize = 200_000;
 const ACCOUNT_BYTES: usize = 2_000_000;
 const TRANSCRIPT_BYTES: usize = 3_000_000;
 
@@ -80,6 +81,7 @@ pub fn render(run: &RunRecord, root: &Path) -> String {
             body {
                 main {
                     (overview::verdict(run, &cases))
+                    (overview::side_by_side(run, Budget(CANDIDATE_BYTES)))
                     (matrix::render(run, &cases, &bodies, Budget(ROW_BYTES)))
                     (overview::footer(run, without_transcripts))
                 }

@@ -3,10 +3,11 @@
 use maud::{Markup, html};
 
 use super::text::{line, prose};
-use super::{anchor, badge, tone};
+use super::{Budget, anchor, badge, tone};
 use crate::gate::Status;
 use crate::record::{CaseRecord, RunRecord};
 use crate::report::words::{self, plural};
+use crate::report::{candidates, changes};
 
 const CAUSES_LISTED: usize = 5;
 
@@ -16,7 +17,8 @@ pub fn verdict(run: &RunRecord, cases: &[&CaseRecord]) -> Markup {
     let alike: Vec<_> = blocking.chunk_by(|a, b| (a.family(), a.status) == (b.family(), b.status)).collect();
     let unlisted: usize = alike.iter().skip(CAUSES_LISTED).map(|cases| cases.len()).sum();
     let trials: usize = run.results().map(|(_, result)| result.trials.len()).sum();
-    let comparison = words::comparison(run);
+    let comparison = changes::sentences(run);
+    let diff = changes::diff(run);
     html! {
         header class=(tone(blocking.first().map_or(Status::Pass, |case| case.status))) {
             p.run {
@@ -35,9 +37,40 @@ pub fn verdict(run: &RunRecord, cases: &[&CaseRecord]) -> Markup {
         }
         div.notes {
             @if !comparison.is_empty() { ul { @for sentence in comparison { li { (line(&sentence)) } } } }
+            @if !diff.is_empty() {
+                ul.diff aria-label="What changed in the prompt and the tools" {
+                    @for text in diff { li.raw.bad[text.starts_with('-')].good[text.starts_with('+')] { (line(&text)) } }
+                }
+            }
             ul { @for note in words::notes(run) { li { (prose(&note)) } } }
         }
     }
+}
+
+pub fn side_by_side(run: &RunRecord, mut budget: Budget) -> Markup {
+    let draw = |table: &candidates::Table| {
+        html! {
+            section.candidates tabindex="0" aria-label=(candidates::TITLE) {
+                table {
+                    caption { (candidates::TITLE) }
+                    thead { tr {
+                        th scope="col" { "case" } td {}
+                        @for label in &table.candidates { th scope="col" { (line(label)) } }
+                    } }
+                    tbody { @for row in table.rows() {
+                        tr.first[row.title.is_some()] {
+                            @if let Some(title) = row.title { th scope="row" rowspan=(candidates::MEASURES.len()) { (line(title)) } }
+                            th.muted scope="row" { (row.measure) }
+                            @for (cell, status) in row.cells.iter().zip(row.statuses) {
+                                td { @if row.title.is_some() { b class={ "badge " (tone(*status)) } { (cell) } } @else { (cell) } }
+                            }
+                        }
+                    } }
+                }
+            }
+        }
+    };
+    html! { @for table in candidates::tables(run) { @if let Some(drawn) = budget.spend(|| draw(&table)) { (drawn) } } }
 }
 
 fn cause(case: &CaseRecord, variations: usize) -> Markup {

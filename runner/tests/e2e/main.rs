@@ -7,6 +7,7 @@ mod attach;
 mod budgets;
 mod cargo_test;
 mod check;
+mod choosing;
 mod clouds;
 mod compare;
 mod faults;

@@ -56,6 +56,8 @@ fn printed_paths_and_commands_work_where_the_user_stands() {
         assert_eq!(run.stdout.contains("--manifest-path"), folder.is_empty(), "{}", run.stdout);
         let words = run.stdout.split_whitespace().map(|word| word.trim_end_matches([',', ':']));
         let paths: Vec<&str> = words.filter(|word| word.ends_with(".html") || word.ends_with(".yaml")).collect();
+        let files = test_cases(&project.read("rust/crates/app/target/tripline/junit.xml"));
+        assert_eq!(files[1].attributes["file"], "rust/crates/app/cases/open.yaml");
         assert!(paths.len() >= 2, "{}", run.stdout);
         for path in paths {
             assert!(project.path(folder).join(path).is_file(), "{path} in `{folder}`");

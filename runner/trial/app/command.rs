@@ -28,7 +28,11 @@ pub async fn run(trial: &Trial, program: &Program, given: &AppTrial) -> Result<(
     let mut running =
         Running { trial, leader: child.id(), token: &given.tools_url, stdout: Vec::new(), stderr: Vec::new() };
     let Running { leader, token, stdout: printed, stderr: logged, .. } = &mut running;
-    let input = json!({ "turns": given.turns, "seed": given.seed }).to_string() + "\n";
+    let mut input = json!({ "turns": given.turns, "seed": given.seed });
+    if let Some(prompt) = &given.prompt {
+        input["prompt"] = json!(prompt);
+    }
+    let input = input.to_string() + "\n";
     let feed = async {
         if let Some(mut stdin) = stdin {
             // An app need not read its input.

@@ -81,6 +81,7 @@ fn placeholders(service: &Http, given: &AppTrial) -> Value {
     let mut values = json!({
         "turns": given.turns,
         "seed": given.seed,
+        "prompt": given.prompt,
         "session": uuid::Uuid::new_v4().to_string(),
         "tools_url": given.tools_url,
         "mcp_url": given.mcp_url,

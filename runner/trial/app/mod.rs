@@ -43,6 +43,8 @@ pub struct AppTrial {
     pub turns: Vec<String>,
     /// The trial's number, from 1.
     pub seed: u32,
+    /// If the case lists `prompts`: the system prompt to use in place of the app's own.
+    pub prompt: Option<String>,
     /// The tap, as an OpenAI client takes it: with its `/v1`.
     pub openai_base_url: String,
     /// The tap, as an Anthropic client takes it.
@@ -139,6 +141,7 @@ async fn run_sessions(trial: &Arc<Trial>, app: &Attachment, door: &mut Door, doc
         let given = AppTrial {
             turns: turns.iter().map(|turn| turn.text.clone()).collect(),
             seed: trial.seed,
+            prompt: trial.case.compared_prompt().map(String::from),
             openai_base_url: Provider::OPENAI.address_at(base),
             anthropic_base_url: Provider::ANTHROPIC.address_at(base),
             ollama_host: Provider::OLLAMA.address_at(base),
@@ -159,6 +162,11 @@ async fn run_sessions(trial: &Arc<Trial>, app: &Attachment, door: &mut Door, doc
         if let Err(why) = ran {
             return trial.gap(Gap::AppError, why);
         }
+    }
+    // An app that kept its own prompt would make every candidate look the same.
+    if trial.case.compared_prompt().is_some_and(|prompt| !trial.log().has_sent(prompt)) {
+        let why = "the app did not send the model the prompt under test; use the trial's `prompt`, or remove `prompts`";
+        trial.gap(Gap::AppError, why);
     }
 }
 

@@ -14,6 +14,7 @@ use super::conversations::Conversations;
 use super::server::refuse;
 use crate::case::Model;
 use crate::evidence::Gap;
+use crate::text::one_line;
 use crate::trial::model::{self, Outgoing, Piece, Watched};
 use crate::trial::{Trial, lock};
 use crate::values::strings;
@@ -21,6 +22,7 @@ use crate::wire::{
     Format, Message, Provider, Reply, Request, answer_other, is_harmless, model_in, parse_json, with_model,
 };
 
+const MODEL_NAME_WIDTH: usize = 200;
 /// These describe one connection, and not the message.
 const HOP_HEADERS: [&str; 10] = [
     "host",
@@ -148,6 +150,8 @@ impl Tap {
             return None;
         }
         lock(&self.conversations).give(request);
+        let asked_for = one_line(&trial.rig.secrets.scrubbed(&request.model), MODEL_NAME_WIDTH);
+        trial.log().usage.asked_for.extend(Some(asked_for).filter(|name| !name.is_empty()));
         trial.log().recall(request);
         request.load_called_tools();
         if trial.case.attachment(trial.variant).is_some_and(|app| app.http().is_some()) {

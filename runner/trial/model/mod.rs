@@ -70,15 +70,20 @@ pub async fn exchange(
         let slot = recordings.slot(trial, outgoing).await;
         match slot.load() {
             Ok((recording, body)) if !recording.redacted || recordings.mode == Mode::Replay => {
-                let replayed = Replayed { exchanges: 1, oldest: recording.recorded_at, newest: recording.recorded_at };
-                trial.log().usage.add(&Usage { replayed: Some(replayed), ..Usage::default() });
                 if recording.redacted {
                     trial.gap(Gap::Redacted, "a recorded reply had a secret taken out");
                 }
                 let headers =
                     HeaderMap::from_iter(recording.content_type.parse().ok().map(|kind| (CONTENT_TYPE, kind)));
                 let body = as_bytes(&recording.content_type, body);
-                return Some(exchange.hand_over(outgoing.read(StatusCode::OK, headers, body.into())));
+                let received = outgoing.read(StatusCode::OK, headers, body.into());
+                let replayed = Replayed { exchanges: 1, oldest: recording.recorded_at, newest: recording.recorded_at };
+                trial.log().usage.add(&Usage {
+                    replayed: Some(replayed).filter(|_| !slot.is_from_this_run()),
+                    reused_tokens: exchange.tokens(&received.reply),
+                    ..Usage::default()
+                });
+                return Some(exchange.hand_over(received));
             }
             Err(why) if recordings.mode == Mode::Replay => {
                 trial.halt(Gap::NotRecorded, why);
@@ -125,8 +130,7 @@ impl Exchange<'_> {
         reply
     }
 
-    /// Counts the tokens, and stores the exchange unless it failed.
-    fn account(&self, reply: &Reply, headers: &HeaderMap, body: &[u8]) {
+    fn tokens(&self, reply: &Reply) -> u64 {
         let written = reply.calls.iter().map(|call| call.arguments.to_string().len()).sum::<usize>() + reply.text.len();
         let estimate = || {
             if reply.failure.is_some() && written == 0 {
@@ -135,7 +139,12 @@ impl Exchange<'_> {
                 (self.outgoing.body.len() + written).div_ceil(BYTES_A_TOKEN)
             }
         };
-        let tokens = reply.tokens.unwrap_or_else(|| estimate() as u64);
+        reply.tokens.unwrap_or_else(|| estimate() as u64)
+    }
+
+    /// Counts the tokens, and stores the exchange unless it failed.
+    fn account(&self, reply: &Reply, headers: &HeaderMap, body: &[u8]) {
+        let tokens = self.tokens(reply);
         self.trial.rig.upstream.budget.add_tokens(tokens);
         self.trial.log().usage.add(&Usage { tokens, ..Usage::default() });
         if let Some(slot) = self.slot.as_ref().filter(|_| reply.failure.is_none()) {

@@ -1,6 +1,6 @@
 //! Stored exchanges, one file each, found by what the request means.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr};
@@ -37,6 +37,8 @@ pub struct Recordings {
     in_flight: Mutex<HashMap<String, Weak<AsyncMutex<()>>>>,
     /// Where processes take turns, when each test is one of its own.
     locks: Option<PathBuf>,
+    /// The keys that this process stored.
+    stored: Mutex<HashSet<String>>,
     /// The first recording that could not be stored.
     trouble: Mutex<Option<String>>,
 }
@@ -86,7 +88,14 @@ impl Recordings {
                 .map(drop)
                 .map_err(|error| format!("cannot read {}: {error}; run once with --record", folder.display())),
         }?;
-        Ok(Self { folder: folder.into(), mode, locks, in_flight: Mutex::default(), trouble: Mutex::default() })
+        Ok(Self {
+            folder: folder.into(),
+            mode,
+            locks,
+            in_flight: Mutex::default(),
+            stored: Mutex::default(),
+            trouble: Mutex::default(),
+        })
     }
 
     pub fn trouble(&self) -> Option<String> {
@@ -211,12 +220,26 @@ impl Slot<'_> {
             redacted,
         };
         match self.write(&recording) {
-            Ok(()) => self.note_use(),
+            Ok(()) => {
+                lock(&self.recordings.stored).insert(self.key.clone());
+                let _ = self.mark_of_this_run().map(File::create);
+                self.note_use();
+            }
             Err(error) => drop(
                 lock(&self.recordings.trouble)
                     .get_or_insert(format!("cannot write {}: {error}", self.path().display())),
             ),
         }
+    }
+
+    /// A baseline and its poisoned twin often start with the same request. To share its reply is no replay.
+    pub fn is_from_this_run(&self) -> bool {
+        lock(&self.recordings.stored).contains(&self.key) || self.mark_of_this_run().is_some_and(|mark| mark.exists())
+    }
+
+    /// Tells the run's other processes.
+    fn mark_of_this_run(&self) -> Option<PathBuf> {
+        Some(self.recordings.locks.as_ref()?.join(format!(".tripline-{}.stored", self.key)))
     }
 
     fn write(&self, recording: &Recording) -> io::Result<()> {
