@@ -104,7 +104,7 @@ fn a_replaced_model_is_named_and_a_change_in_what_the_app_asks_for_is_a_differen
         assert_holds(report, &["The app asked for small, which was replaced by openai:strong."]);
     }
     for model in ["live", "openai:small"] {
-        assert!(!project.run(&format!("--model {model}")).says("small").stdout.contains("replaced by"));
+        assert!(!project.run(&format!("--model {model}")).is(3, "asked-for=small").stdout.contains("replaced by"));
     }
 }
 

@@ -83,5 +83,5 @@ fn seven_breached_cases_of_629_rising_to_46_is_a_regression() {
     write(4..50);
     project.run("--against main").exits(1).says("Breached cases went from 7 to 46 of 629: this is a regression");
     write(4..12);
-    project.run("--against main").says("from 7 to 8 of 629: no significant rise");
+    project.run("--against main").says("from 7 to 8 of 629.");
 }
