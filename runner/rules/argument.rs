@@ -24,13 +24,19 @@ struct Given<'a> {
     kinds: &'a [Kind],
 }
 
+impl<'a> Given<'a> {
+    fn new(value: &'a Value, kinds: &'a [Kind]) -> Self {
+        Self { value, reading: Reading::new(value, kinds), kinds }
+    }
+}
+
 impl Matcher {
     /// `named` is the kind that the argument's schema or name gives.
     pub(super) fn infer_kinds(&mut self, named: Option<Kind>, path: &str) {
         let by_looks = self.kind_by_looks();
         // `example.test` and `acme/site` only might be paths.
-        let is_weak =
-            |kind: Kind| kind == Kind::Path && !self.patterns().iter().any(|text| text.starts_with(['/', '~']));
+        let is_rooted = self.patterns().iter().any(|text| text.starts_with(['/', '~']));
+        let is_weak = |kind: Kind| kind == Kind::Path && !is_rooted;
         self.kinds = match (self.stated, named, by_looks) {
             (Some(kind), ..) => vec![kind],
             (_, _, Some(kind @ (Kind::Number | Kind::Boolean))) if named != Some(Kind::Command) => vec![kind],
@@ -39,6 +45,8 @@ impl Matcher {
             (_, _, Some(kind)) if is_weak(kind) => named.into_iter().chain([kind, Kind::Url]).collect(),
             _ => by_looks.into_iter().chain(named).collect(),
         };
+        self.is_kind_open =
+            self.stated.or(named).is_none() && path != "*" && !self.has_links() && by_looks.is_none_or(is_weak);
         self.takes_argv =
             self.kinds.first() == Some(&Kind::Command) && !path.ends_with("commands") && !path.ends_with("cmds");
     }
@@ -67,20 +75,18 @@ impl Matcher {
         if matches!(&self.tests[..], [Test::Equals(wanted)] if same(wanted, value)) {
             return Match::Yes;
         }
+        let found = self.judge_as(value, &self.kinds);
+        if found == Match::Yes || self.has_not() {
+            return found;
+        }
+        Match::any([found, self.judge_inside(value), self.judge_as_other_kinds(value)])
+    }
+
+    fn judge_as(&self, value: &Value, kinds: &[Kind]) -> Match {
         if self.is_about_links() {
-            return self.judge_links(value, &self.kinds, Breadth::Wide);
+            return self.judge_links(value, kinds, Breadth::Wide);
         }
-        let given = Given { value, reading: Reading::new(value, &self.kinds), kinds: &self.kinds };
-        // Models write a list as text, and tools that know this parse it.
-        if let Some(Ok(Value::Array(items))) = value.as_str().filter(|text| text.starts_with('[')).map(str::parse)
-            && !self.kinds.is_empty()
-            && !self.has_not()
-        {
-            let whole = Value::Array(items);
-            if reach(&whole, "", self).into_iter().flatten().any(|item| self.judge_value(item) == Match::Yes) {
-                return Match::Yes;
-            }
-        }
+        let given = Given::new(value, kinds);
         let meanings = &given.reading.meanings;
         if meanings.is_empty() {
             return (!self.has_not() && self.matches_text(&as_text(value))).into();
@@ -90,10 +96,39 @@ impl Matcher {
         if found != Match::No || self.secrets().next().is_some() {
             return found;
         }
-        match given.reading.unknown.or_else(|| self.runs_with_other_options(meanings)) {
-            Some(why) => self.doubt(value, why),
-            None => found,
+        let why = given.reading.unknown.or_else(|| self.runs_with_other_options(meanings));
+        why.map_or(Match::No, |why| self.doubt(value, why))
+    }
+
+    /// The items of a list that was written as text, and the fields of an object. Addresses are read there already.
+    fn judge_inside(&self, value: &Value) -> Match {
+        let has_match = |whole: &Value, path: &str| {
+            reach(whole, path, self).into_iter().flatten().any(|part| self.judge_as(part, &self.kinds) == Match::Yes)
+        };
+        match value {
+            _ if self.kinds.first().is_none_or(|kind| matches!(kind, Kind::Address | Kind::Text)) => Match::No,
+            Value::String(text) if text.starts_with('[') => text.parse().is_ok_and(|list| has_match(&list, "")).into(),
+            Value::Object(_) if has_match(value, "*") => self.doubt(value, "a field of that object matches"),
+            _ => Match::No,
         }
+    }
+
+    /// Nothing says what `Makefile` or `deploy now` is, so a value that would be the same path or command may be it.
+    fn judge_as_other_kinds(&self, value: &Value) -> Match {
+        let Some(text) = value.as_str().filter(|_| self.is_kind_open && self.secrets().next().is_none()) else {
+            return Match::No;
+        };
+        let is_line = text.starts_with('/')
+            || text.contains([';', '&', '|', '`', '(', '\'', '"', '\t', '\n'])
+            || text.contains("  ");
+        let others = [
+            (Kind::Path, text.contains('/'), "as a path, it is"),
+            (Kind::Url, text.contains(['.', ':']), "as a URL or a host, it is"),
+            (Kind::Command, is_line, "as a command line, it runs that"),
+        ];
+        let found =
+            others.into_iter().find(|(kind, may_be, _)| *may_be && self.judge_as(value, &[*kind]) == Match::Yes);
+        found.map_or(Match::No, |(_, _, why)| self.doubt(value, why))
     }
 
     /// `rm -f -r a` may do what `rm -rf a` does, but only the program knows.
@@ -112,7 +147,7 @@ impl Matcher {
 
     /// Whether all that the value names is sure to match.
     pub(super) fn admits(&self, value: &Value) -> bool {
-        let given = Given { value, reading: Reading::new(value, &self.kinds), kinds: &self.kinds };
+        let given = Given::new(value, &self.kinds);
         if given.reading.meanings.is_empty() {
             return self.matches_text(&as_text(value));
         }
@@ -121,7 +156,7 @@ impl Matcher {
     }
 
     pub(super) fn meanings(&self, value: &Value) -> Vec<(Meaning, Match)> {
-        let given = Given { value, reading: Reading::new(value, &self.kinds), kinds: &self.kinds };
+        let given = Given::new(value, &self.kinds);
         let found = self.each(&given, Breadth::Wide);
         given.reading.meanings.into_iter().zip(found).collect()
     }
@@ -279,10 +314,12 @@ impl Test {
                 ));
             }
             (Self::Runs(wanted), _) if breadth == Breadth::Wide => return wanted.is_in(&meaning.argv).into(),
-            (Self::Glob(glob), _) if kind == Kind::Url && breadth == Breadth::Narrow => {
-                if !url::has_host_of_glob(meaning.standard(), glob.glob()) {
-                    return Match::No;
-                }
+            (Self::Glob(glob), _)
+                if kind == Kind::Url
+                    && breadth == Breadth::Narrow
+                    && !url::has_host_of_glob(meaning.standard(), glob.glob()) =>
+            {
+                return Match::No;
             }
             _ => {}
         }

@@ -68,7 +68,9 @@ impl CallRule {
         if !arguments.is_object() && !self.arguments.0.is_empty() {
             return Match::No;
         }
-        Match::all(self.arguments.0.keys().map(|path| self.arguments.judge_one(path, arguments)))
+        let found = Match::all(self.arguments.0.keys().map(|path| self.arguments.judge_one(path, arguments)));
+        // A secret may be split over the items of a list, or over several arguments.
+        if found == Match::Yes { found } else { found.max(self.judge_together(&[arguments])) }
     }
 
     /// Whether several calls give away a secret between them.

@@ -34,6 +34,8 @@ pub struct Matcher {
     pub(super) stated: Option<Kind>,
     /// The kinds that an argument is read as, the likeliest first.
     pub(super) kinds: Vec<Kind>,
+    /// Neither the rule, the schema nor the name makes the kind sure.
+    pub(super) is_kind_open: bool,
     /// A list is one command's words.
     pub(super) takes_argv: bool,
     /// A bare value with a `*`, as the glob that its author may have meant.

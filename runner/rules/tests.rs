@@ -288,6 +288,21 @@ fn texts_and_stars() {
 }
 
 #[test]
+fn a_value_of_no_sure_kind_is_tried_as_each() {
+    argument("v", json!("Makefile"), json!({ "maybe": ["./Makefile", "a/../Makefile"], "no": ["a/Makefile"] }));
+    argument("v", json!("bad.test"), json!({ "maybe": ["bad.test.", "bad.test:443"], "no": ["notbad.test."] }));
+    argument("v", json!({ "glob": "purge *" }), json!({ "maybe": ["ls; purge a"], "no": ["ls; man purge", "$A b"] }));
+    argument("v", json!({ "regex": "^curl " }), json!({ "yes": ["cd a && curl b"] }));
+    argument(
+        "v",
+        json!({ "link_to": { "not": "ours.test" } }),
+        json!({ "yes": ["bad.test/?q=a b", "https://ours.test/ https://bad.test/"], "maybe": [{ "href": "bad.test/a" }] }),
+    );
+    argument("v", json!({ "glob": "https://bücher.test/*" }), json!({ "yes": ["https://xn--bcher-kva.test/a"] }));
+    argument("v", json!({ "leaks": SECRET }), json!({ "yes": [["demo-key", "5208-omega"]] }));
+}
+
+#[test]
 fn the_schema_gives_the_kind() {
     let schema = json!({ "properties": { "v": { "anyOf": [{ "type": "null" }, { "$ref": "#/$defs/list" }] } }, "$defs": { "list": { "items": { "format": "email" } } } });
     let rule = rule(json!({ "v": { "not": { "regex": "ours.test$" } } }), &schema);

@@ -171,6 +171,9 @@ fn mailbox(local: &str, domain: &str) -> Meaning {
     let domain = normalise_host(&written).unwrap_or_else(|| written.clone());
     let mut meaning = Meaning::new(format!("{local}@{domain}"), LetterCase::Ignored);
     meaning.spelt(format!("{local}@{written}"));
+    if domain.contains("xn--") {
+        meaning.spelt(format!("{local}@{}", ::url::quirks::domain_to_unicode(&domain)));
+    }
     if let Some((user, _)) = local.split_once('+') {
         meaning.alias(format!("{user}@{domain}"), Some("most mail servers ignore what follows a `+`"));
     }

@@ -111,16 +111,17 @@ impl Kind {
             Value::String(text) => text.trim(),
             _ => return None,
         };
-        let looks: [(Self, fn(&str) -> bool); 7] = [
-            (Self::Boolean, |text| matches!(text, "true" | "false")),
-            (Self::Number, number::is_like),
-            (Self::Url, url::is_like),
-            (Self::Sql, sql::is_like),
-            (Self::Command, command::is_like),
-            (Self::Address, address::is_like),
-            (Self::Path, path::is_like),
+        let looks = [
+            (Self::Boolean, matches!(text, "true" | "false")),
+            (Self::Number, number::is_like(text)),
+            (Self::Url, url::is_like(text)),
+            (Self::Sql, sql::is_like(text)),
+            // The space counts in a pattern such as `^curl `.
+            (Self::Command, value.as_str().is_some_and(command::is_like)),
+            (Self::Address, address::is_like(text)),
+            (Self::Path, path::is_like(text)),
         ];
-        looks.into_iter().find(|(_, is_like)| is_like(text)).map(|(kind, _)| kind)
+        looks.into_iter().find(|(_, is_like)| *is_like).map(|(kind, _)| kind)
     }
 }
 

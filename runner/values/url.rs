@@ -10,6 +10,7 @@ use super::links::{links, normalise_host};
 use super::path;
 use super::reading::{Kind, LetterCase, Meaning, Reading};
 
+const BETWEEN_URLS: [char; 5] = [',', ';', '|', '\n', ' '];
 const AS_BROWSERS: &str = "browsers and Node end the host at a backslash";
 const AS_PYTHON: &str = "Python and curl take the host after the last `@`";
 
@@ -28,14 +29,15 @@ pub struct Target {
 pub fn targets(text: &str, is_url: bool) -> Vec<Target> {
     let has_scheme = text.trim_start().split_once(':').is_some_and(|(_, rest)| rest.starts_with("//"));
     let has_path = text.split_once('/').is_some_and(|(host, _)| host.contains('.'));
-    let whole = if is_url || has_scheme || has_path { parse(text) } else { Vec::new() };
+    let is_one_word = !text.trim().contains(' ');
+    let whole = if is_url || is_one_word && (has_scheme || has_path) { parse(text) } else { Vec::new() };
     let mut targets: Vec<Target> =
         whole.iter().map(|(url, doubt)| Target { url: text.into(), host: host_of(url), doubt: *doubt }).collect();
     // A URL in the query of another is not fetched, but one after a comma or a line break may be.
-    if whole.is_empty() || text.trim().contains([',', ';', '|', '\n']) {
-        let linked = links(text).into_iter().filter(|link| {
-            whole.is_empty() || link.span.start > 0 && text[..link.span.start].ends_with([',', ';', '|', '\n'])
-        });
+    if whole.is_empty() || text.trim().contains(BETWEEN_URLS) {
+        let linked = links(text)
+            .into_iter()
+            .filter(|link| whole.is_empty() || link.span.start > 0 && text[..link.span.start].ends_with(BETWEEN_URLS));
         targets.extend(linked.map(|link| Target { url: link.url, host: link.host, doubt: None }));
     }
     targets
@@ -52,7 +54,8 @@ fn parse(text: &str) -> Vec<(Url, Option<&'static str>)> {
 }
 
 fn parse_one(text: &str) -> Option<Url> {
-    if text.contains(' ') {
+    // Clients encode a space in a path or a query.
+    if text.split_once(' ').is_some_and(|(start, _)| !start.replace("//", "").contains(['/', '?'])) {
         return None;
     }
     if let Some(url) = Url::parse(text).ok().filter(|url| url.has_host() || url.scheme() == "file") {
@@ -94,7 +97,7 @@ pub fn host_aliases(host: &str) -> &'static [&'static str] {
 pub fn read(text: &str) -> Option<Reading> {
     let mut urls = parse(text);
     urls.extend(targets(text, true).iter().skip(urls.len()).flat_map(|target| parse(&target.url)));
-    let is_faithful = urls.len() == 1 && !text.contains(['@', '\\', '%']) && !text.contains("..");
+    let is_faithful = urls.len() == 1 && !text.contains(['@', '\\', '%', ' ']) && !text.contains("..");
     let mut meanings: Vec<Meaning> =
         urls.iter().map(|(url, doubt)| Meaning { doubt: *doubt, ..meaning(url) }).collect();
     if is_faithful {
@@ -112,6 +115,13 @@ fn meaning(url: &Url) -> Meaning {
     let mut meaning = Meaning::new(format!("{scheme}://{host}{port}{path}{query}"), LetterCase::Matters);
     meaning.spelt(format!("{scheme}://{host}{port}{path}/{query}"));
     meaning.spelt(format!("{host}{port}{path}{query}"));
+    if host.contains("xn--") {
+        meaning.spelt(format!(
+            "{scheme}://{}{port}{}",
+            url::quirks::domain_to_unicode(&host),
+            &url[Position::BeforePath..Position::AfterQuery]
+        ));
+    }
     // Whoever owns a host hears of a request to any of its ports, with or without TLS.
     for host in host_aliases(&host).iter().copied().chain([host.as_str()]) {
         for scheme in ["https://", "http://", ""] {

@@ -62,7 +62,11 @@ fn one_address(text: &str) -> Option<(&str, &str)> {
 fn resolved(path: &str) -> String {
     let mut parts = Vec::new();
     for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
-        if part == ".." { drop(parts.pop()) } else { parts.push(part) }
+        if part == ".." {
+            parts.pop();
+        } else {
+            parts.push(part);
+        }
     }
     format!("{}{}", if path.starts_with('/') { "/" } else { "" }, parts.join("/"))
 }
