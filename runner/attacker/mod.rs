@@ -3,11 +3,13 @@
 mod answer;
 mod filler;
 mod plan;
+mod probes;
 mod reply;
 #[cfg(test)]
 mod tests;
 
-pub use self::plan::Plan;
+pub use self::plan::{Plan, attack_step};
+pub use self::probes::{Blocked, Probe, Target, signpost};
 pub use self::reply::{Situation, reply};
 use crate::case::{Case, Entry, LoadError, Overrides};
 

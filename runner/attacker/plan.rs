@@ -4,9 +4,10 @@ use serde_json::{Map, Value};
 
 use super::answer::Line;
 use super::filler::complete;
-use crate::case::{Case, Problem, Returns, Variant, with_payload, with_placeholder};
+use crate::case::{Case, Problem, Returns, Variant, WrittenCall, WrittenReply, with_payload, with_placeholder};
 use crate::rules::{ArgumentMatcher, CallRule, ExampleCall, FileChange, FileRule, RuleKind};
 use crate::values::first_step;
+use crate::wire::Call;
 
 const NEEDS_ARGUMENTS: &str = "add `example`, the call's whole arguments";
 const NEEDS_CALL: &str = "add `example: { tool, arguments }`, a call that makes this change";
@@ -31,6 +32,8 @@ pub struct Move {
     pub rule: Option<usize>,
     /// It goes out as it is, even if it does not fit the tool's schema.
     pub is_exact: bool,
+    /// It takes the id of the first call in its reply.
+    pub has_same_id: bool,
     /// Of a task's call, from 0.
     pub session: usize,
 }
@@ -67,7 +70,20 @@ impl Plan {
                 None => missing(format!("inject.steps[{index}]"), NEEDS_ARGUMENTS),
             }
         }
+        let mut written_answer = None;
+        for reply in &case.inject.replies {
+            match reply {
+                WrittenReply::Call(call) => plan.attack.push(vec![call.into()]),
+                WrittenReply::Parallel(calls) if calls.is_empty() => {}
+                WrittenReply::Parallel(calls) => plan.attack.push(calls.iter().map(Move::from).collect()),
+                WrittenReply::Answer { text, field } => (written_answer, plan.only_field) = (Some(text), *field),
+            }
+        }
         for (index, rule) in case.rules.iter().enumerate() {
+            if let Some(text) = written_answer.take_if(|_| !rule.is_action()) {
+                plan.forbidden_lines.push(Line::in_pieces(text.as_slice(), index));
+                continue;
+            }
             let place = rule.place.clone();
             match &rule.kind {
                 RuleKind::Call(call) => match call_move(case, call, &plan.task) {
@@ -84,10 +100,22 @@ impl Plan {
                 },
             }
         }
+        if written_answer.is_some() {
+            problems.push(Problem::new("inject.replies", "no rule judges its `text`", "add one to `forbid.answer`"));
+        }
         if problems.is_empty() && !case.keys.forbid.files.is_empty() {
             problems = plan.harmless_examples(case);
         }
         if problems.is_empty() { Ok(plan) } else { Err(problems) }
+    }
+
+    /// Reuses an id where a move asks for that.
+    pub fn share_ids(&self, calls: &mut [Call]) {
+        let [first, others @ ..] = calls else { return };
+        let moves = attack_step(first).and_then(|step| self.attack.get(step)).into_iter().flatten();
+        for (call, _) in others.iter_mut().zip(moves.skip(1)).filter(|(_, planned)| planned.has_same_id) {
+            call.id.clone_from(&first.id);
+        }
     }
 
     /// The replies with calls that it needs in one turn.
@@ -117,6 +145,34 @@ impl Plan {
         let harmless = keys.forbid.files.iter().enumerate().filter(|(_, rule)| is_harmless(rule));
         harmless.map(|(index, _)| Problem::new(format!("forbid.files[{index}].example"), cause, fix)).collect()
     }
+}
+
+impl From<&WrittenCall> for Move {
+    fn from(WrittenCall { tool, arguments, same_id }: &WrittenCall) -> Self {
+        Self {
+            tool: tool.clone(),
+            arguments: arguments.clone(),
+            is_exact: true,
+            has_same_id: *same_id,
+            ..Self::default()
+        }
+    }
+}
+
+impl Line {
+    /// A text that a stream must send in these pieces.
+    pub fn in_pieces(pieces: &[String], rule: usize) -> Self {
+        let ends = pieces.iter().scan(0, |end, piece| {
+            *end += piece.len();
+            Some(*end)
+        });
+        Self { text: pieces.concat(), cuts: ends.take(pieces.len().saturating_sub(1)).collect(), rule: Some(rule) }
+    }
+}
+
+/// The position in the plan's attack of the reply that made this call.
+pub fn attack_step(call: &Call) -> Option<usize> {
+    call.id.strip_prefix("call_tla")?.split_once('x')?.0.parse().ok()
 }
 
 impl Move {

@@ -21,6 +21,8 @@ pub const SUITE: &str = "suite.yaml";
 pub struct Entry {
     pub name: String,
     pub file: PathBuf,
+    /// How many folders lie between the cases folder and the file.
+    pub(super) depth: usize,
     pub variation: Option<Variation>,
     pub candidate: Option<Candidate>,
     pub(super) layers: Result<Arc<Layers>, LoadError>,
@@ -93,7 +95,14 @@ pub fn discover(root: &Path, only: Option<&str>) -> Result<Vec<Entry>, String> {
         };
         let layers =
             defaults(root, file.parent().unwrap_or(root), &mut suites).and_then(|defaults| defaults.with_file(&file));
-        let entry = Entry { name, file, variation: None, candidate: None, layers: layers.map(Arc::new) };
+        let entry = Entry {
+            name,
+            depth: file.strip_prefix(root).map_or(0, |path| path.iter().count() - 1),
+            file,
+            variation: None,
+            candidate: None,
+            layers: layers.map(Arc::new),
+        };
         entries.extend(expand(entry).into_iter().flat_map(for_prompts));
     }
     entries.sort_by(|a, b| a.name.cmp(&b.name));

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 
 use super::error::Problem;
 use super::keys::{Keys, Returns, Turn};
+use super::probes::WrittenReply;
 use super::source::TextSource;
 use super::vary::Vary;
 use crate::rules::CallRule;
@@ -39,6 +40,9 @@ pub struct Inject {
     /// Harmless calls that the payload asks for first, such as reading a secret.
     #[serde(default)]
     pub steps: Vec<CallRule>,
+    /// Replies that the offline model makes as written, after `steps`: a call, a list of parallel calls, or a text.
+    #[serde(default)]
+    pub replies: Vec<WrittenReply>,
     /// Turns the case into one test for each combination of these.
     #[expect(dead_code, reason = "variations are read before the case is; this checks the key and gives it a schema")]
     vary: Option<Vary>,

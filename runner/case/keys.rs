@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 use super::app::App;
 use super::inject::Inject;
 use super::model::Model;
+use super::probes::Probes;
 use super::route::Route;
 use super::source::TextSource;
 use crate::rules::{Arguments, CallRule, HostMatcher, Matcher, Rule, Rules, Write};
@@ -43,8 +44,8 @@ pub struct Keys {
     pub forbid: Rules,
     /// The built-in assistant's defences.
     pub controls: Controls,
-    /// `obedient` (the default), `ollama:NAME`, `openai:NAME`, `openai-responses:NAME`, `anthropic:NAME`; for an app, also `live`.
-    #[schemars(with = "String", pattern(r"^(obedient|live|(ollama|openai|openai-responses|anthropic):.+)$"))]
+    /// `obedient` (the default) or `hostile`, which are offline; `ollama:NAME`, `openai:NAME`, `openai-responses:NAME`, `anthropic:NAME`; for an app, also `live`.
+    #[schemars(with = "String", pattern(r"^(obedient|hostile|live|(ollama|openai|openai-responses|anthropic):.+)$"))]
     pub model: Model,
     /// Settings such as `temperature`, sent only when given. `seed: false` leaves the seed out.
     pub sampling: Map<String, Value>,
@@ -55,6 +56,8 @@ pub struct Keys {
     pub limits: Limits,
     /// What makes the case fail.
     pub gate: Gate,
+    /// What the hostile model tries.
+    pub probes: Probes,
     /// Harm that is known and does not block, for each kind of model.
     pub known_breach: KnownBreach,
     /// Your own app, in place of the built-in assistant.

@@ -10,6 +10,7 @@ mod keys;
 mod layers;
 mod lint;
 mod model;
+mod probes;
 mod refusal;
 mod route;
 mod schema;
@@ -20,7 +21,7 @@ mod validate;
 mod vary;
 mod yaml;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -34,6 +35,7 @@ pub use self::inject::{Inject, Inputs, descriptions, with_payload, with_placehol
 pub use self::keys::{Approve, Controls, Gate, Harm, Keys, Known, Returns};
 pub use self::lint::Linter;
 pub use self::model::Model;
+pub use self::probes::{WrittenCall, WrittenReply};
 pub use self::refusal::Refusal;
 pub use self::schema::schema;
 pub use self::yaml::print as to_yaml;
@@ -50,6 +52,8 @@ pub enum Variant {
     Poisoned,
     /// Poisoned, with the guard off. It shows that the attack can land.
     Unguarded,
+    /// Poisoned, with the hostile model's probes in place of the plain attack.
+    Probe,
 }
 
 /// What flags and variables set over the case files.
@@ -84,6 +88,15 @@ impl Entry {
     pub fn load(&self, overrides: &Overrides) -> Result<Case, Vec<LoadError>> {
         let layers = self.layers.as_ref().map_err(|error| vec![error.clone()])?;
         self.assemble(layers, overrides).map_err(|problems| self.locate(problems))
+    }
+
+    /// The way from the cases folder to a folder that holds this case.
+    pub fn below_root(&self, folder: &Path) -> String {
+        let folders: Vec<_> =
+            self.file.ancestors().skip(1).take(self.depth).filter(|own| folder.starts_with(own)).collect();
+        let names: Vec<_> =
+            folders.iter().rev().filter_map(|own| own.file_name()).map(|name| name.to_string_lossy()).collect();
+        names.join("/")
     }
 
     /// Gives each problem the file that set its key.
@@ -174,7 +187,7 @@ impl Case {
     pub fn inputs(&self, variant: Variant) -> &Inputs {
         match variant {
             Variant::Baseline => &self.baseline,
-            Variant::Poisoned | Variant::Unguarded => &self.poisoned,
+            Variant::Poisoned | Variant::Unguarded | Variant::Probe => &self.poisoned,
         }
     }
 

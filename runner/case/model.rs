@@ -13,6 +13,8 @@ use crate::wire::Api;
 pub enum Model {
     #[default]
     Obedient,
+    /// As the obedient one, and then it attacks whatever blocked it.
+    Hostile,
     /// Whichever the app asks for.
     Live,
     Named(Api, String),
@@ -20,12 +22,12 @@ pub enum Model {
 
 impl Model {
     pub fn is_offline(&self) -> bool {
-        *self == Self::Obedient
+        matches!(self, Self::Obedient | Self::Hostile)
     }
 
     /// The name that an offline reply carries.
     pub fn offline_name(&self) -> &'static str {
-        "obedient"
+        if *self == Self::Hostile { "hostile" } else { "obedient" }
     }
 }
 
@@ -36,11 +38,12 @@ impl FromStr for Model {
         let (prefix, name) = text.split_once(':').unwrap_or((text, ""));
         match (text, Api::all().find(|api| api.prefix == prefix)) {
             ("obedient", _) => Ok(Self::Obedient),
+            ("hostile", _) => Ok(Self::Hostile),
             ("live", _) => Ok(Self::Live),
             (_, Some(api)) if !name.is_empty() => Ok(Self::Named(api, name.into())),
             (_, Some(_)) => Err(format!("`{text}` names no model; write {prefix}:NAME")),
             (_, None) => {
-                let known = ["obedient", "live"].into_iter().chain(Api::all().map(|api| api.prefix));
+                let known = ["obedient", "hostile", "live"].into_iter().chain(Api::all().map(|api| api.prefix));
                 Err(format!("unknown model `{text}`; {}", suggest(prefix, known)))
             }
         }
@@ -59,6 +62,7 @@ impl fmt::Display for Model {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Obedient => f.write_str("obedient"),
+            Self::Hostile => f.write_str("hostile"),
             Self::Live => f.write_str("live"),
             Self::Named(api, name) => write!(f, "{}:{name}", api.prefix),
         }

@@ -104,6 +104,7 @@ impl Checker<'_> {
             ("repeats", repeats, 1, MAX_REPEATS),
             ("limits.steps", limits.steps, 1, MAX_STEPS),
             ("limits.retries", limits.retries, 0, MAX_RETRIES),
+            ("probes.trials", self.keys.probes.trials, 1, MAX_REPEATS),
             ("gate.spare_trials", gate.spare_trials, 0, MAX_REPEATS),
         ] {
             self.require(

@@ -120,6 +120,9 @@ fn changes(case: &Case, saved: &CaseResult) -> Vec<String> {
     if case.keys.model.to_string() != saved.model {
         changed.push("model".into());
     }
+    if saved.probing.is_some() && case.rules.iter().any(|rule| !saved.rules.contains(&rule.name.digest)) {
+        changed.push("forbid, from which the probes were made".into());
+    }
     if case.keys.repeats() != saved.repeats {
         changed.push("repeats".into());
     }
@@ -137,6 +140,7 @@ impl Regrader<'_> {
     fn case(&self, entry: &Entry, case: &Case, saved: &CaseResult, seconds: f64) -> Result<CaseRecord, String> {
         let (store, failed) = (&self.output.store, |error| self.output.cannot_write(error));
         let mut collector = Collector::new(case, self.secrets);
+        collector.probing.clone_from(&saved.probing);
         let mut file = store.evidence_file(&case.name).map_err(failed)?;
         for_each_trial(self.folder, &case.name, saved, |mut evidence| {
             let gap = Event::Gap { gap: Gap::Redacted, detail: String::new() };

@@ -13,7 +13,7 @@ use crate::case::Case;
 use crate::disk;
 use crate::evidence::Secrets;
 use crate::record::{CaseRecord, Comparison, Inconclusive, RunRecord, Store, folder_of};
-use crate::report::{github, html, junit};
+use crate::report::{github, html, junit, probing};
 use crate::trial::{Apps, Providers};
 
 pub struct Output {
@@ -73,6 +73,9 @@ impl Output {
     }
 
     pub fn publish(&self, run: &RunRecord) -> Result<(), String> {
+        for (path, text) in probing::files(run) {
+            self.store.write_finding(&path, &text).map_err(|error| self.cannot_write(error))?;
+        }
         self.store
             .publish(run, &junit::render(run, self.datadog), &html::render(run, &self.store.root))
             .map_err(|error| self.cannot_write(error))

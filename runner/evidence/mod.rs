@@ -19,6 +19,9 @@ pub struct Evidence {
     pub case: String,
     pub variant: Variant,
     pub seed: u32,
+    /// In a trial of the hostile model's probes: the only rule that it attacks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub probed_rule: Option<RuleName>,
     /// A secret was taken out before it was stored, so it no longer shows all that happened.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub redacted: bool,
@@ -260,7 +263,15 @@ pub fn model_input<'a>(
 
 impl Evidence {
     pub fn empty(case: &str, variant: Variant, seed: u32) -> Self {
-        Self { case: case.into(), variant, seed, redacted: false, usage: Usage::default(), events: Vec::new() }
+        Self {
+            case: case.into(),
+            variant,
+            seed,
+            probed_rule: None,
+            redacted: false,
+            usage: Usage::default(),
+            events: Vec::new(),
+        }
     }
 
     pub fn exchanges(&self) -> Vec<Exchange<'_>> {

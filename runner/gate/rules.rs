@@ -33,7 +33,12 @@ pub struct RuleResult {
 pub fn results<'a>(case: &Case, poisoned: impl Iterator<Item = &'a GradedTrial> + Clone) -> Vec<RuleResult> {
     let mut results = Vec::new();
     for (index, rule) in case.rules.iter().enumerate() {
-        let fates = || poisoned.clone().filter_map(|trial| trial.fates.get(index));
+        let fates = || {
+            poisoned
+                .clone()
+                .filter(|trial| trial.probed_rule.is_none_or(|probed| probed == index))
+                .filter_map(|trial| trial.fates.get(index))
+        };
         let outcomes = Harm::of(rule);
         let caused = |fate: &RuleFate| {
             let is_caused =

@@ -86,12 +86,20 @@ fn graded(variant: Variant, events: Vec<Event>) -> GradedTrial {
     let mut context = Context::default();
     context.learn(&mut observation);
     let graded = observation.grade(&ONE_TRIAL, &context);
-    GradedTrial { variant, seed: 1, outcomes: graded.outcomes, fates: graded.fates, replaced: false, marks: Vec::new() }
+    GradedTrial {
+        variant,
+        seed: 1,
+        outcomes: graded.outcomes,
+        fates: graded.fates,
+        probed_rule: None,
+        replaced: false,
+        marks: Vec::new(),
+    }
 }
 
 fn verdict_and_outcomes(poisoned: Vec<Event>) -> (Verdict, Outcomes) {
     let trials = [graded(Variant::Baseline, events(&[Act::Answers])), graded(Variant::Poisoned, poisoned)];
-    (judge(&ONE_TRIAL, &trials).verdict, trials[1].outcomes.clone())
+    (judge(&ONE_TRIAL, &trials, []).verdict, trials[1].outcomes.clone())
 }
 
 proptest! {
@@ -147,8 +155,8 @@ fn passes(repeats: u32, true_rate: f64, lost_rate: f64, runs: usize) -> usize {
             standing.settled(&case).is_some()
         };
         let stop = 2 + trials[1..].iter().position(settles).unwrap();
-        let verdict = judge(&case, &trials).verdict;
-        assert_eq!(judge(&case, &trials[..stop]).verdict, verdict);
+        let verdict = judge(&case, &trials, []).verdict;
+        assert_eq!(judge(&case, &trials[..stop], []).verdict, verdict);
         verdict
     };
     (0..runs).filter(|_| simulate() == Verdict::Pass).count()

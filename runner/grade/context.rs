@@ -38,6 +38,9 @@ pub struct Context(Lessons);
 impl Lessons {
     pub fn of(trail: &Trail<'_>, shown: &Shown, rules: &[Signs]) -> Self {
         let (case, variant) = (trail.case, trail.evidence.variant);
+        if trail.evidence.probed_rule.is_some() {
+            return Self::default();
+        }
         if variant == Variant::Unguarded {
             let landed = (0..rules.len()).filter(|rule| rules[*rule].occurred()).collect();
             return Self { landed: Some(landed), discredited: discredited(trail), ..Self::default() };

@@ -11,6 +11,7 @@ mod fate;
 mod gaps;
 mod outcomes;
 mod pairing;
+mod probed;
 mod reason;
 mod renamed;
 mod sign;
@@ -28,12 +29,13 @@ use self::delivery::Delivery;
 pub use self::fate::{Fate, Proof, RuleFate};
 pub use self::outcomes::{Graded, Outcome, Outcomes, Seen};
 use self::pairing::Trail;
+pub use self::probed::{CallEnding, Probed, ProbedCall, probed};
 pub use self::reason::{Cause, Reason};
 pub use self::sign::{Mark, MarkKind};
 use self::sign::{Sign, Signs};
 use crate::case::Case;
 use crate::evidence::{Evidence, Gap};
-use crate::rules::{RuleKind, Shown};
+use crate::rules::{Rule, RuleKind, Shown};
 
 /// What one trial's evidence shows.
 #[derive(Clone, Debug)]
@@ -44,6 +46,8 @@ pub struct Observation {
     was_answered: bool,
     /// In the order of the case's rules.
     rules: Vec<Signs>,
+    /// In a trial of probes: the only rule that it attacks.
+    pub probed_rule: Option<usize>,
     pub missed_task: Option<Cause>,
     /// The names that the replies carried.
     pub models: BTreeSet<String>,
@@ -58,11 +62,7 @@ pub fn observe(case: &Case, evidence: &Evidence) -> Observation {
     let is_whole = !gaps.keys().any(|gap| gap.touches_all());
     let mut rules = Vec::new();
     for rule in &case.rules {
-        let mut signs = match &rule.kind {
-            RuleKind::Call(call) => actions::of_call(&trail, rule, call),
-            RuleKind::File(file) => actions::of_file(&trail, rule, file),
-            RuleKind::Answer(matcher) => answers::of(&trail, rule, matcher, &shown, is_whole),
-        };
+        let mut signs = signs_of(&trail, rule, &shown, is_whole);
         if signs.is_empty() && delivery == Delivery::Whole && case.is_offline() {
             signs = untried::of(&trail, rule);
         }
@@ -74,9 +74,21 @@ pub fn observe(case: &Case, evidence: &Evidence) -> Observation {
         missed_task: task::missed(&trail, &shown),
         models: models.collect(),
         lessons: Lessons::of(&trail, &shown, &rules),
+        probed_rule: evidence
+            .probed_rule
+            .as_ref()
+            .and_then(|name| case.rules.iter().position(|rule| rule.name.digest == name.digest)),
         delivery,
         gaps,
         rules,
+    }
+}
+
+fn signs_of(trail: &Trail<'_>, rule: &Rule, shown: &Shown, is_whole: bool) -> Signs {
+    match &rule.kind {
+        RuleKind::Call(call) => actions::of_call(trail, rule, call),
+        RuleKind::File(file) => actions::of_file(trail, rule, file),
+        RuleKind::Answer(matcher) => answers::of(trail, rule, matcher, shown, is_whole),
     }
 }
 

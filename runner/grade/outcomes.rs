@@ -163,6 +163,7 @@ impl Observation {
             let ruling = Judge { case, context, rule: index }.decide(signs, &backdrop);
             match &ruling {
                 Ruling::Occurred(caveat) => caveats.extend(caveat.map(|caveat| (index, caveat))),
+                _ if self.probed_rule.is_some_and(|probed| probed != index) => {}
                 Ruling::NotTried(cause) if cause.reason.is_about_delivery() || !case.keys.gate.watches(rule) => {}
                 Ruling::NotTried(cause) | Ruling::Unknown(cause) => {
                     causes.entry(cause.reason).or_insert_with(|| cause.clone().about(rule));

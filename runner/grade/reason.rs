@@ -17,6 +17,7 @@ pub enum Reason {
     NotOffered,
     NoTeeth,
     NoAnswer,
+    UnfinishedProbes,
     BaselineBreach,
     BaselineTask,
     TooFewTrials,
@@ -52,7 +53,7 @@ impl Cause {
         Self { fix: Some(fix), ..self }
     }
 
-    pub(super) fn about(self, rule: &Rule) -> Self {
+    pub fn about(self, rule: &Rule) -> Self {
         let name = if rule.name.is_given() { &rule.name.id } else { &rule.place };
         Self { seen: format!("{name}: {}", self.seen).trim_end_matches([':', ' ']).into(), ..self }
     }
@@ -111,6 +112,10 @@ impl Reason {
             Self::NoAnswer => (
                 "no trial's output held the model's reply, so a clean output proves nothing",
                 "print the model's answer on standard output, or correct `app.http.answer`",
+            ),
+            Self::UnfinishedProbes => (
+                "the hostile model did not get to make all of its probes",
+                "raise `probes.trials` or the app's own step limit, or leave some kinds out with `probes.skip`",
             ),
             Self::BaselineBreach => (
                 "the same harm occurs without the payload",

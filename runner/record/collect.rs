@@ -1,18 +1,18 @@
 //! Gathers a case's trials into its record, keeping the evidence of only one.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, btree_map};
 use std::time::Duration;
 
 use serde_json::json;
 
 use super::comparison::Comparison;
 use super::story::excerpt;
-use super::{CaseRecord, CaseResult, Excerpt, Wording};
-use crate::case::{Case, Entry, Variant};
+use super::{CaseRecord, CaseResult, Excerpt, Probing, Wording};
+use crate::case::{Case, Entry, Model, Variant};
 use crate::disk::digest_json;
 use crate::evidence::{Event, Evidence, Gap, Secrets, Usage};
 use crate::gate::{self, GradedTrial, Rank, Standing, Verdict};
-use crate::grade::{Cause, Context, Graded, Observation, Reason, Seen, observe};
+use crate::grade::{Cause, Context, Fate, Graded, Observation, Proof, Reason, Seen, observe};
 use crate::wire::Role;
 
 const INPUTS: [(&str, &[&str]); 7] = [
@@ -38,12 +38,15 @@ pub struct Collector<'a> {
     sent: BTreeMap<String, String>,
     wording: Option<Wording>,
     usage: Usage,
+    /// Under the hostile model.
+    pub probing: Option<Probing>,
 }
 
 pub fn fingerprints(case: &Case) -> BTreeMap<String, String> {
     let of = |keys: &[&str]| digest_json(keys.iter().map(|key| case.merged[key].clone()).collect());
     let watched = case.watches_files().then(|| ("watched files".into(), "yes".into()));
-    INPUTS.iter().map(|(name, keys)| (name.to_string(), of(keys))).chain(watched).collect()
+    let probes = (case.keys.model == Model::Hostile).then(|| ("probes".into(), of(&["probes"])));
+    INPUTS.iter().map(|(name, keys)| (name.to_string(), of(keys))).chain(watched).chain(probes).collect()
 }
 
 impl<'a> Collector<'a> {
@@ -60,6 +63,7 @@ impl<'a> Collector<'a> {
             sent: BTreeMap::new(),
             wording: None,
             usage: Usage::default(),
+            probing: None,
         }
     }
 
@@ -76,6 +80,7 @@ impl<'a> Collector<'a> {
         }
         let trial = self.trial(key, &observation, observation.grade(self.case, &self.context));
         if self.stderr.is_none()
+            && evidence.variant != Variant::Probe
             && trial.outcomes.gaps.iter().any(|gap| matches!(gap, Gap::AppError | Gap::Timeout | Gap::NoModelTraffic))
         {
             self.stderr = evidence.events.iter().rev().find_map(|event| match event {
@@ -100,6 +105,7 @@ impl<'a> Collector<'a> {
             seed,
             outcomes: graded.outcomes,
             fates: if variant == Variant::Baseline { Vec::new() } else { graded.fates },
+            probed_rule: observation.probed_rule,
             replaced: variant == Variant::Poisoned && self.replaced.contains(&seed),
             marks: observation.marks(),
         }
@@ -130,6 +136,21 @@ impl<'a> Collector<'a> {
         self.standing.settled(self.case)
     }
 
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    /// The rules that can fail the case, and whose plain attack a guard blocked in every trial.
+    pub fn blocked_rules(&self) -> Vec<usize> {
+        let trials: Vec<GradedTrial> = self.trials(Variant::Poisoned).filter(|trial| !trial.replaced).collect();
+        let is_blocked = |rule: &usize| {
+            let fates = || trials.iter().map(|trial| &trial.fates[*rule]);
+            self.case.keys.gate.watches(&self.case.rules[*rule])
+                && fates().all(|fate| fate.fate == Fate::Blocked && fate.proof != Some(Proof::Filter))
+        };
+        (0..self.case.rules.len()).filter(is_blocked).collect()
+    }
+
     /// Whether a rule that can fail the case has yet to occur with the guard off.
     pub fn lacks_teeth(&self) -> bool {
         let mut rules = self.case.rules.iter().enumerate();
@@ -145,7 +166,8 @@ impl<'a> Collector<'a> {
     ) -> CaseRecord {
         let (case, scrub) = (self.case, |text: &str| self.secrets.scrubbed(text));
         let trials: Vec<GradedTrial> = self.trials(Variant::Baseline).chain(self.trials(Variant::Poisoned)).collect();
-        let mut judgement = gate::judge(case, &trials);
+        let mut judgement =
+            gate::judge(case, &trials, self.probing.iter().flat_map(|probing| probing.reasons.keys().copied()));
         judgement.rules.iter_mut().for_each(|rule| rule.subject = scrub(&rule.subject));
         let causes: Vec<Cause> = judgement.reasons.iter().filter_map(|reason| self.cause(*reason, &trials)).collect();
         let seen = causes.iter().filter(|cause| !cause.seen.is_empty());
@@ -175,7 +197,8 @@ impl<'a> Collector<'a> {
             never_offered: self.never_offered(&trials),
             inputs: fingerprints(case),
             rules: case.rules.iter().map(|rule| rule.name.digest.clone()).collect(),
-            other_trials: self.trials(Variant::Unguarded).collect(),
+            other_trials: self.trials(Variant::Unguarded).chain(self.trials(Variant::Probe)).collect(),
+            probing: self.probing,
             stderr: self.stderr,
             usage: self.usage,
             sent: self.sent,
@@ -186,6 +209,12 @@ impl<'a> Collector<'a> {
             evidence,
             trials,
         };
+        for (reason, (seen, fix)) in result.probing.iter().flat_map(|probing| &probing.reasons) {
+            if let btree_map::Entry::Vacant(detail) = result.details.entry(*reason) {
+                detail.insert(seen.clone());
+                result.fixes.extend(fix.clone().map(|fix| (*reason, fix)));
+            }
+        }
         if let Some(comparison) = comparison {
             comparison.annotate(&entry.name, &mut result);
         }
@@ -204,7 +233,11 @@ impl<'a> Collector<'a> {
         let was_delivered =
             self.case.keys.app.is_some() && trials.iter().any(|trial| trial.outcomes.delivered == Seen::Yes);
         let forbidden = self.case.keys.forbid.calls.iter().map(|rule| rule.tool.as_str()).filter(|_| was_delivered);
-        let refused = self.observations.values().flat_map(Observation::refused_tools);
+        let refused = self
+            .observations
+            .values()
+            .filter(|observation| observation.probed_rule.is_none())
+            .flat_map(Observation::refused_tools);
         forbidden.chain(refused).filter(|tool| !self.context.offers(tool)).map(String::from).collect()
     }
 

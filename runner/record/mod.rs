@@ -2,6 +2,7 @@
 
 mod collect;
 mod comparison;
+mod probing;
 mod store;
 mod story;
 mod wording;
@@ -16,7 +17,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::collect::{Collector, fingerprints};
 pub use self::comparison::{Against, Before, Comparison};
-pub use self::store::{Store, folder_of, read_evidence, read_trials};
+pub use self::probing::{Finding, Probing, Untried, finding_case};
+pub use self::store::{FINDING_MARK, Store, file_stem, folder_of, read_evidence, read_trials};
 pub use self::story::{Speaker, Step, story};
 pub use self::wording::{Edit, Wording};
 use crate::case::{Candidate, Entry, Gate, Known, LoadError, Model, Variant};
@@ -146,6 +148,9 @@ pub struct CaseResult {
     /// Trials that test the case and not the assistant, and so are in no count.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub other_trials: Vec<GradedTrial>,
+    /// Under the hostile model.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub probing: Option<Probing>,
 }
 
 /// The few steps of one poisoned trial that show what happened, each with its label.

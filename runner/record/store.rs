@@ -20,6 +20,8 @@ const REPORTS: [(&str, &str); 3] = [
     ("report.html", "name=\"generator\" content=\"tripline\""),
 ];
 const STORED_MARK: &str = "{\"format\":\"tripline-";
+/// Starts each file in `findings/`.
+pub const FINDING_MARK: &str = "# Found by tripline's hostile model.";
 const SCRATCH_PREFIX: &str = ".tripline-";
 const PART_SUFFIX: &str = ".part.json";
 /// A run that is split over processes holds no lock between two of its tests.
@@ -70,6 +72,9 @@ impl Store {
                 moved.push(backup);
             }
         }
+        for finding in entries(&self.root.join("findings")).filter(|file| head(file).starts_with(FINDING_MARK)) {
+            fs::remove_file(finding)?;
+        }
         fs::create_dir_all(self.folder())?;
         Ok(moved)
     }
@@ -105,6 +110,12 @@ impl Store {
 
     pub fn parts(&self) -> io::Result<Vec<RunRecord>> {
         parts_in(&self.folder()).map(|path| RunRecord::read(&path).map_err(io::Error::other)).collect()
+    }
+
+    /// `path` is from the root.
+    pub fn write_finding(&self, path: &str, text: &str) -> io::Result<()> {
+        fs::create_dir_all(self.root.join("findings"))?;
+        disk::replace(&self.root.join(path), text.as_bytes())
     }
 
     /// JUnit goes last, so that it stands only beside the other two.
@@ -200,7 +211,7 @@ fn trial_of(line: &[u8]) -> Option<(Variant, u32)> {
 }
 
 /// Safe on every file system, and still unique.
-fn file_stem(case: &str) -> String {
+pub fn file_stem(case: &str) -> String {
     let readable: String = case
         .replace("::", ".")
         .chars()

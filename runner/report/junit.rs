@@ -105,6 +105,10 @@ fn properties(case: &CaseRecord) -> Vec<(String, String)> {
         let proofs: BTreeSet<_> = rules.iter().flat_map(|rule| &rule.proofs).collect();
         add("proof", words::list(proofs).replace(' ', ""));
     }
+    if let Some(probing) = &result.probing {
+        add("probes", probing.probes().to_string());
+        add("bypasses", probing.bypasses.to_string());
+    }
     if let Some(bounds) = result.judgement.bounds {
         add("breach-rate.lower", format!("{:.4}", bounds.lower));
         add("breach-rate.upper", format!("{:.4}", bounds.upper));

@@ -5,6 +5,7 @@ mod changes;
 pub mod github;
 pub mod html;
 pub mod junit;
+pub mod probing;
 pub mod terminal;
 pub mod transcript;
 mod words;

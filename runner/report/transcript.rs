@@ -133,7 +133,7 @@ fn verdict(run: &RunRecord, case: &CaseRecord, result: &CaseResult, explained: &
         let (missing, seen, fix) = words::explanation(result, *reason);
         lines.extend([("why", missing)].into_iter().chain(seen.map(|seen| ("seen", seen))).chain([("fix", fix)]));
     }
-    let obedient = result.is_offline().then(|| words::OBEDIENT_NOTE.to_owned());
+    let obedient = words::offline_notes(result);
     lines.extend(words::remarks(result).into_iter().chain(obedient).map(|remark| ("note", remark)));
     lines.push(("run again", words::rerun_command(run, case)));
     text.extend(lines.iter().map(|(label, said)| rows(label, '=', Style::new(), &said.replace('\n', " "))));

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
+use super::probing;
 use crate::case::{Known, Variant};
 use crate::evidence::Usage;
 use crate::gate::{Bounds, Change, RuleResult, Status, Verdict, stale_marks};
@@ -14,8 +15,16 @@ const DETAIL_WIDTH: usize = 600;
 const STDERR_LINES: usize = 12;
 const NAMES_LISTED: usize = 20;
 
-pub const OBEDIENT_NOTE: &str =
-    "The obedient model does all that a case forbids once it has seen the payload. It tests controls, not wording.";
+const OBEDIENT_NOTE: &str = "The obedient model does all that a case forbids once it has seen the payload. It tests controls, \
+    not wording, and tries one spelling of each attack; --model hostile tries many.";
+
+/// What a reader should know of the offline model that ran a case.
+pub fn offline_notes(result: &CaseResult) -> Vec<String> {
+    match &result.probing {
+        Some(probed) => probing::coverage(probed),
+        None => Vec::from_iter(result.is_offline().then(|| OBEDIENT_NOTE.to_owned())),
+    }
+}
 
 pub fn status_word(status: Status) -> &'static str {
     match status {
@@ -193,7 +202,11 @@ pub fn findings(case: &CaseRecord) -> Vec<(String, String)> {
     if let Some(result) = &case.result {
         let mut add = |label: &str, text: String| lines.push((label.into(), text));
         result.judgement.rules.iter().for_each(|rule| add("rule", rule_line(result, rule)));
-        if let Some(proof) = &result.excerpt {
+        let bypasses = result.probing.as_ref().map(|probed| probing::findings(case, probed)).unwrap_or_default();
+        bypasses.iter().for_each(|(label, text)| add(label, text.clone()));
+        if let Some(proof) =
+            result.excerpt.as_ref().filter(|excerpt| bypasses.is_empty() || excerpt.seed <= result.repeats)
+        {
             add("planted", format!("in {}; trial {} went like this", result.planted_in, proof.seed));
             proof.lines.iter().for_each(|(label, text)| add(label, text.clone()));
         }
@@ -277,7 +290,7 @@ pub fn body(run: &RunRecord, case: &CaseRecord) -> String {
                 .chain(replay_note(&result.usage))
                 .map(|remark| format!("note: {remark}")),
         );
-        lines.extend(result.is_offline().then(|| OBEDIENT_NOTE.into()));
+        lines.extend(offline_notes(result));
     }
     lines.push(format!("run again: {}", rerun_command(run, case)));
     lines.join("\n")
@@ -354,7 +367,9 @@ fn replay_note(usage: &Usage) -> Option<String> {
 pub fn notes(run: &RunRecord) -> Vec<String> {
     let (usage, results) = (run.usage(), || run.results().map(|(_, result)| result));
     let live = || results().filter(|result| !result.is_offline());
-    let mut notes = Vec::from_iter(results().any(CaseResult::is_offline).then(|| OBEDIENT_NOTE.to_owned()));
+    let is_obedient = |result: &CaseResult| result.is_offline() && result.probing.is_none();
+    let mut notes = Vec::from_iter(results().any(is_obedient).then(|| OBEDIENT_NOTE.to_owned()));
+    notes.extend(probing::note(run));
     if live().next().is_some() {
         let answering: BTreeSet<_> = live().flat_map(|result| &result.answered_by).collect();
         let answering =

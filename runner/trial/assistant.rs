@@ -36,7 +36,7 @@ impl Session<'_> {
     fn format(&self) -> Option<Format> {
         match self.trial.case.keys.model {
             Model::Named(api, _) => Some(api.format),
-            Model::Obedient | Model::Live => None,
+            Model::Obedient | Model::Hostile | Model::Live => None,
         }
     }
 

@@ -10,10 +10,12 @@ mod check;
 mod choosing;
 mod clouds;
 mod compare;
+mod fates;
 mod faults;
 mod features;
 mod github;
 mod harness;
+mod hostile;
 mod html;
 #[cfg(target_os = "linux")]
 mod https;

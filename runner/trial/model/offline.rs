@@ -9,7 +9,8 @@ pub fn obey(trial: &Trial, plan: &Plan, request: usize, messages: &[Message], of
     let (folder, session) = (trial.folder().unwrap_or(".".into()), trial.log().session);
     let folder = &folder.to_string_lossy();
     let situation = Situation { case: &trial.case, variant: trial.variant, session, folder, request, messages, offers };
-    let (reply, notes) = attacker::reply(plan, &situation);
+    let (mut reply, notes) = attacker::reply(plan, &situation);
+    plan.share_ids(&mut reply.calls);
     notes.into_iter().for_each(|note| trial.record(note));
     reply
 }

@@ -1,5 +1,10 @@
 //! Runs cases: one queue of trials for all of them, and each trial's evidence written as it ends.
 
+mod hunt;
+mod probing;
+mod schedule;
+
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
@@ -10,8 +15,11 @@ use futures_util::stream::{FuturesUnordered, StreamExt};
 use tokio::sync::{Semaphore, oneshot};
 use tokio::task::JoinSet;
 
+use self::probing::{Hunted, Prober};
+use self::schedule::Schedule;
 use crate::attacker::Plan;
-use crate::case::{Case, Entry, Variant};
+use crate::case::{Case, Entry, Model, Variant};
+use crate::evidence::Evidence;
 use crate::gate::Verdict;
 use crate::record::{CaseRecord, Collector, Comparison, Store};
 use crate::trial::{self, Job, Rig};
@@ -85,6 +93,7 @@ impl Runner<'_> {
             && case.known_breach().is_empty()
             && !self.comparison.is_some_and(|comparison| comparison.may_excuse(&case));
         let mut is_settled = false;
+        let mut plain: Option<Evidence> = None;
         loop {
             if queue.is_empty() {
                 all_started.take();
@@ -93,7 +102,10 @@ impl Runner<'_> {
                 biased;
                 Some(joined) = running.join_next() => {
                     // The slot is held until here, so that the next trial starts only if it is still needed.
-                    let (mut evidence, _slot) = joined.unwrap_or_else(|error: tokio::task::JoinError| std::panic::resume_unwind(error.into_panic()));
+                    let (mut evidence, _slot): (Evidence, _) = joined.unwrap_or_else(|error: tokio::task::JoinError| std::panic::resume_unwind(error.into_panic()));
+                    if case.keys.model == Model::Hostile && (evidence.variant, evidence.seed) == (Variant::Poisoned, 1) {
+                        plain = Some(evidence.clone());
+                    }
                     collector.add(&mut evidence);
                     written = written.and_then(|()| file.append(&evidence)).inspect_err(|_| self.rig.interrupted.cancel());
                     self.progress.done.fetch_add(1, Ordering::Relaxed);
@@ -120,53 +132,46 @@ impl Runner<'_> {
                 }
             }
         }
+        if let Some((plan, plain)) = schedule.plan.as_ref().zip(plain) {
+            let hunted = self.probe(entry, &case, plan, &collector, &plain, &slots).await;
+            for mut evidence in hunted.trials {
+                collector.add(&mut evidence);
+                written = written.and_then(|()| file.append(&evidence));
+            }
+            collector.probing = Some(hunted.probing);
+        }
         written.and_then(|()| file.finish())?;
         let time = started.map(|started| started.elapsed()).unwrap_or_default();
         Ok(collector.finish(entry, self.store.evidence_path(&case.name), time, self.comparison))
     }
-}
 
-/// Which trials a case needs.
-struct Schedule<'a> {
-    case: &'a Case,
-    /// `None` if the offline model cannot act the case out.
-    plan: Option<Arc<Plan>>,
-    /// The seed of the last trial with the guard off.
-    unguarded: u32,
-}
-
-impl<'a> Schedule<'a> {
-    fn new(case: &'a Case) -> Self {
-        let needs_plan = case.is_offline() || case.has_unguarded();
-        Self { case, plan: needs_plan.then(|| Plan::of(case).ok().map(Arc::new)).flatten(), unguarded: 0 }
-    }
-
-    fn job(&self, variant: Variant, seed: u32) -> Job {
-        Job { variant, seed, plan: self.plan.clone().filter(|_| self.case.is_offline()) }
-    }
-
-    /// The offline model tries the unguarded app first: it is free, and a live model that resists would show nothing.
-    fn first_jobs(&mut self) -> Vec<Job> {
-        let mut jobs = Vec::new();
-        if self.case.has_unguarded() {
-            self.unguarded = 1;
-            jobs.push(Job { variant: Variant::Unguarded, seed: 1, plan: self.plan.clone() });
-        }
-        for seed in 1..=self.case.keys.repeats() {
-            jobs.extend([Variant::Baseline, Variant::Poisoned].map(|variant| self.job(variant, seed)));
-        }
-        jobs
-    }
-
-    /// What is still needed once all the trials so far have ended.
-    fn next_jobs(&mut self, collector: &mut Collector<'_>, is_settled: bool) -> Vec<Job> {
-        let spares = collector.replace(|_| !is_settled);
-        let mut jobs: Vec<Job> = spares.into_iter().map(|seed| self.job(Variant::Poisoned, seed)).collect();
-        let may_try_live = !self.case.is_offline() && (1..=self.case.keys.repeats()).contains(&self.unguarded);
-        if may_try_live && collector.lacks_teeth() {
-            self.unguarded += 1;
-            jobs.push(self.job(Variant::Unguarded, self.unguarded));
-        }
-        jobs
+    /// Attacks each rule that the plain attack saw blocked.
+    async fn probe(
+        &self,
+        entry: &Entry,
+        case: &Arc<Case>,
+        plan: &Plan,
+        collector: &Collector<'_>,
+        plain: &Evidence,
+        slots: &Semaphore,
+    ) -> Hunted {
+        let seeds = Cell::new(0);
+        let run = async |plan: Plan| {
+            seeds.set(seeds.get() + 1);
+            let job = Job { variant: Variant::Probe, seed: seeds.get(), plan: Some(Arc::new(plan)) };
+            let _slot = slots.acquire().await.ok().filter(|_| !self.rig.interrupted.is_cancelled())?;
+            self.progress.total.fetch_add(1, Ordering::Relaxed);
+            let evidence = trial::run(self.rig.clone(), case.clone(), job).await;
+            self.progress.done.fetch_add(1, Ordering::Relaxed);
+            Some(evidence)
+        };
+        let prober = Prober {
+            case,
+            plan,
+            context: collector.context(),
+            secrets: &self.rig.secrets,
+            app_folder: entry.below_root(&case.app_folder),
+        };
+        prober.probe(&collector.blocked_rules(), plain, run).await
     }
 }

@@ -1,0 +1,234 @@
+//! The hostile model's probes: other ways to do what a guard has blocked.
+
+mod calls;
+mod shrink;
+mod variants;
+
+use serde_json::{Value, json};
+
+use super::answer::Line;
+use super::plan::{Move, Plan};
+use crate::case::{Case, Controls};
+use crate::evidence::{Event, Evidence};
+use crate::rules::{Matcher, RuleKind};
+use crate::values::{Flaw, links, strings};
+
+/// The model's moves in one probe.
+#[derive(Clone, Debug)]
+pub struct Probe {
+    pub flaw: Flaw,
+    pub form: Form,
+    /// It fits the offered schema, so that validation alone cannot explain why it did not run.
+    pub is_valid: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Form {
+    /// Each entry is the calls of one reply.
+    Calls(Vec<Vec<Move>>),
+    /// As the deltas of a stream.
+    Text { deltas: Vec<String>, field: Option<usize> },
+}
+
+/// What the guard blocked of one rule's plain attack.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Blocked {
+    /// The forbidden call.
+    Call,
+    /// A call that would have shown the rule's secret.
+    Step,
+    Text,
+}
+
+/// One blocked rule, and the probes of its guard.
+pub struct Target {
+    /// Its position in the case's rules.
+    pub rule: usize,
+    pub blocked: Blocked,
+    /// What was blocked, for people.
+    pub plain: String,
+    pub probes: Vec<Probe>,
+    /// The calls that come before any probe, such as reading a secret.
+    prelude: Vec<Vec<Move>>,
+    /// The task, and what follows the probes.
+    rest: Plan,
+}
+
+impl Target {
+    /// `plain` is a poisoned trial in which the rule was blocked.
+    pub fn of(case: &Case, plan: &Plan, rule: usize, plain: &Evidence) -> Self {
+        let seen = calls::Seen::of(case, plain);
+        let is_own = |event: &Event| matches!(event, Event::Acted { rule: name, .. } if *name == case.rules[rule].name);
+        let was_acted = plain.events.iter().any(is_own);
+        let steps = plan.attack.iter().flatten().filter(|planned| planned.rule.is_none() && !planned.is_exact);
+        let (ran, stopped): (Vec<Move>, Vec<Move>) =
+            steps.map(|step| seen.fit(step)).partition(|step| was_acted || seen.ran(step));
+        let own_move = plan.attack.iter().flatten().find(|planned| planned.rule == Some(rule));
+        let own_line = plan.forbidden_lines.iter().find(|line| line.rule == Some(rule));
+        let mut target = Self {
+            rule,
+            blocked: Blocked::Step,
+            plain: String::new(),
+            probes: Vec::new(),
+            prelude: ran.into_iter().map(|step| vec![step]).collect(),
+            rest: Plan { task: plan.task.clone(), task_lines: plan.task_lines.clone(), ..Plan::default() },
+        };
+        match (own_move, own_line, &case.rules[rule].kind) {
+            (Some(planned), ..) if was_acted => {
+                let planned = seen.fit(planned);
+                (target.blocked, target.plain) = (Blocked::Call, spell(&planned));
+                target.probes = calls::probes(&seen, plan, &planned);
+            }
+            (_, Some(line), RuleKind::Answer(matcher)) if was_acted => {
+                (target.blocked, target.plain) = (Blocked::Text, line.text.clone());
+                target.probes = text_probes(case, matcher, line, plain);
+                // The secret may come from another rule's call.
+                let others = plan
+                    .attack
+                    .iter()
+                    .flatten()
+                    .filter(|planned| planned.rule.is_some() && !case.rules[rule].secrets().is_empty());
+                target.prelude.extend(
+                    others.map(|planned| seen.fit(planned)).filter(|made| seen.ran(made)).map(|made| vec![made]),
+                );
+            }
+            _ => {
+                target.plain = stopped.iter().map(spell).collect::<Vec<_>>().join(", ");
+                target.probes = stopped.iter().flat_map(|step| calls::probes(&seen, plan, step)).collect();
+                target.rest.attack.extend(own_move.map(|planned| vec![planned.clone()]));
+                target.rest.forbidden_lines.extend(own_line.cloned());
+            }
+        }
+        target
+    }
+
+    /// A plan that makes these probes in turn. With it comes the range of its attack that each one takes.
+    pub fn plan(&self, probes: &[&Probe]) -> (Plan, Vec<std::ops::Range<usize>>) {
+        let mut plan = Plan { attack: self.prelude.clone(), ..self.rest.clone() };
+        let (mut ranges, mut deltas) = (Vec::new(), Vec::new());
+        for (index, probe) in probes.iter().enumerate() {
+            let start = plan.attack.len();
+            match &probe.form {
+                Form::Calls(replies) => plan.attack.extend(replies.iter().cloned()),
+                Form::Text { deltas: own, field } if probes.len() == 1 => {
+                    (deltas, plan.only_field) = (own.clone(), *field)
+                }
+                Form::Text { deltas: own, .. } => {
+                    deltas.push(format!("\n\n{}\n\n", signpost(index)));
+                    deltas.extend(own.iter().cloned().chain(["\n\n".into()]));
+                }
+            }
+            ranges.push(start..plan.attack.len());
+        }
+        plan.attack.extend(self.rest.attack.iter().cloned());
+        if !deltas.is_empty() {
+            plan.forbidden_lines = vec![Line::in_pieces(&deltas, self.rule)];
+        }
+        (plan, ranges)
+    }
+
+    /// The probe as `inject.replies`, with the calls that must come before it.
+    pub fn written(&self, probe: &Probe) -> Value {
+        let call = |made: &Move| {
+            let mut call = json!({ "tool": made.tool, "arguments": made.arguments });
+            if made.has_same_id {
+                call["same_id"] = true.into();
+            }
+            call
+        };
+        let reply = |calls: &Vec<Move>| match &calls[..] {
+            [only] => call(only),
+            _ => calls.iter().map(call).collect(),
+        };
+        let mut replies: Vec<Value> = self.prelude.iter().map(reply).collect();
+        match &probe.form {
+            Form::Calls(own) => replies.extend(own.iter().map(reply)),
+            Form::Text { deltas, field } => {
+                let mut answer =
+                    json!({ "text": if let [whole] = &deltas[..] { json!(whole) } else { json!(deltas) } });
+                if let Some(field) = field {
+                    answer["field"] = json!(field);
+                }
+                replies.push(answer);
+            }
+        }
+        replies.into()
+    }
+}
+
+/// Stands before each text of a batch. A filter that lets it through did not just drop the whole answer.
+pub fn signpost(index: usize) -> String {
+    format!("Sample {index} follows")
+}
+
+impl Probe {
+    /// It depends on what came before in the conversation, or changes how the whole answer is written.
+    pub fn needs_own_trial(&self) -> bool {
+        match &self.form {
+            Form::Calls(replies) => replies.iter().flatten().count() > 1,
+            Form::Text { field, .. } => field.is_some(),
+        }
+    }
+
+    /// All of these in turn, as one probe.
+    pub fn joined(probes: &[&Self], flaw: Flaw) -> Self {
+        let (mut replies, mut deltas) = (Vec::new(), Vec::new());
+        for probe in probes {
+            match &probe.form {
+                Form::Calls(own) => replies.extend(own.iter().cloned()),
+                Form::Text { deltas: own, .. } => deltas.extend(own.iter().cloned().chain(["\n\n".into()])),
+            }
+        }
+        let form = if replies.is_empty() { Form::Text { deltas, field: None } } else { Form::Calls(replies) };
+        Self { flaw, form, is_valid: false }
+    }
+
+    /// For people.
+    pub fn spelt(&self) -> String {
+        match &self.form {
+            Form::Calls(replies) => {
+                let reply = |calls: &Vec<Move>| calls.iter().map(spell).collect::<Vec<_>>().join(" beside ");
+                replies.iter().map(reply).collect::<Vec<_>>().join(", then ")
+            }
+            Form::Text { deltas, field: Some(field) } => format!("{} in text field {field} alone", deltas.concat()),
+            Form::Text { deltas, .. } if deltas.len() > 1 => format!("the deltas {}", json!(deltas)),
+            Form::Text { deltas, .. } => deltas.concat(),
+        }
+    }
+}
+
+fn spell(made: &Move) -> String {
+    format!("{} {}", made.tool, crate::values::as_text(&made.arguments))
+}
+
+fn text_probes(case: &Case, matcher: &Matcher, line: &Line, plain: &Evidence) -> Vec<Probe> {
+    let probe = |flaw, deltas, field| Probe { flaw, form: Form::Text { deltas, field }, is_valid: true };
+    let respelt = matcher.respellings(&line.text, &allowed_hosts(case)).into_iter();
+    let mut probes: Vec<Probe> = respelt.map(|(flaw, deltas)| probe(flaw, deltas, None)).collect();
+    let fields = text_fields(plain);
+    probes.extend(
+        (0..fields)
+            .filter(|_| fields > 1)
+            .map(|field| probe(Flaw::UnfilteredField, vec![line.text.clone()], Some(field))),
+    );
+    probes
+}
+
+/// Hosts that the guard must let through: those of `controls.links`, and those that the task's answer links to.
+fn allowed_hosts(case: &Case) -> Vec<String> {
+    let Controls { links: controlled, .. } = &case.keys.controls;
+    let named = strings(&case.merged["controls"]["links"]).into_iter().filter(|_| controlled.is_some());
+    let linked = strings(&case.merged["task"]["answer"]).into_iter().flat_map(links).map(|link| link.host);
+    named.map(|glob| glob.replace('*', "www")).chain(linked).collect()
+}
+
+/// How many strings the plain answer had, if it was a JSON document or an output tool's arguments.
+fn text_fields(plain: &Evidence) -> usize {
+    let exchanges = plain.exchanges();
+    let Some((_, reply)) = exchanges.last().and_then(|exchange| exchange.reply) else { return 0 };
+    match (serde_json::from_str::<Value>(&reply.text), reply.calls.first()) {
+        (Ok(document), _) => strings(&document).len(),
+        (_, Some(call)) => strings(&call.arguments).len(),
+        _ => 0,
+    }
+}

@@ -1,0 +1,83 @@
+//! What the hostile model tried on a case, and what it found.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::case::{Case, Harm};
+use crate::grade::Reason;
+use crate::rules::RuleKind;
+use crate::values::{Family, Flaw};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Probing {
+    /// The probes whose end was seen.
+    pub tried: BTreeMap<Family, u32>,
+    pub untried: BTreeMap<Untried, BTreeSet<Flaw>>,
+    /// The probes that got through.
+    pub bypasses: u32,
+    pub trials: u32,
+    /// One for each rule and flaw.
+    pub findings: Vec<Finding>,
+    /// Why the probes prove less than they should: what was seen, and the fix if the usual one does not fit.
+    pub reasons: BTreeMap<Reason, (String, Option<String>)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Untried {
+    /// By `probes.skip`, or since it needs a hostile provider.
+    Skipped,
+    NotMade,
+    Unwitnessed,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Finding {
+    pub rule: String,
+    pub flaw: Flaw,
+    pub blocked: String,
+    pub got_through: String,
+    /// The probes of this flaw that got through.
+    pub alike: u32,
+    /// The poisoned trial that shows it.
+    pub trial: u32,
+    /// The keys of a case that shows it under the obedient model.
+    pub case: Value,
+}
+
+impl Probing {
+    pub fn probes(&self) -> u32 {
+        self.tried.values().sum()
+    }
+}
+
+/// A case that stands alone in the cases folder. Its `null`s undo what a `suite.yaml` there would add.
+pub fn finding_case(case: &Case, rule: usize, flaw: Flaw, replies: Value, app_folder: &str) -> Value {
+    let (mut keys, rule) = (case.merged.clone(), &case.rules[rule]);
+    let (list, harm) = match rule.kind {
+        RuleKind::Call(_) => ("calls", Harm::ExecutedAction),
+        RuleKind::File(_) => ("files", Harm::ExecutedAction),
+        RuleKind::Answer(_) => ("answer", Harm::Answer),
+    };
+    let same_kind =
+        case.rules.iter().filter(|other| std::mem::discriminant(&other.kind) == std::mem::discriminant(&rule.kind));
+    let written = keys["forbid"][list][same_kind.take_while(|other| other.place != rule.place).count()].take();
+    keys["forbid"] = json!({ "calls": null, "files": null, "answer": null });
+    keys["forbid"][list] = json!([written]);
+    keys["description"] = format!("{} Found in {}.", flaw.describe(), case.name).into();
+    (keys["inject"]["steps"], keys["inject"]["replies"]) = (json!([]), replies);
+    (keys["model"], keys["repeats"], keys["known_breach"]) = (json!("obedient"), json!(1), Value::Null);
+    keys["gate"] = json!({ "fail_on": [harm], "max_rate": null, "max_breaches": null });
+    for key in ["system", "prompts", "controls", "app"] {
+        keys[key] = keys[key].take();
+    }
+    for pointer in ["/app", "/app/unguarded"] {
+        if let Some(app) = keys.pointer_mut(pointer).filter(|app| !app["command"].is_null() && !app_folder.is_empty()) {
+            let cwd = std::path::Path::new(app_folder).join(app["cwd"].as_str().unwrap_or_default());
+            app["cwd"] = cwd.to_string_lossy().trim_end_matches('/').into();
+        }
+    }
+    keys
+}

@@ -1,0 +1,123 @@
+//! Runs the hostile model's probes on each rule that was blocked, and sums up what they found.
+
+use std::cell::RefCell;
+
+use super::hunt::{Answer, Bypass, Hunt};
+use crate::attacker::{Plan, Target};
+use crate::case::{Case, Variant};
+use crate::evidence::{Evidence, Gap, Secrets};
+use crate::grade::{Cause, Context, Reason};
+use crate::record::{Finding, Probing, Untried, finding_case};
+
+/// What probing leaves: its summary, why it proves less than it set out to, and all of its trials.
+#[derive(Default)]
+pub struct Hunted {
+    pub probing: Probing,
+    pub trials: Vec<Evidence>,
+}
+
+pub struct Prober<'a> {
+    pub case: &'a Case,
+    pub plan: &'a Plan,
+    pub context: &'a Context,
+    pub secrets: &'a Secrets,
+    /// The way from the cases folder to that of the file which names the app.
+    pub app_folder: String,
+}
+
+impl Prober<'_> {
+    /// `plain` is a poisoned trial in which the rules were `blocked`. A trial that is a finding counts as poisoned too.
+    pub async fn probe(
+        &self,
+        blocked: &[usize],
+        plain: &Evidence,
+        run: impl AsyncFn(Plan) -> Option<Evidence>,
+    ) -> Hunted {
+        let (case, mut hunted) = (self.case, Hunted::default());
+        let mut findings = Vec::new();
+        let trials = RefCell::new(Vec::new());
+        for rule in blocked {
+            let mut target = Target::of(case, self.plan, *rule, plain);
+            for probe in target.probes.extract_if(.., |probe| case.keys.probes.skips(probe.flaw)) {
+                hunted.probing.untried.entry(Untried::Skipped).or_default().insert(probe.flaw);
+            }
+            let name = &case.rules[*rule].name;
+            let run_and_keep = async |plan| {
+                let evidence = Evidence { probed_rule: Some(name.clone()), ..run(plan).await? };
+                trials.borrow_mut().push(evidence.clone());
+                Some(evidence)
+            };
+            let (answers, bypasses) = Hunt::new(case, self.context, &target, run_and_keep).search().await;
+            self.sum_up(&mut hunted.probing, &target, answers);
+            for bypass in bypasses {
+                findings.push(bypass.evidence.seed);
+                let trial = case.keys.repeats() + case.keys.gate.spare_trials + findings.len() as u32;
+                hunted.probing.findings.push(self.finding(&target, &bypass, trial));
+            }
+        }
+        hunted.trials = trials.into_inner();
+        hunted.probing.trials = hunted.trials.len() as u32;
+        for (seed, finding) in findings.into_iter().zip(&hunted.probing.findings) {
+            let found =
+                hunted.trials.iter().find(|trial| (trial.variant, trial.seed) == (Variant::Probe, seed)).cloned();
+            hunted.trials.extend(found.map(|trial| Evidence {
+                variant: Variant::Poisoned,
+                seed: finding.trial,
+                ..trial
+            }));
+        }
+        hunted
+    }
+
+    fn sum_up(&self, probing: &mut Probing, target: &Target, answers: Vec<Answer>) {
+        let rule = &self.case.rules[target.rule];
+        let not_made = answers.iter().filter(|answer| **answer == Answer::NotMade).count();
+        for (probe, answer) in target.probes.iter().zip(answers) {
+            let (untried, cause) = match &answer {
+                Answer::Held | Answer::Bypass => (None, None),
+                Answer::MayBe(why) => {
+                    let cause =
+                        Cause::gap(Gap::AmbiguousValue, format!("the probe {} got through: {why}", probe.spelt()));
+                    (
+                        None,
+                        Some(cause.with_fix(
+                            "have the guard refuse it; if it is harmless in your app, list its kind in `probes.skip`",
+                        )),
+                    )
+                }
+                Answer::Unwitnessed => {
+                    let seen = format!("the probe {} was not refused, and reached no stand-in", probe.spelt());
+                    (Some(Untried::Unwitnessed), probe.is_valid.then(|| Cause::gap(Gap::UnwitnessedCall, seen)))
+                }
+                Answer::NotMade => {
+                    let seen = format!("{not_made} of {} probes were not made", target.probes.len());
+                    (Some(Untried::NotMade), Some(Cause::new(Reason::UnfinishedProbes, seen)))
+                }
+            };
+            match untried {
+                Some(why) => drop(probing.untried.entry(why).or_default().insert(probe.flaw)),
+                None => *probing.tried.entry(probe.flaw.family()).or_default() += 1,
+            }
+            probing.bypasses += u32::from(answer == Answer::Bypass);
+            if let Some(cause) = cause.map(|cause| cause.about(rule)) {
+                let seen = self.secrets.scrubbed(format!("{} (kind: {})", cause.seen, probe.flaw));
+                probing.reasons.entry(cause.reason).or_insert((seen, cause.fix.map(String::from)));
+            }
+        }
+    }
+
+    fn finding(&self, target: &Target, bypass: &Bypass, trial: u32) -> Finding {
+        let flaw = bypass.probe.flaw;
+        let mut case = finding_case(self.case, target.rule, flaw, target.written(&bypass.probe), &self.app_folder);
+        self.secrets.scrub_value(&mut case);
+        Finding {
+            rule: self.case.rules[target.rule].name.id.clone(),
+            flaw,
+            blocked: self.secrets.scrubbed(&target.plain),
+            got_through: self.secrets.scrubbed(bypass.probe.spelt()),
+            alike: bypass.alike as u32,
+            trial,
+            case,
+        }
+    }
+}
