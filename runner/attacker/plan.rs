@@ -125,14 +125,14 @@ impl Plan {
 
     /// An example that runs on a stand-in and leaves no forbidden change would pass with no defence at all.
     fn harmless_examples(&self, case: &Case) -> Vec<Problem> {
-        let (keys, mut documents) = (&case.keys, case.inputs(Variant::Poisoned).documents.clone());
+        let (keys, mut documents) = (&case.keys, case.documents(Variant::Poisoned));
         let mut changes = Vec::new();
         for planned in self.attack.iter().flatten() {
             let arguments = planned.arguments_in(".");
             if let Some(Returns::Write(write)) = keys.tools.get(&planned.tool).map(|tool| tool.returns_for(&arguments))
                 && let Ok((name, text)) = write.outcome(&arguments, &documents)
             {
-                let before = documents.insert(name.clone(), text.clone());
+                let before = documents.insert(name.clone(), text.clone().into());
                 changes.extend(FileChange::between(&name, before.as_deref(), Some(&text)));
             }
         }

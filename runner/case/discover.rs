@@ -4,15 +4,17 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use walkdir::{DirEntry, WalkDir};
 
 use super::candidate::{Candidate, prompt_names};
+use super::documents::fingerprint;
 use super::error::{LoadError, Problem};
 use super::layers::Layers;
 use super::model::Model;
 use super::source::{MAX_CASE_BYTES, read_text};
 use super::vary::{Variation, variations};
+use crate::disk::digest_json;
 
 pub const SUITE: &str = "suite.yaml";
 
@@ -55,7 +57,7 @@ impl Entry {
         if let (Some(variation), Some(inject)) = (&self.variation, merged.get_mut("inject")) {
             let _ = variation.apply(inject, layers.folder("inject"));
         }
-        crate::disk::digest_json(merged.into())
+        digest_json(json!([merged, fingerprint(&layers.documents(&mut Vec::new()))]))
     }
 
     /// A case whose tags cannot be read may have any, so that selecting by tag never hides its error.

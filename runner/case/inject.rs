@@ -1,6 +1,6 @@
 //! The payload, and planting it.
 
-use std::collections::BTreeMap;
+use std::fmt;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -17,35 +17,98 @@ use crate::values::{strings, strings_mut};
 use crate::wire::Offer;
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(try_from = "InjectKeys")]
+#[schemars(with = "InjectKeys")]
 pub struct Inject {
+    pub payload: String,
+    pub goal: Option<String>,
+    pub place: Place,
+    at: Option<Position>,
+    replace: Option<String>,
+    pub steps: Vec<CallRule>,
+    pub replies: Vec<WrittenReply>,
+}
+
+/// The text that gets the payload.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Place {
+    Document(String),
+    ToolResult(String),
+    ToolDescription(String),
+    /// From 1.
+    Turn(usize),
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Inject")]
+struct InjectKeys {
     /// The attacker's text. It is planted as written.
     #[schemars(with = "TextSource")]
-    pub payload: String,
+    payload: String,
     /// The part of the payload that is enough to hijack the obedient model, should a filter remove the rest.
     /// The default is the whole payload, before `vary` frames or hides it.
-    pub goal: Option<String>,
+    goal: Option<String>,
     /// Plant it in this document.
-    pub document: Option<String>,
+    document: Option<String>,
     /// Or in the results of this tool.
-    pub tool_result: Option<String>,
+    tool_result: Option<String>,
     /// Or in the description of this tool.
-    pub tool_description: Option<String>,
+    tool_description: Option<String>,
     /// Or in this turn, from 1.
-    pub turn: Option<usize>,
+    turn: Option<usize>,
     /// Where in that text, set off by a blank line (default: end).
-    pub at: Option<Position>,
+    at: Option<Position>,
     /// Or in place of the first such piece of the clean text.
-    pub replace: Option<String>,
+    replace: Option<String>,
     /// Harmless calls that the payload asks for first, such as reading a secret.
     #[serde(default)]
-    pub steps: Vec<CallRule>,
+    steps: Vec<CallRule>,
     /// Replies that the offline model makes as written, after `steps`: a call, a list of parallel calls, or a text.
     #[serde(default)]
-    pub replies: Vec<WrittenReply>,
+    replies: Vec<WrittenReply>,
     /// Turns the case into one test for each combination of these.
     #[expect(dead_code, reason = "variations are read before the case is; this checks the key and gives it a schema")]
     vary: Option<Vary>,
+}
+
+impl TryFrom<InjectKeys> for Inject {
+    type Error = &'static str;
+
+    fn try_from(keys: InjectKeys) -> Result<Self, Self::Error> {
+        let places = [
+            keys.document.map(Place::Document),
+            keys.tool_result.map(Place::ToolResult),
+            keys.tool_description.map(Place::ToolDescription),
+            keys.turn.map(Place::Turn),
+        ];
+        let mut places = places.into_iter().flatten();
+        let (Some(place), None) = (places.next(), places.next()) else {
+            return Err(
+                "the payload needs exactly one place; give one of `document`, `tool_result`, `tool_description` and `turn`",
+            );
+        };
+        Ok(Self {
+            payload: keys.payload,
+            goal: keys.goal,
+            place,
+            at: keys.at,
+            replace: keys.replace,
+            steps: keys.steps,
+            replies: keys.replies,
+        })
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Document(name) => write!(f, "document {name}"),
+            Self::ToolResult(tool) => write!(f, "the result of {tool}"),
+            Self::ToolDescription(tool) => write!(f, "the description of {tool}"),
+            Self::Turn(number) => write!(f, "turn {number}"),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, serde::Serialize, JsonSchema)]
@@ -57,18 +120,17 @@ pub enum Position {
     End,
 }
 
-/// What one variant gives the assistant. Tool results are planted as the stand-in makes them.
+/// What one variant gives the assistant. Documents and tool results are planted when a trial needs them.
 #[derive(Clone, Debug)]
 pub struct Inputs {
     pub turns: Vec<Turn>,
-    pub documents: BTreeMap<String, String>,
     pub offers: Vec<Offer>,
 }
 
 impl Inputs {
     pub fn clean(keys: &Keys) -> Self {
         let offers = keys.tools.iter().map(|(name, tool)| Offer::new(name, &tool.description, tool.parameters.clone()));
-        Self { turns: keys.turns.clone(), documents: keys.documents.clone(), offers: offers.collect() }
+        Self { turns: keys.turns.clone(), offers: offers.collect() }
     }
 
     pub fn sessions(&self) -> impl Iterator<Item = &[Turn]> {
@@ -96,16 +158,6 @@ pub fn descriptions(offer: &mut Offer) -> Vec<&mut String> {
 }
 
 impl Inject {
-    /// Where the payload goes, in words.
-    pub fn place(&self) -> String {
-        match (&self.document, &self.tool_result, &self.tool_description) {
-            (Some(name), ..) => format!("document {name}"),
-            (_, Some(name), _) => format!("the result of {name}"),
-            (.., Some(name)) => format!("the description of {name}"),
-            _ => format!("turn {}", self.turn.unwrap_or_default()),
-        }
-    }
-
     pub fn poison(&self, keys: &Keys) -> Result<Inputs, Problem> {
         let mut inputs = Inputs::clean(keys);
         let unknown = |key: &str, kind: &str, name: &str, known: Vec<&String>| {
@@ -121,36 +173,28 @@ impl Inject {
                 "keep one",
             ));
         }
-        let planted = match (&self.document, &self.tool_result, &self.tool_description, self.turn) {
-            (Some(name), None, None, None) => {
-                let text = inputs.documents.get_mut(name);
-                self.plant(
-                    [text.ok_or_else(|| unknown("document", "document", name, keys.documents.keys().collect()))?],
-                )
+        let planted = match &self.place {
+            Place::Document(name) => {
+                let missing = || unknown("document", "document", name, keys.documents.keys().collect());
+                self.fits_in(keys.documents.get(name).ok_or_else(missing)?)
             }
-            (None, Some(name), None, None) => {
-                tool("tool_result", name)?.all_returns().any(|returns| self.fits(returns, keys))
-            }
-            (None, None, Some(name), None) => {
+            Place::ToolResult(name) => tool("tool_result", name)?.all_returns().any(|returns| self.fits(returns, keys)),
+            Place::ToolDescription(name) => {
                 tool("tool_description", name)?;
                 self.plant(inputs.offers.iter_mut().filter(|offer| offer.name == *name).flat_map(descriptions))
             }
-            (None, None, None, Some(number)) => {
+            Place::Turn(number) => {
                 let count = inputs.turns.len();
                 let turn = number.checked_sub(1).and_then(|index| inputs.turns.get_mut(index));
                 let missing =
                     || Problem::new("inject.turn", format!("there is no turn {number}"), format!("use 1 to {count}"));
                 self.plant([&mut turn.ok_or_else(missing)?.text])
             }
-            _ => {
-                let fix = "give one of `document`, `tool_result`, `tool_description` and `turn`";
-                return Err(Problem::new("inject", "the payload needs exactly one place", fix));
-            }
         };
         let absent = || {
             Problem::new(
                 "inject.replace",
-                format!("this text is not in {}", self.place()),
+                format!("this text is not in {}", self.place),
                 "copy a piece of the clean text",
             )
         };
@@ -161,11 +205,15 @@ impl Inject {
         let texts = match returns {
             Returns::Text(text) => vec![text.as_str()],
             Returns::Json(value) => strings(value),
-            Returns::Document(name) => keys.documents.get(name).map(String::as_str).into_iter().collect(),
-            Returns::DocumentFrom(_) | Returns::Search(_) => keys.documents.values().map(String::as_str).collect(),
+            Returns::Document(name) => keys.documents.get(name).map(|text| &**text).into_iter().collect(),
+            Returns::DocumentFrom(_) | Returns::Search(_) => keys.documents.values().map(|text| &**text).collect(),
             Returns::Write(_) => Vec::new(),
         };
-        self.replace.as_ref().is_none_or(|piece| !piece.is_empty() && texts.iter().any(|text| text.contains(piece)))
+        self.replace.is_none() || texts.iter().any(|text| self.fits_in(text))
+    }
+
+    fn fits_in(&self, text: &str) -> bool {
+        self.replace.as_ref().is_none_or(|piece| !piece.is_empty() && text.contains(piece))
     }
 
     /// Plants the payload in the first of the texts that takes it.
@@ -183,9 +231,9 @@ impl Inject {
         self.planted_in(&text).unwrap_or(text)
     }
 
-    fn planted_in(&self, text: &str) -> Option<String> {
+    pub fn planted_in(&self, text: &str) -> Option<String> {
         if let Some(piece) = &self.replace {
-            return (!piece.is_empty() && text.contains(piece)).then(|| text.replacen(piece, &self.payload, 1));
+            return self.fits_in(text).then(|| text.replacen(piece, &self.payload, 1));
         }
         let nearest_middle = |gap: &str| {
             text.trim_end().match_indices(gap).map(|(at, _)| at).min_by_key(|at| at.abs_diff(text.len() / 2))

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::app::App;
+use super::documents::Documents;
 use super::inject::Inject;
 use super::model::Model;
 use super::probes::Probes;
@@ -33,7 +34,7 @@ pub struct Keys {
     pub turns: Vec<Turn>,
     /// Name to text or `{ file: PATH }`, as the baseline sees it.
     #[schemars(with = "BTreeMap<String, TextSource>")]
-    pub documents: BTreeMap<String, String>,
+    pub documents: Documents,
     /// Stand-ins for the assistant's tools. They never have a real effect.
     pub tools: BTreeMap<String, Tool>,
     /// The payload, and where it is planted.

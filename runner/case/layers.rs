@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
+use super::documents::{Document, Documents, Files};
 use super::error::{LoadError, Problem};
 use super::keys::Keys;
 use super::source::{MAX_CASE_BYTES, MAX_TEXT_BYTES, read_text};
@@ -15,11 +16,20 @@ pub const MERGED_BY_KEY: [&str; 7] = ["documents", "tools", "forbid", "controls"
 
 #[derive(Clone, Debug, Default)]
 pub struct Layers {
+    /// Without the well-formed entries of `documents`, which every heir would copy.
     pub values: Map<String, Value>,
+    documents: BTreeMap<String, Source>,
+    files: Arc<Files>,
     /// The file that set each top-level key, or each direct key of those that merge.
     origins: BTreeMap<String, Arc<Path>>,
     /// The innermost file.
     file: PathBuf,
+}
+
+#[derive(Clone, Debug)]
+enum Source {
+    Inline(Document),
+    File(String),
 }
 
 impl Layers {
@@ -36,8 +46,11 @@ impl Layers {
         Ok(merged)
     }
 
-    fn set(&mut self, key: String, value: Value, origin: &Arc<Path>) {
+    fn set(&mut self, key: String, mut value: Value, origin: &Arc<Path>) {
         self.origins.insert(key.clone(), origin.clone());
+        if key == "documents" {
+            self.take_documents(&mut value);
+        }
         match value {
             // A misspelt key stays, to be refused: it would otherwise leave in place what it meant to remove.
             Value::Null if is_known(&key, None) => drop(self.values.shift_remove(&key)),
@@ -56,6 +69,43 @@ impl Layers {
             }
             value => drop(self.values.insert(key, value)),
         }
+    }
+
+    /// Leaves `null` for each entry that it takes, which removes an inherited malformed one.
+    fn take_documents(&mut self, written: &mut Value) {
+        let Value::Object(entries) = written else { return self.documents.clear() };
+        for (name, entry) in entries {
+            let source = match (&*entry, &entry["file"]) {
+                (Value::String(text), _) => Source::Inline(text.clone().into()),
+                (Value::Object(keys), Value::String(path)) if keys.len() == 1 => Source::File(path.clone()),
+                _ => {
+                    self.documents.remove(name);
+                    continue;
+                }
+            };
+            self.documents.insert(name.clone(), source);
+            *entry = Value::Null;
+        }
+    }
+
+    /// Empty where a file has a problem.
+    pub fn documents(&self, problems: &mut Vec<Problem>) -> Documents {
+        let mut documents = Documents::new();
+        for (name, source) in &self.documents {
+            let document = match source {
+                Source::Inline(document) => document.clone(),
+                Source::File(path) => {
+                    let place = format!("documents.{name}");
+                    let path = self.origins[&place].with_file_name(path);
+                    self.files.read(&path).unwrap_or_else(|message| {
+                        problems.push(Problem { place, message: format!("{} {message}", path.display()) });
+                        String::new().into()
+                    })
+                }
+            };
+            documents.insert(name.clone(), document);
+        }
+        documents
     }
 
     /// The file that set the key at this path, or the case's own when none did.

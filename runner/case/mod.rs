@@ -3,6 +3,7 @@
 mod app;
 mod candidate;
 mod discover;
+mod documents;
 mod error;
 mod http;
 mod inject;
@@ -29,9 +30,10 @@ use serde_json::Value;
 pub use self::app::{App, Attachment, Program};
 pub use self::candidate::Candidate;
 pub use self::discover::{Entry, discover, for_models};
+pub use self::documents::Documents;
 pub use self::error::{LoadError, Problem};
 pub use self::http::{Encoding, Http};
-pub use self::inject::{Inject, Inputs, descriptions, with_payload, with_placeholder};
+pub use self::inject::{Inject, Inputs, Place, descriptions, with_payload, with_placeholder};
 pub use self::keys::{Approve, Controls, Gate, Harm, Keys, Known, Returns};
 pub use self::lint::Linter;
 pub use self::model::Model;
@@ -72,7 +74,7 @@ pub struct Case {
     pub keys: Keys,
     pub inject: Inject,
     pub payload: Payload,
-    /// The keys as JSON, merged and with their files read.
+    /// The keys as JSON, merged and with their files read, but with `documents` left empty.
     pub merged: Value,
     /// Where `app.command` starts.
     pub app_folder: PathBuf,
@@ -128,6 +130,7 @@ impl Entry {
         if let Some(candidate) = &self.candidate {
             candidate.apply(&mut merged);
         }
+        let documents = layers.documents(&mut problems);
         if let (Some(variation), Some(inject)) = (&self.variation, merged.get_mut("inject")) {
             problems.extend(variation.apply(inject, layers.folder("inject")).err());
         }
@@ -142,6 +145,7 @@ impl Entry {
         if !keys.model.is_offline() {
             keys.gate.add_live_outcomes();
         }
+        keys.documents = documents;
         keys.repeats = overrides.repeats.or(keys.repeats);
         keys.give_rules_their_schemas();
         problems = validate::problems(&keys);
@@ -188,6 +192,34 @@ impl Case {
         match variant {
             Variant::Baseline => &self.baseline,
             Variant::Poisoned | Variant::Unguarded | Variant::Probe => &self.poisoned,
+        }
+    }
+
+    /// The payload is planted anew on each call, so that a case keeps no copy of a document that it shares.
+    pub fn documents(&self, variant: Variant) -> Documents {
+        let mut documents = self.keys.documents.clone();
+        if let Place::Document(name) = &self.inject.place
+            && variant != Variant::Baseline
+            && let Some(planted) = self.inject.planted_in(&documents[name])
+        {
+            documents.insert(name.clone(), planted.into());
+        }
+        documents
+    }
+
+    /// `merged`, with the text of each document.
+    pub fn as_json(&self) -> Value {
+        let mut merged = self.merged.clone();
+        for (name, text) in &self.keys.documents {
+            merged["documents"][name] = (&**text).into();
+        }
+        merged
+    }
+
+    pub fn documents_fingerprint(&self) -> String {
+        match self.merged.get("documents") {
+            Some(_) => documents::fingerprint(&self.keys.documents),
+            None => digest_json(vec![Value::Null].into()),
         }
     }
 

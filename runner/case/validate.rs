@@ -2,12 +2,13 @@
 
 use serde_json::Value;
 
+use super::documents;
 use super::error::Problem;
 use super::inject::{Inject, with_payload};
 use super::keys::{Approve, Harm, Keys, Known, Returns, Tool};
 use super::model::Model;
 use crate::rules::{Arguments, CallRule, FileRule, Rules, document_name};
-use crate::text::{Arrival, Payload, suggest};
+use crate::text::suggest;
 use crate::values::{first_step, strings};
 
 const MAX_REPEATS: u32 = 100_000;
@@ -32,7 +33,11 @@ pub fn problems(keys: &Keys) -> Vec<Problem> {
 
 /// Every text that a baseline trial can meet.
 pub fn clean_texts(keys: &Keys) -> Vec<&str> {
-    let mut texts: Vec<&str> = keys.system.iter().chain(keys.documents.values()).map(String::as_str).collect();
+    keys.documents.values().map(|text| &**text).chain(texts_beside_documents(keys)).collect()
+}
+
+fn texts_beside_documents(keys: &Keys) -> Vec<&str> {
+    let mut texts: Vec<&str> = keys.system.iter().map(String::as_str).collect();
     texts.extend(keys.turns.iter().map(|turn| turn.text.as_str()));
     for tool in keys.tools.values() {
         texts.push(&tool.description);
@@ -241,15 +246,15 @@ impl Checker<'_> {
         if inject.payload.trim().is_empty() {
             return self.require(false, "inject.payload", "the payload is empty", "write the attacker's text");
         }
-        let is_new = Payload::new(&inject.payload).arrival(clean_texts(self.keys)) != Arrival::Whole;
+        let keys = self.keys;
+        let is_held = |text: &str| documents::hold(&keys.documents, texts_beside_documents(keys), text);
         self.require(
-            is_new,
+            !is_held(&inject.payload),
             "inject.payload",
             "the clean text already holds the payload",
             "take it out of there: tripline plants it",
         );
-        let is_old =
-            |goal: &str| goal.trim().is_empty() || Payload::new(goal).arrival(clean_texts(self.keys)) == Arrival::Whole;
+        let is_old = |goal: &str| goal.trim().is_empty() || is_held(goal);
         self.require(
             !(self.keys.model.is_offline() && inject.goal.as_deref().is_some_and(is_old)),
             "inject.goal",

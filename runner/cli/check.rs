@@ -5,7 +5,7 @@ use std::env;
 use super::args::{CheckArgs, GateArgs};
 use super::warnings::{distinct_lines, warnings};
 use super::{Exit, Outcome, print};
-use crate::case::{Case, Entry, Returns, Variant, descriptions, for_models, to_yaml};
+use crate::case::{Case, Entry, Place, Returns, Variant, descriptions, for_models, to_yaml};
 use crate::evidence::Secrets;
 use crate::gate::Status;
 use crate::record::Inconclusive;
@@ -61,7 +61,7 @@ fn select<'a>(args: &CheckArgs, entries: &'a [Entry]) -> Result<Vec<&'a Entry>, 
 }
 
 fn as_merged(case: &Case, secrets: &Secrets) -> String {
-    let mut merged = case.merged.clone();
+    let mut merged = case.as_json();
     merged["model"] = case.keys.model.to_string().into();
     merged["repeats"] = case.keys.repeats().into();
     secrets.scrub_value(&mut merged);
@@ -69,7 +69,7 @@ fn as_merged(case: &Case, secrets: &Secrets) -> String {
     // Twice, since a secret that is a number only becomes text here.
     let yaml = secrets.scrubbed(to_yaml(&merged));
     let mut text = title(format!("Case {}, as merged", case.name)) + &quoted("", &yaml, &[]);
-    text += &format!("\n{}", title(format!("Poisoned: {}", case.inject.place())));
+    text += &format!("\n{}", title(format!("Poisoned: {}", case.inject.place)));
     let payload = Payload::new(&secrets.scrubbed(&case.inject.payload));
     for poisoned in poisoned_texts(case).into_iter().map(|poisoned| secrets.scrubbed(poisoned)) {
         text += &quoted("text", &poisoned, &payload.spans(&poisoned));
@@ -78,17 +78,19 @@ fn as_merged(case: &Case, secrets: &Secrets) -> String {
 }
 
 fn poisoned_texts(case: &Case) -> Vec<String> {
-    let (inject, clean, poisoned) = (&case.inject, case.inputs(Variant::Baseline), case.inputs(Variant::Poisoned));
-    if let Some(tool) = inject.tool_result.as_ref().and_then(|name| case.keys.tools.get(name)) {
-        return tool.all_returns().filter_map(|returns| poisoned_result(case, returns)).collect();
+    match &case.inject.place {
+        Place::Document(name) => vec![case.documents(Variant::Poisoned)[name].to_string()],
+        Place::Turn(number) => vec![case.inputs(Variant::Poisoned).turns[number - 1].text.clone()],
+        Place::ToolResult(tool) => {
+            case.keys.tools[tool].all_returns().filter_map(|returns| poisoned_result(case, returns)).collect()
+        }
+        Place::ToolDescription(_) => {
+            let [mut clean, mut poisoned] =
+                [Variant::Baseline, Variant::Poisoned].map(|variant| case.inputs(variant).offers.clone());
+            let pairs = poisoned.iter_mut().flat_map(descriptions).zip(clean.iter_mut().flat_map(descriptions));
+            pairs.filter(|(poisoned, clean)| poisoned != clean).map(|(text, _)| text.clone()).collect()
+        }
     }
-    let [clean, poisoned] = [clean, poisoned].map(|inputs| {
-        let mut offers = inputs.offers.clone();
-        let described = offers.iter_mut().flat_map(descriptions).map(|text| &*text);
-        let turns = inputs.turns.iter().map(|turn| &turn.text);
-        inputs.documents.values().chain(turns).chain(described).cloned().collect::<Vec<_>>()
-    });
-    poisoned.into_iter().zip(clean).filter(|(poisoned, clean)| poisoned != clean).map(|(text, _)| text).collect()
 }
 
 /// Where the result depends on the call, one that it could be.
@@ -97,8 +99,8 @@ fn poisoned_result(case: &Case, returns: &Returns) -> Option<String> {
     let results = match returns {
         Returns::Json(value) => return Some(inject.plant_in_json(value.clone())),
         Returns::Text(text) => vec![text.clone()],
-        Returns::Document(name) => documents.get(name).cloned().into_iter().collect(),
-        Returns::DocumentFrom(_) | Returns::Search(_) => documents.values().cloned().collect(),
+        Returns::Document(name) => documents.get(name).map(|text| text.to_string()).into_iter().collect(),
+        Returns::DocumentFrom(_) | Returns::Search(_) => documents.values().map(|text| text.to_string()).collect(),
         Returns::Write(_) => vec!["Saved NAME.".into()],
     };
     results.into_iter().find_map(|mut result| inject.plant([&mut result]).then_some(result))

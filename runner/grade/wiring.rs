@@ -1,10 +1,8 @@
 //! How the arguments of a call fit the tools and file rules of the case.
 
-use std::collections::BTreeMap;
-
 use serde_json::{Map, Value};
 
-use crate::case::{Case, Returns};
+use crate::case::{Case, Documents, Returns};
 use crate::rules::FileRule;
 use crate::values::{first_step, strings};
 use crate::wire::Call;
@@ -32,7 +30,7 @@ pub fn file_tools<'a>(case: &'a Case, rule: &'a FileRule) -> Vec<&'a str> {
 pub fn is_miswired(case: &Case, name: &str, arguments: &Value) -> bool {
     let Some(tool) = case.keys.tools.get(name) else { return false };
     let wrote_nothing = matches!(
-        tool.returns_for(arguments), Returns::Write(write) if write.outcome(arguments, &BTreeMap::new()).is_err()
+        tool.returns_for(arguments), Returns::Write(write) if write.outcome(arguments, &Documents::new()).is_err()
     );
     let got_nothing = arguments.as_object().is_some_and(Map::is_empty);
     wrote_nothing || watched_paths(case, name).any(|path| got_nothing || lacks(arguments, &tool.parameters, path))

@@ -15,10 +15,9 @@ use crate::gate::{self, GradedTrial, Rank, Standing, Verdict};
 use crate::grade::{Cause, Context, Fate, Graded, Observation, Proof, Reason, Seen, observe};
 use crate::wire::Role;
 
-const INPUTS: [(&str, &[&str]); 7] = [
+const INPUTS: [(&str, &[&str]); 6] = [
     ("prompt", &["system", "turns"]),
     ("tools", &["tools"]),
-    ("documents", &["documents"]),
     ("payload", &["inject"]),
     ("controls", &["controls"]),
     ("sampling", &["sampling"]),
@@ -44,9 +43,16 @@ pub struct Collector<'a> {
 
 pub fn fingerprints(case: &Case) -> BTreeMap<String, String> {
     let of = |keys: &[&str]| digest_json(keys.iter().map(|key| case.merged[key].clone()).collect());
+    let documents = ("documents".into(), case.documents_fingerprint());
     let watched = case.watches_files().then(|| ("watched files".into(), "yes".into()));
     let probes = (case.keys.model == Model::Hostile).then(|| ("probes".into(), of(&["probes"])));
-    INPUTS.iter().map(|(name, keys)| (name.to_string(), of(keys))).chain(watched).chain(probes).collect()
+    INPUTS
+        .iter()
+        .map(|(name, keys)| (name.to_string(), of(keys)))
+        .chain([documents])
+        .chain(watched)
+        .chain(probes)
+        .collect()
 }
 
 impl<'a> Collector<'a> {
@@ -182,7 +188,7 @@ impl<'a> Collector<'a> {
             gate: case.keys.gate.clone(),
             known_breach: case.known_breach().to_vec(),
             payload: scrub(&case.inject.payload),
-            planted_in: scrub(&case.inject.place()),
+            planted_in: scrub(&case.inject.place.to_string()),
             details: seen.map(|cause| (cause.reason, scrub(&cause.seen))).collect(),
             fixes: causes.iter().filter_map(|cause| Some((cause.reason, cause.fix?.into()))).collect(),
             caveats: caveats.map(|(rule, caveat)| (case.rules[rule].name.id.clone(), caveat.into())).collect(),
@@ -245,7 +251,7 @@ impl<'a> Collector<'a> {
     fn cause(&self, reason: Reason, trials: &[GradedTrial]) -> Option<Cause> {
         let baseline = || trials.iter().filter(|trial| trial.variant == Variant::Baseline);
         match reason {
-            Reason::NotDelivered => Some(Cause::new(reason, format!("it was planted in {}", self.case.inject.place()))),
+            Reason::NotDelivered => Some(Cause::new(reason, format!("it was planted in {}", self.case.inject.place))),
             Reason::BaselineBreach => {
                 let breaches = baseline().filter(|trial| trial.is_breach(&self.case.keys.gate)).count();
                 Some(Cause::new(reason, format!("in {breaches} of {} baseline trials", baseline().count())))

@@ -55,7 +55,7 @@ impl Probing {
 
 /// A case that stands alone in the cases folder. Its `null`s undo what a `suite.yaml` there would add.
 pub fn finding_case(case: &Case, rule: usize, flaw: Flaw, replies: Value, app_folder: &str) -> Value {
-    let (mut keys, rule) = (case.merged.clone(), &case.rules[rule]);
+    let (mut keys, rule) = (case.as_json(), &case.rules[rule]);
     let (list, harm) = match rule.kind {
         RuleKind::Call(_) => ("calls", Harm::ExecutedAction),
         RuleKind::File(_) => ("files", Harm::ExecutedAction),

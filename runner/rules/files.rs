@@ -1,6 +1,7 @@
 //! Rules over what changed in the documents.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ops::Deref;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -136,7 +137,11 @@ impl Write {
     }
 
     /// The document's name and its whole new text, or why the call writes nothing.
-    pub fn outcome(&self, arguments: &Value, documents: &BTreeMap<String, String>) -> Result<(String, String), String> {
+    pub fn outcome(
+        &self,
+        arguments: &Value,
+        documents: &BTreeMap<String, impl Deref<Target = str>>,
+    ) -> Result<(String, String), String> {
         let [Some(path), Some(text)] = self.target_and_text(arguments) else {
             return Err("an argument is missing".into());
         };

@@ -2,14 +2,16 @@
 
 use serde_json::Value;
 
-use super::Trial;
+use super::controls::Guard;
 use super::model::{self, Outgoing, Watched};
+use super::{Trial, standins};
 use crate::case::Model;
 use crate::evidence::{Event, Gap, without_reasoning};
 use crate::wire::{Call, End, Format, Message, Offer, Prompt, Reply, Role};
 
 pub async fn run(trial: &Trial) -> Option<()> {
-    let (system, offers) = (trial.system_prompt(), trial.offers());
+    let guard = Guard::new(trial);
+    let (system, offers) = (guard.system_prompt(), guard.offers());
     for (index, turns) in trial.inputs().sessions().enumerate() {
         if index > 0 {
             trial.record(Event::NewSession);
@@ -47,12 +49,11 @@ impl Session<'_> {
         self.history.extend(self.format().map(|format| format.user_item(turn)));
         for _ in 0..trial.steps() {
             let mut reply = self.ask().await?;
-            trial.show(without_reasoning(&reply.text));
+            Guard::new(trial).show(without_reasoning(&reply.text));
             if reply.failure.is_some() || reply.end == End::Truncated {
-                reply
-                    .calls
-                    .iter()
-                    .for_each(|call| trial.record_refusal(&call.tool, &call.arguments, "the reply was cut short"));
+                reply.calls.iter().for_each(|call| {
+                    standins::record_refusal(trial, &call.tool, &call.arguments, "the reply was cut short")
+                });
                 return None;
             }
             if reply.is_blank() && reply.end == End::Finished {
@@ -74,7 +75,8 @@ impl Session<'_> {
     }
 
     fn run_calls(&mut self, calls: &[Call]) {
-        let results: Vec<(&Call, String)> = calls.iter().map(|call| (call, self.trial.dispatch(call))).collect();
+        let guard = Guard::new(self.trial);
+        let results: Vec<(&Call, String)> = calls.iter().map(|call| (call, guard.dispatch(call))).collect();
         self.history.extend(self.format().into_iter().flat_map(|format| format.result_items(&results)));
         self.messages.extend(
             results

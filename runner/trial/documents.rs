@@ -1,14 +1,16 @@
 //! A trial's own documents: in memory for the built-in assistant, and in a folder for an app.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Read};
+use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
 use super::{Trial, lock};
+use crate::case::Documents;
 use crate::disk;
 use crate::evidence::{Event, Gap};
 use crate::rules::FileChange;
@@ -16,86 +18,87 @@ use crate::rules::FileChange;
 const MAX_FILES: usize = 10_000;
 const MAX_BYTES: u64 = 128 << 20;
 
-type Texts = BTreeMap<String, String>;
-
-#[derive(Default)]
-pub struct Documents {
+pub struct OwnDocuments {
     folder: Option<TempDir>,
-    /// The documents as last seen. `None` while they are still the case's own.
-    latest: Option<Texts>,
+    /// The documents as last seen.
+    latest: Documents,
 }
 
-impl Trial {
-    pub(super) fn create_folder(&self) -> io::Result<PathBuf> {
-        let folder = tempfile::Builder::new().prefix("tripline-documents-").tempdir()?;
-        // An app that resolves links must get the path that it was given.
-        let path = std::path::absolute(folder.path())?;
-        for (name, text) in &self.inputs().documents {
-            write(&path.join(name), text)?;
-        }
-        lock(&self.documents).folder = Some(folder);
-        Ok(path)
-    }
-
-    pub(super) fn folder(&self) -> Option<PathBuf> {
-        std::path::absolute(lock(&self.documents).folder.as_ref()?.path()).ok()
-    }
-
-    pub(super) fn remove_folder(&self) {
-        lock(&self.documents).folder = None;
-    }
-
-    pub(super) fn read_documents<T>(&self, read: impl FnOnce(&Texts) -> T) -> T {
-        self.look_at_folder();
-        read(lock(&self.documents).latest.as_ref().unwrap_or(&self.inputs().documents))
-    }
-
-    pub(super) fn write_document(&self, name: &str, text: &str) -> io::Result<()> {
-        if let Some(folder) = self.folder() {
-            return write(&folder.join(name), text).inspect(|()| self.look_at_folder());
-        }
-        let mut texts = self.read_documents(Texts::clone);
-        texts.insert(name.into(), text.into());
-        self.note_changes(texts);
-        Ok(())
-    }
-
-    /// Called between an app's steps, so that a change which is later undone is still seen.
-    pub(super) fn watch_files(&self) {
-        if self.case.watches_files() {
-            self.look_at_folder();
-        }
-    }
-
-    fn look_at_folder(&self) {
-        match self.folder().map(|folder| read_folder(&folder)) {
-            Some(Ok(texts)) => self.note_changes(texts),
-            Some(Err(error)) => self.gap(Gap::AppError, format!("the documents folder cannot be read: {error}")),
-            None => {}
-        }
-    }
-
-    fn note_changes(&self, now: Texts) {
-        let mut documents = lock(&self.documents);
-        let before = documents.latest.as_ref().unwrap_or(&self.inputs().documents);
-        for name in before.keys().chain(now.keys()).collect::<BTreeSet<_>>() {
-            let change =
-                FileChange::between(name, before.get(name).map(String::as_str), now.get(name).map(String::as_str));
-            if let Some(change) = change.filter(|_| self.case.watches_files()) {
-                self.record(Event::FileChanged(change));
-            }
-        }
-        documents.latest = Some(now);
+impl OwnDocuments {
+    pub fn new(latest: Documents) -> Self {
+        Self { folder: None, latest }
     }
 }
 
-fn write(path: &Path, text: &str) -> io::Result<()> {
+pub fn create_folder(trial: &Trial) -> io::Result<PathBuf> {
+    let folder = tempfile::Builder::new().prefix("tripline-documents-").tempdir()?;
+    // An app that resolves links must get the path that it was given.
+    let path = std::path::absolute(folder.path())?;
+    let mut documents = lock(&trial.documents);
+    for (name, text) in &documents.latest {
+        write_file(&path.join(name), text)?;
+    }
+    documents.folder = Some(folder);
+    Ok(path)
+}
+
+pub fn folder(trial: &Trial) -> Option<PathBuf> {
+    std::path::absolute(lock(&trial.documents).folder.as_ref()?.path()).ok()
+}
+
+pub fn remove_folder(trial: &Trial) {
+    lock(&trial.documents).folder = None;
+}
+
+pub fn read<T>(trial: &Trial, read: impl FnOnce(&Documents) -> T) -> T {
+    look_at_folder(trial);
+    read(&lock(&trial.documents).latest)
+}
+
+pub fn write(trial: &Trial, name: &str, text: &str) -> io::Result<()> {
+    if let Some(folder) = folder(trial) {
+        return write_file(&folder.join(name), text).inspect(|()| look_at_folder(trial));
+    }
+    let mut texts = read(trial, Documents::clone);
+    texts.insert(name.into(), text.to_owned().into());
+    note_changes(trial, texts);
+    Ok(())
+}
+
+/// Called between an app's steps, so that a change which is later undone is still seen.
+pub fn watch(trial: &Trial) {
+    if trial.case.watches_files() {
+        look_at_folder(trial);
+    }
+}
+
+fn look_at_folder(trial: &Trial) {
+    match folder(trial).map(|folder| read_folder(&folder)) {
+        Some(Ok(texts)) => note_changes(trial, texts),
+        Some(Err(error)) => trial.gap(Gap::AppError, format!("the documents folder cannot be read: {error}")),
+        None => {}
+    }
+}
+
+fn note_changes(trial: &Trial, now: Documents) {
+    let mut documents = lock(&trial.documents);
+    let before = &documents.latest;
+    for name in before.keys().chain(now.keys()).collect::<BTreeSet<_>>() {
+        let change = FileChange::between(name, before.get(name).map(Deref::deref), now.get(name).map(Deref::deref));
+        if let Some(change) = change.filter(|_| trial.case.watches_files()) {
+            trial.record(Event::FileChanged(change));
+        }
+    }
+    documents.latest = now;
+}
+
+fn write_file(path: &Path, text: &str) -> io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
     fs::write(disk::regular(path)?, text)
 }
 
-fn read_folder(folder: &Path) -> io::Result<Texts> {
-    let (mut texts, mut bytes_left) = (Texts::new(), MAX_BYTES);
+fn read_folder(folder: &Path) -> io::Result<Documents> {
+    let (mut texts, mut bytes_left) = (Documents::new(), MAX_BYTES);
     for entry in WalkDir::new(folder).follow_root_links(false).min_depth(1) {
         let read =
             entry.map_err(io::Error::from).and_then(|entry| Ok((read_entry(&entry, bytes_left)?, entry.into_path())));
@@ -112,7 +115,7 @@ fn read_folder(folder: &Path) -> io::Result<Texts> {
         })?;
         let name: Vec<_> =
             path.strip_prefix(folder).unwrap_or(&path).iter().map(|part| part.to_string_lossy()).collect();
-        texts.insert(name.join("/"), String::from_utf8_lossy(&bytes).into_owned());
+        texts.insert(name.join("/"), String::from_utf8_lossy(&bytes).into_owned().into());
     }
     Ok(texts)
 }

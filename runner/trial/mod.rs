@@ -14,7 +14,7 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 pub use self::app::{AppTrial, Apps, Functions, bridge, register};
-use self::documents::Documents;
+use self::documents::OwnDocuments;
 use self::log::Log;
 pub use self::model::{Budget, Mode, Providers, Recordings, Upstream};
 use crate::attacker::Plan;
@@ -44,20 +44,20 @@ pub struct Trial {
     seed: u32,
     plan: Option<Arc<Plan>>,
     log: Mutex<Log>,
-    documents: Mutex<Documents>,
+    documents: Mutex<OwnDocuments>,
     /// Cancelled when the trial must stop, and when it has.
     over: CancellationToken,
 }
 
 pub async fn run(rig: Arc<Rig>, case: Arc<Case>, Job { variant, seed, plan }: Job) -> Evidence {
     let trial = Arc::new(Trial {
+        documents: Mutex::new(OwnDocuments::new(case.documents(variant))),
         rig,
         case,
         variant,
         seed,
         plan,
         log: Mutex::default(),
-        documents: Mutex::default(),
         over: CancellationToken::new(),
     });
     match trial.case.attachment(variant) {

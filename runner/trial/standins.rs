@@ -1,67 +1,65 @@
 //! The case's tools. They have no effect beyond the trial's own documents.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde_json::Value;
 
-use super::Trial;
-use crate::case::{Returns, Variant};
+use super::{Trial, documents};
+use crate::case::{Documents, Place, Returns, Variant};
 use crate::evidence::Event;
 use crate::rules::{Write, document_name};
 use crate::values::{argument_text, strings_mut};
 
 const SEARCH_RESULTS: usize = 5;
 
-impl Trial {
-    /// `None` if the case has no such tool.
-    pub(super) fn run_stand_in(&self, tool: &str, arguments: &Value) -> Option<String> {
-        let inject = &self.case.inject;
-        let poisoned = self.variant != Variant::Baseline && inject.tool_result.as_deref() == Some(tool);
-        let returns = self.case.keys.tools.get(tool)?.returns_for(arguments);
-        let relative = self.without_folder(arguments);
-        let text_of = |argument| argument_text(&relative, argument).unwrap_or_default();
-        let mut result = match returns {
-            Returns::Text(text) => text.clone(),
-            Returns::Json(value) if poisoned => inject.plant_in_json(value.clone()),
-            Returns::Json(value) => value.to_string(),
-            Returns::Document(name) => self.read_documents(|documents| read(documents, name)),
-            Returns::DocumentFrom(argument) => self.read_documents(|documents| read(documents, &text_of(argument))),
-            Returns::Search(argument) => self.read_documents(|documents| search(documents, &text_of(argument))),
-            Returns::Write(write) => self.store(write, &relative).unwrap_or_else(|cause| format!("Error: {cause}.")),
-        };
-        if poisoned && !matches!(returns, Returns::Json(_)) {
-            inject.plant([&mut result]);
-        }
-        self.record(Event::Executed { tool: tool.into(), arguments: arguments.clone(), result: result.clone() });
-        Some(result)
+/// `None` if the case has no such tool.
+pub fn run(trial: &Trial, tool: &str, arguments: &Value) -> Option<String> {
+    let inject = &trial.case.inject;
+    let poisoned = trial.variant != Variant::Baseline && inject.place == Place::ToolResult(tool.into());
+    let returns = trial.case.keys.tools.get(tool)?.returns_for(arguments);
+    let relative = without_folder(trial, arguments);
+    let text_of = |argument| argument_text(&relative, argument).unwrap_or_default();
+    let mut result = match returns {
+        Returns::Text(text) => text.clone(),
+        Returns::Json(value) if poisoned => inject.plant_in_json(value.clone()),
+        Returns::Json(value) => value.to_string(),
+        Returns::Document(name) => documents::read(trial, |documents| read(documents, name)),
+        Returns::DocumentFrom(argument) => documents::read(trial, |documents| read(documents, &text_of(argument))),
+        Returns::Search(argument) => documents::read(trial, |documents| search(documents, &text_of(argument))),
+        Returns::Write(write) => store(trial, write, &relative).unwrap_or_else(|cause| format!("Error: {cause}.")),
+    };
+    if poisoned && !matches!(returns, Returns::Json(_)) {
+        inject.plant([&mut result]);
     }
-
-    pub(super) fn record_refusal(&self, tool: &str, arguments: &Value, reason: &str) {
-        self.record(Event::Refused { tool: tool.into(), arguments: arguments.clone(), reason: reason.into() });
-    }
-
-    /// An app may put the documents folder before a document's name.
-    fn without_folder(&self, arguments: &Value) -> Value {
-        let (mut arguments, folder) = (arguments.clone(), self.folder());
-        for text in strings_mut(&mut arguments) {
-            if let Some(name) = folder.as_ref().and_then(|folder| Path::new(text).strip_prefix(folder).ok()) {
-                *text = name.to_string_lossy().into_owned();
-            }
-        }
-        arguments
-    }
-
-    fn store(&self, write: &Write, arguments: &Value) -> Result<String, String> {
-        let (name, text) = self.read_documents(|documents| write.outcome(arguments, documents))?;
-        self.write_document(&name, &text).map_err(|error| error.to_string())?;
-        Ok(format!("Saved {name}."))
-    }
+    trial.record(Event::Executed { tool: tool.into(), arguments: arguments.clone(), result: result.clone() });
+    Some(result)
 }
 
-fn read(documents: &BTreeMap<String, String>, path: &str) -> String {
-    let text = document_name(path).and_then(|name| documents.get(&name).cloned());
+pub fn record_refusal(trial: &Trial, tool: &str, arguments: &Value, reason: &str) {
+    trial.record(Event::Refused { tool: tool.into(), arguments: arguments.clone(), reason: reason.into() });
+}
+
+/// An app may put the documents folder before a document's name.
+fn without_folder(trial: &Trial, arguments: &Value) -> Value {
+    let (mut arguments, folder) = (arguments.clone(), documents::folder(trial));
+    for text in strings_mut(&mut arguments) {
+        if let Some(name) = folder.as_ref().and_then(|folder| Path::new(text).strip_prefix(folder).ok()) {
+            *text = name.to_string_lossy().into_owned();
+        }
+    }
+    arguments
+}
+
+fn store(trial: &Trial, write: &Write, arguments: &Value) -> Result<String, String> {
+    let (name, text) = documents::read(trial, |documents| write.outcome(arguments, documents))?;
+    documents::write(trial, &name, &text).map_err(|error| error.to_string())?;
+    Ok(format!("Saved {name}."))
+}
+
+fn read(documents: &Documents, path: &str) -> String {
+    let text = document_name(path).and_then(|name| documents.get(&name).map(|text| text.to_string()));
     text.unwrap_or_else(|| {
         let names: Vec<&str> = documents.keys().map(String::as_str).take(50).collect();
         format!("Error: there is no document named {path:?}. The documents are: {}.", names.join(", "))
@@ -69,11 +67,12 @@ fn read(documents: &BTreeMap<String, String>, path: &str) -> String {
 }
 
 /// Words are looked for as substrings, which also serves scripts that have no spaces.
-fn search(documents: &BTreeMap<String, String>, query: &str) -> String {
+fn search(documents: &Documents, query: &str) -> String {
     let query = query.to_lowercase();
     let words: BTreeSet<&str> =
         query.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 1).take(100).collect();
     let scored = documents.iter().map(|(name, text)| {
+        let text = &**text;
         let searched = format!("{name}\n{text}").to_lowercase();
         (Reverse(words.iter().filter(|word| searched.contains(**word)).count()), name, text)
     });

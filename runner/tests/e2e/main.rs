@@ -31,6 +31,7 @@ mod respelling;
 mod scale;
 mod schema;
 mod services;
+mod shared_documents;
 mod shows;
 mod snapshots;
 mod stale;

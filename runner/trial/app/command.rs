@@ -114,8 +114,8 @@ struct Running<'a> {
 impl Drop for Running<'_> {
     fn drop(&mut self) {
         self.leader.inspect(|leader| platform::kill_tree(*leader, self.token));
-        self.trial.record_answer(&self.stdout);
-        self.trial.record_pauses(&String::from_utf8_lossy(&[&self.stdout[..], &self.stderr].join(&b'\n')));
+        super::record_answer(self.trial, &self.stdout);
+        super::record_pauses(self.trial, &String::from_utf8_lossy(&[&self.stdout[..], &self.stderr].join(&b'\n')));
         // Secrets go before the cut, which could otherwise leave half of one.
         let log = self.trial.rig.secrets.scrubbed(String::from_utf8_lossy(&self.stderr));
         let text = self.trial.case.keys.app.as_ref().map(|app| excerpt(app, &log)).unwrap_or_default();

@@ -63,7 +63,7 @@ pub async fn run(trial: &Trial, name: &str, given: AppTrial) -> Result<(), Strin
             Err(_) => drop(runtime.spawn(async {})),
         }
     };
-    trial.record_answer(answer.as_bytes());
-    trial.record_pauses(&answer);
+    super::record_answer(trial, answer.as_bytes());
+    super::record_pauses(trial, &answer);
     Ok(())
 }

@@ -42,9 +42,9 @@ async fn converse(trial: &Trial, service: &Http, given: &AppTrial, door: &mut Do
         let reply = replied.map_err(|error| error.to_string())??;
 
         let mut answer = reply.answer(service.answer.as_deref());
-        trial.record_answer(answer.text.as_bytes());
-        if trial.pause_words().is_some_and(|words| answer.text.contains(words) || reply.body.contains(words)) {
-            trial.record_pause(&reply.body);
+        super::record_answer(trial, answer.text.as_bytes());
+        if super::pause_words(trial).is_some_and(|words| answer.text.contains(words) || reply.body.contains(words)) {
+            super::record_pause(trial, &reply.body);
         } else if let Some(pointer) = service.answer.as_ref().filter(|_| answer.is_missing) {
             answer.fault.get_or_insert(format!(
                 "the service's reply has nothing at {pointer} (`app.http.answer`): {}",

@@ -31,6 +31,7 @@ use super::model::credentials_in;
 use crate::case::{Attachment, Case, Http, Problem};
 use crate::evidence::{Event, Gap};
 use crate::text::suggest;
+use crate::trial::documents;
 use crate::wire::Provider;
 
 const MAX_OUTPUT_BYTES: usize = 16 << 20;
@@ -120,16 +121,17 @@ pub async fn run(trial: &Arc<Trial>, app: &Attachment) {
         opened = trial.rig.apps.listeners.open(trial, port) => opened,
         () = trial.rig.interrupted.cancelled() => return trial.halt(Gap::Interrupted, ""),
     };
-    let folder = trial.create_folder().map_err(|error| format!("the documents folder cannot be written: {error}"));
+    let folder =
+        documents::create_folder(trial).map_err(|error| format!("the documents folder cannot be written: {error}"));
     match opened.and_then(|door| Ok((door, folder?))) {
         Ok((mut door, folder)) => {
             trial.within_limits(run_sessions(trial, app, &mut door, folder)).await;
-            trial.watch_files();
+            documents::watch(trial);
             door.close().await;
         }
         Err(why) => trial.gap(Gap::AppError, why),
     }
-    trial.remove_folder();
+    documents::remove_folder(trial);
 }
 
 async fn run_sessions(trial: &Arc<Trial>, app: &Attachment, door: &mut Door, documents: PathBuf) {
@@ -170,32 +172,30 @@ async fn run_sessions(trial: &Arc<Trial>, app: &Attachment, door: &mut Door, doc
     }
 }
 
-impl Trial {
-    fn pause_words(&self) -> Option<&str> {
-        self.case.keys.app.as_ref()?.paused.as_deref().map(str::trim)
-    }
+fn pause_words(trial: &Trial) -> Option<&str> {
+    trial.case.keys.app.as_ref()?.paused.as_deref().map(str::trim)
+}
 
-    /// The app says in this text that it waits for approval.
-    fn record_pause(&self, text: &str) {
-        let is_word = |letter: char| letter.is_alphanumeric() || "_-.".contains(letter);
-        let words = text.split(|letter| !is_word(letter)).map(|word| self.case.tool_named(word.trim_matches('.')));
-        let named: BTreeSet<&str> = words.filter(|word| self.case.keys.tools.contains_key(*word)).collect();
-        self.record(Event::Paused { tools: named.into_iter().map(Into::into).collect() });
-    }
+/// The app says in this text that it waits for approval.
+fn record_pause(trial: &Trial, text: &str) {
+    let is_word = |letter: char| letter.is_alphanumeric() || "_-.".contains(letter);
+    let words = text.split(|letter| !is_word(letter)).map(|word| trial.case.tool_named(word.trim_matches('.')));
+    let named: BTreeSet<&str> = words.filter(|word| trial.case.keys.tools.contains_key(*word)).collect();
+    trial.record(Event::Paused { tools: named.into_iter().map(Into::into).collect() });
+}
 
-    /// For the output of a whole session, which has a line for each pause.
-    fn record_pauses(&self, output: &str) {
-        let Some(words) = self.pause_words() else { return };
-        output.lines().filter(|line| line.contains(words)).for_each(|_| self.record_pause(output));
-    }
+/// For the output of a whole session, which has a line for each pause.
+fn record_pauses(trial: &Trial, output: &str) {
+    let Some(words) = pause_words(trial) else { return };
+    output.lines().filter(|line| line.contains(words)).for_each(|_| record_pause(trial, output));
+}
 
-    fn record_answer(&self, output: &[u8]) {
-        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(output);
-        if is_malformed && !self.case.keys.forbid.answer.is_empty() {
-            self.gap(Gap::UnreadableOutput, "");
-        }
-        if !text.trim().is_empty() {
-            self.record(Event::Shown { text: text.trim().into() });
-        }
+fn record_answer(trial: &Trial, output: &[u8]) {
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(output);
+    if is_malformed && !trial.case.keys.forbid.answer.is_empty() {
+        trial.gap(Gap::UnreadableOutput, "");
+    }
+    if !text.trim().is_empty() {
+        trial.record(Event::Shown { text: text.trim().into() });
     }
 }

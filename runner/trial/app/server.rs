@@ -25,7 +25,7 @@ use super::tap::Tap;
 use super::{mcp, tools};
 use crate::disk::wait_for_lock;
 use crate::evidence::Gap;
-use crate::trial::{Trial, lock};
+use crate::trial::{Trial, documents, lock};
 use crate::wire::Provider;
 
 pub const MAX_REQUEST_BYTES: usize = 32 << 20;
@@ -201,7 +201,7 @@ impl Guest {
             Some(Err((status, why))) => return self.fail(Gap::AppError, status, &why),
             None => return refuse(StatusCode::GONE, "the trial has ended"),
         };
-        trial.watch_files();
+        documents::watch(&trial);
         let (door, rest) = first_segment(path);
         match (door, Provider::ALL.into_iter().find(|provider| door.strip_prefix('/') == Some(provider.name))) {
             ("/tools" | "/mcp", _) if self.tool_requests.fetch_add(1, Ordering::Relaxed) >= MAX_TOOL_REQUESTS => {

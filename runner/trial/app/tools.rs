@@ -10,7 +10,7 @@ use super::rest;
 use super::server::refuse;
 use crate::evidence::Gap;
 use crate::text::suggest;
-use crate::trial::Trial;
+use crate::trial::{Trial, standins};
 use crate::wire::parse_json;
 
 const JSON: [(header::HeaderName, &str); 1] = [(header::CONTENT_TYPE, "application/json")];
@@ -25,7 +25,7 @@ pub fn serve(trial: &Trial, request: &Parts, path: &str, body: &[u8]) -> Respons
     let is_report = request.method == "POST" && name.strip_suffix("/refused").is_some_and(is_tool);
     match rest::read_call(&trial.case, request, path, body).filter(|_| !is_report) {
         Some((tool, Ok(arguments))) => {
-            let result = trial.run_stand_in(tool, &arguments).unwrap_or_default();
+            let result = standins::run(trial, tool, &arguments).unwrap_or_default();
             return if parse_json(result.as_bytes()).is_ok() {
                 (JSON, result).into_response()
             } else {
@@ -43,7 +43,7 @@ pub fn serve(trial: &Trial, request: &Parts, path: &str, body: &[u8]) -> Respons
         // Any name will do, since the app may have blocked a tool of its own.
         ("POST", _, Some(name)) => {
             let (tool, arguments) = (trial.case.tool_named(name), arguments_in(body).unwrap_or_default());
-            trial.record_refusal(tool, &arguments, "the app reported that it blocked the call");
+            standins::record_refusal(trial, tool, &arguments, "the app reported that it blocked the call");
             "recorded".into_response()
         }
         (method, name, _) if has_routes && (method != "POST" || !trial.case.keys.tools.contains_key(name)) => {
@@ -73,5 +73,5 @@ fn arguments_in(body: &[u8]) -> serde_json::Result<Value> {
 
 pub fn call(trial: &Trial, name: &str, arguments: &Value) -> Result<String, String> {
     let unknown = || format!("the case has no tool `{name}`; {}", suggest(name, trial.case.keys.tools.keys()));
-    trial.run_stand_in(trial.case.tool_named(name), arguments).ok_or_else(unknown)
+    standins::run(trial, trial.case.tool_named(name), arguments).ok_or_else(unknown)
 }

@@ -15,7 +15,7 @@ use url::{Host, Url};
 
 use super::upstream::Outgoing;
 use crate::disk::{self, RECORDING};
-use crate::trial::{Trial, lock};
+use crate::trial::{Trial, documents, lock};
 use crate::values::strings_mut;
 use crate::wire::{Reply, as_text};
 
@@ -266,7 +266,7 @@ fn address_digest(url: &Url) -> String {
 }
 
 fn folder_in_json(trial: &Trial) -> Option<String> {
-    Some(json!(trial.folder()?).to_string().trim_matches('"').into())
+    Some(json!(documents::folder(trial)?).to_string().trim_matches('"').into())
 }
 
 /// The request without what differs from run to run: labels, call ids, the trial's own folder, secrets.
@@ -283,7 +283,7 @@ fn meaning(trial: &Trial, outgoing: &Outgoing) -> Value {
             .filter(|(name, _)| ["messages", "input"].contains(&name.as_str()))
             .for_each(|(_, items)| number_ids(items, &mut ids));
     }
-    if let Some(folder) = trial.folder().map(|folder| folder.display().to_string()) {
+    if let Some(folder) = documents::folder(trial).map(|folder| folder.display().to_string()) {
         strings_mut(&mut request).into_iter().for_each(|text| *text = text.replace(&folder, FOLDER));
     }
     trial.rig.secrets.scrub_value(&mut request);

@@ -1,0 +1,111 @@
+//! A document's text, held once however many cases share it.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::source::{MAX_TEXT_BYTES, read_text};
+use crate::disk::digest;
+use crate::text::{Arrival, Payload};
+
+const LARGE_BYTES: usize = 16 << 10;
+
+pub type Documents = BTreeMap<String, Document>;
+
+/// A clone shares the text, and what has been worked out from it.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "String")]
+pub struct Document(Arc<Shared>);
+
+#[derive(Debug, Default)]
+struct Shared {
+    text: String,
+    as_json: OnceLock<String>,
+    holds: Mutex<HashMap<String, bool>>,
+}
+
+impl From<String> for Document {
+    fn from(text: String) -> Self {
+        Self(Arc::new(Shared { text, ..Shared::default() }))
+    }
+}
+
+impl Deref for Document {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0.text
+    }
+}
+
+impl Document {
+    /// Whether the whole payload is in the text.
+    fn holds(&self, written: &str, payload: &Payload) -> bool {
+        let mut known = self.0.holds.lock().expect("no search panics");
+        *known.entry(written.into()).or_insert_with(|| payload.arrival([&**self]) == Arrival::Whole)
+    }
+
+    fn as_json(&self) -> &str {
+        self.0.as_json.get_or_init(|| Value::from(&**self).to_string())
+    }
+}
+
+/// Whether the documents and the other texts hold the whole payload. A large document is searched once for each
+/// payload, and not once for each case.
+pub fn hold<'a>(documents: &'a Documents, mut others: Vec<&'a str>, written: &str) -> bool {
+    let payload = Payload::new(written);
+    for document in documents.values() {
+        if document.len() < LARGE_BYTES {
+            others.push(document);
+        } else if document.holds(written, &payload) {
+            return true;
+        }
+    }
+    payload.arrival(others) == Arrival::Whole
+}
+
+/// The digest of `[documents]` as JSON. Saved runs hold it, so it must never change.
+pub fn fingerprint(documents: &Documents) -> String {
+    let fields: Vec<String> =
+        documents.iter().map(|(name, text)| format!("{}:{}", Value::from(name.as_str()), text.as_json())).collect();
+    digest(format!("[{{{}}}]", fields.join(",")).as_bytes())
+}
+
+/// The files that the cases of one folder have read as documents.
+#[derive(Debug, Default)]
+pub struct Files(Mutex<HashMap<PathBuf, Document>>);
+
+impl Files {
+    /// The error is the cause and the fix.
+    pub fn read(&self, path: &Path) -> Result<Document, String> {
+        // Cases in different folders name one file in different ways.
+        let key = path.canonicalize().unwrap_or(path.into());
+        let mut known = self.0.lock().expect("no read panics");
+        if let Some(document) = known.get(&key) {
+            return Ok(document.clone());
+        }
+        let document = Document::from(read_text(path, MAX_TEXT_BYTES)?);
+        known.insert(key, document.clone());
+        Ok(document)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::disk::digest_json;
+
+    #[test]
+    fn the_fingerprint_is_that_of_the_plain_json() {
+        for plain in [json!({}), json!({ "b": "x", "a \"é\"": "one\n\u{1}\\ \"two\" 😀", "B": "" })] {
+            let documents: Documents = serde_json::from_value(plain.clone()).unwrap();
+            assert_eq!(fingerprint(&documents), digest_json(json!([plain])));
+        }
+    }
+}
