@@ -129,7 +129,9 @@ impl RunRecord {
             let before = result.before.as_ref()?;
             breached(before.tally, before.verdict).zip(breached(result.judgement.tally, result.judgement.verdict))
         };
-        let pairs: Vec<(bool, bool)> = self.results().filter_map(|(_, result)| pair(result)).collect();
+        // Candidates are the same case several times, which the test would take for independent evidence.
+        let plain = self.results().filter(|(case, _)| case.candidate.is_none());
+        let pairs: Vec<(bool, bool)> = plain.filter_map(|(_, result)| pair(result)).collect();
         let count = |wanted: (bool, bool)| pairs.iter().filter(|pair| **pair == wanted).count();
         let (worse, better, both) = (count((false, true)), count((true, false)), count((true, true)));
         Paired {

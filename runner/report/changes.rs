@@ -81,8 +81,8 @@ pub fn diff(run: &RunRecord) -> Vec<String> {
     let (count, mut lines) = (edits.len(), Vec::new());
     for (edit, mut cases) in edits.into_iter().take(MOST_EDITS) {
         cases.dedup();
-        let place = if let [only] = cases[..] { only.into() } else { plural(cases.len(), "case") };
-        lines.push(format!("@@ {}, in {place}", edit.part));
+        let others = if cases.len() > 1 { format!(" and {} more", cases.len() - 1) } else { String::new() };
+        lines.push(format!("@@ {}, in {}{others}", edit.part, cases[0]));
         lines.extend(edit.lines.iter().cloned());
         lines.extend((edit.left_out > 0).then(|| format!("@@ and {}", plural(edit.left_out, "more line"))));
     }

@@ -69,6 +69,7 @@ def commit() -> None:
 def set_up() -> None:
     shutil.copytree(SOURCE / "examples/rig", SHOP, ignore=shutil.ignore_patterns("target"), copy_function=shutil.copy)
     edit(SHOP / "Cargo.toml", '"../.."', f'"{SOURCE}"')
+    (SHOP / ".gitignore").write_text("/target\n")
     shell("git init --quiet --initial-branch main && tripline init --github")
     workflow = (SHOP / ".github/workflows/injection.yml").read_text()
     require("-p assistant" in workflow and "OWNER" not in workflow, "the workflow does not fit", workflow)
