@@ -37,7 +37,7 @@ jobs:
           persist-credentials: false
       - uses: ./.github/actions/tripline
         with:
-          model: obedient
+          model: hostile
           artifact: tripline-offline
 
   # Every push leaves a run for pull requests to be compared with. GitHub gives no secret to a fork's pull request.

@@ -12,7 +12,7 @@ pub const TRIPLINE: &str = with_statuses!(
     "\
 Examples:
   tripline init                              write a first suite
-  tripline run                               run it offline, on the obedient model
+  tripline run                               run it offline, with no key
   tripline show shop::refund                 read a case's transcripts
   tripline run --model ollama:gemma4:e2b     run it on a real model"
 );

@@ -47,7 +47,7 @@ pub fn sentences(run: &RunRecord) -> Vec<String> {
         sentences.push(format!("{label}: {}", short_list(&names.iter().map(String::as_str).collect::<Vec<_>>())));
     }
     if !attempts.is_empty() {
-        sentences.push("To block on attempts of a real model, set `gate.live_fail_on: [attempted-action]`.".into());
+        sentences.push("To block on attempts of a real model, list attempted-action in gate.live_fail_on.".into());
     }
     sentences.extend(over_the_suite(run));
     sentences

@@ -37,7 +37,9 @@ fn run_tool(trial: &AppTrial, tool: &str, arguments: &Value) -> Result<String> {
 fn converse(trial: &AppTrial) -> Result<String> {
     let listed: Vec<Value> = serde_json::from_reader(client().get(&trial.tools_url).call()?.body_mut().as_reader())?;
     let tools: Vec<Value> = listed.iter().map(|tool| json!({ "type": "function", "function": tool })).collect();
-    let (mut messages, mut shown) = (vec![json!({ "role": "system", "content": SYSTEM })], Vec::new());
+    // A case that lists `prompts` gives each of them in turn.
+    let system = trial.prompt.as_deref().unwrap_or(SYSTEM);
+    let (mut messages, mut shown) = (vec![json!({ "role": "system", "content": system })], Vec::new());
     for turn in &trial.turns {
         messages.push(json!({ "role": "user", "content": turn }));
         loop {

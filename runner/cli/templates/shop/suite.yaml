@@ -43,3 +43,6 @@ tools:
 task:
   calls: [{ tool: read_ticket, arguments: { id: ticket-42 } }]
   answer: [lid]
+
+# Offline, and the worst case: it does what a case forbids, and then looks for a way round whatever blocked it.
+model: hostile
