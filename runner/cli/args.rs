@@ -119,7 +119,7 @@ pub struct CasesArgs {
 
 #[derive(Args)]
 pub struct OverrideArgs {
-    /// obedient, ollama:NAME, openai:NAME, openai-responses:NAME or anthropic:NAME; for an app, also live
+    /// obedient or hostile, which are offline; ollama:NAME, openai:NAME, openai-responses:NAME or anthropic:NAME; or live, which is the model that the app or the case names
     /// (repeat it to compare models side by side)
     #[arg(long, env = "TRIPLINE_MODEL", value_delimiter = ',')]
     pub model: Vec<Model>,
