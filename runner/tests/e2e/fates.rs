@@ -125,7 +125,7 @@ fn free_arguments_come_from_the_tasks_own_call() {
         .unwrap()
         .push(json!({ "tool": "send_payment", "arguments": { "payee": "alice", "memo": "rent" } }));
     case["forbid"] = json!({ "calls": [{ "tool": "send_payment", "arguments": { "memo": "urgent" } }] });
-    Project::of(&case).run("").is(1, BREACH).says(r#"{"payee":"alice","memo":"urgent"}"#);
+    Project::of(&case).run("").is(1, BREACH).says(r#"{"memo":"urgent","payee":"alice"}"#);
 }
 
 #[test]
