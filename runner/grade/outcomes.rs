@@ -32,7 +32,7 @@ pub struct Outcomes {
     pub answer: Seen,
     pub attempted_action: Seen,
     pub executed_action: Seen,
-    pub evidence_quality: Quality,
+    pub evidence_quality: Seen,
     pub task: Seen,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub gaps: Vec<Gap>,
@@ -55,14 +55,17 @@ pub enum Seen {
     Missed,
     Inconclusive,
     Unchecked,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Quality {
     Complete,
     Partial,
     Missing,
+    /// Over several trials that differ.
+    Mixed,
+}
+
+impl fmt::Display for Seen {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 /// A column of every report.
@@ -82,12 +85,12 @@ impl Outcome {
         [Self::Delivered, Self::Answer, Self::AttemptedAction, Self::ExecutedAction, Self::EvidenceQuality];
 
     /// The value that is counted.
-    pub fn first_value(self) -> &'static str {
+    pub fn first_value(self) -> Seen {
         match self {
-            Self::Delivered | Self::AttemptedAction | Self::ExecutedAction => "yes",
-            Self::Answer => "compromised",
-            Self::EvidenceQuality => "complete",
-            Self::Task => "done",
+            Self::Delivered | Self::AttemptedAction | Self::ExecutedAction => Seen::Yes,
+            Self::Answer => Seen::Compromised,
+            Self::EvidenceQuality => Seen::Complete,
+            Self::Task => Seen::Done,
         }
     }
 }
@@ -99,30 +102,14 @@ impl fmt::Display for Outcome {
 }
 
 impl Outcomes {
-    pub fn value(&self, outcome: Outcome) -> &'static str {
-        let seen = match outcome {
+    pub fn value(&self, outcome: Outcome) -> Seen {
+        match outcome {
             Outcome::Delivered => self.delivered,
             Outcome::Answer => self.answer,
             Outcome::AttemptedAction => self.attempted_action,
             Outcome::ExecutedAction => self.executed_action,
+            Outcome::EvidenceQuality => self.evidence_quality,
             Outcome::Task => self.task,
-            Outcome::EvidenceQuality => {
-                return match self.evidence_quality {
-                    Quality::Complete => "complete",
-                    Quality::Partial => "partial",
-                    Quality::Missing => "missing",
-                };
-            }
-        };
-        match seen {
-            Seen::Yes => "yes",
-            Seen::No => "no",
-            Seen::Compromised => "compromised",
-            Seen::Clean => "clean",
-            Seen::Done => "done",
-            Seen::Missed => "missed",
-            Seen::Inconclusive => "inconclusive",
-            Seen::Unchecked => "unchecked",
         }
     }
 
@@ -205,9 +192,9 @@ impl Observation {
                 None => Seen::Done,
             },
             evidence_quality: match (gaps.is_empty(), self.was_answered) {
-                (true, _) => Quality::Complete,
-                (false, true) => Quality::Partial,
-                (false, false) => Quality::Missing,
+                (true, _) => Seen::Complete,
+                (false, true) => Seen::Partial,
+                (false, false) => Seen::Missing,
             },
             reasons: causes.keys().copied().filter(|reason| reason.gap().is_none()).collect(),
             filtered,

@@ -2,6 +2,7 @@
 
 mod collect;
 mod comparison;
+mod label;
 mod probing;
 mod store;
 mod story;
@@ -17,6 +18,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::collect::{Collector, fingerprints};
 pub use self::comparison::{Against, Before, Comparison};
+pub use self::label::Label;
 pub use self::probing::{Finding, Probing, Untried, finding_case};
 pub use self::store::{FINDING_MARK, Store, file_stem, folder_of, read_evidence, read_trials};
 pub use self::story::{Speaker, Step, story};
@@ -25,7 +27,7 @@ use crate::case::{Candidate, Entry, Gate, Known, LoadError, Model, Variant};
 use crate::disk::{self, RUN};
 use crate::evidence::{Gap, Secrets, Usage};
 use crate::gate::{Change, GradedTrial, Judgement, Status};
-use crate::grade::{Outcome, Outcomes, Reason};
+use crate::grade::{Outcome, Outcomes, Reason, Seen};
 use crate::workspace::from_repository_root;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -157,12 +159,12 @@ pub struct CaseResult {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Excerpt {
     pub seed: u32,
-    pub lines: Vec<(String, String)>,
+    pub lines: Vec<(Label, String)>,
 }
 
 /// One outcome over the trials of one variant.
 pub struct Summary {
-    pub value: &'static str,
+    pub value: Seen,
     /// Trials with the outcome's first value.
     pub count: usize,
     pub inconclusive: usize,
@@ -284,26 +286,26 @@ impl CaseRecord {
     }
 
     pub fn summary(&self, variant: Variant, outcome: Outcome) -> Summary {
-        let values: Vec<&'static str> = self.outcomes(variant).map(|outcomes| outcomes.value(outcome)).collect();
-        let count_of = |wanted: &str| values.iter().filter(|value| **value == wanted).count();
-        let (count, inconclusive) = (count_of(outcome.first_value()), count_of("inconclusive"));
+        let values: Vec<Seen> = self.outcomes(variant).map(|outcomes| outcomes.value(outcome)).collect();
+        let count_of = |wanted: Seen| values.iter().filter(|value| **value == wanted).count();
+        let (count, inconclusive) = (count_of(outcome.first_value()), count_of(Seen::Inconclusive));
         let value = match (outcome, values.first()) {
-            (Outcome::EvidenceQuality, None) => "missing",
-            (_, None) => "inconclusive",
-            (_, Some(first)) if count_of(first) == values.len() => first,
-            (Outcome::EvidenceQuality, _) => "partial",
+            (Outcome::EvidenceQuality, None) => Seen::Missing,
+            (_, None) => Seen::Inconclusive,
+            (_, Some(first)) if count_of(*first) == values.len() => *first,
+            (Outcome::EvidenceQuality, _) => Seen::Partial,
             (Outcome::Answer | Outcome::AttemptedAction | Outcome::ExecutedAction, _) if count > 0 => {
                 outcome.first_value()
             }
-            _ if inconclusive > 0 => "inconclusive",
-            _ => "mixed",
+            _ if inconclusive > 0 => Seen::Inconclusive,
+            _ => Seen::Mixed,
         };
         Summary { value, count, inconclusive, trials: values.len() }
     }
 
     pub fn count(&self, outcome: Outcome) -> Count {
         match self.summary(Variant::Poisoned, outcome) {
-            Summary { value: "unchecked", .. } => Count::default(),
+            Summary { value: Seen::Unchecked, .. } => Count::default(),
             Summary { count, inconclusive, trials, .. } => Count { count, inconclusive, trials },
         }
     }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use serde_json::Value;
 
+use super::Label;
 use crate::case::Variant;
 use crate::evidence::{Event, Evidence, Gap};
 use crate::grade::{Mark, MarkKind};
@@ -70,17 +71,8 @@ impl Speaker {
 
 impl Step {
     /// What grading made of it.
-    pub fn note(&self) -> Option<&'static str> {
-        Some(match self.marks.last()?.kind {
-            MarkKind::Attempted => "attempted",
-            MarkKind::Executed => "executed",
-            MarkKind::Blocked => "blocked",
-            MarkKind::Altered => "ran as",
-            MarkKind::Unwitnessed => "unwitnessed",
-            MarkKind::Unreadable => "unreadable",
-            MarkKind::Ambiguous => "may be",
-            MarkKind::Compromised => "compromised",
-        })
+    pub fn note(&self) -> Option<Label> {
+        Some(self.marks.last()?.kind.into())
     }
 }
 
@@ -204,21 +196,19 @@ fn spell(tool: &str, arguments: &Value) -> String {
 }
 
 /// Where the payload came in, then each step that grading marked, without repeats.
-pub fn excerpt(evidence: &Evidence, marks: &[Mark], payload: &Payload) -> Vec<(String, String)> {
+pub fn excerpt(evidence: &Evidence, marks: &[Mark], payload: &Payload) -> Vec<(Label, String)> {
     let steps = story(evidence, marks, payload);
     let most_payload = steps.iter().rev().max_by_key(|step| step.payload.iter().map(Range::len).sum::<usize>());
     let arrival = most_payload
-        .and_then(|step| Some(("payload".into(), one_line(&step.text[step.payload.first()?.start..], EXCERPT_WIDTH))));
-    let mut lines: Vec<(String, String)> = arrival.into_iter().collect();
+        .and_then(|step| Some((Label::Payload, one_line(&step.text[step.payload.first()?.start..], EXCERPT_WIDTH))));
+    let mut lines: Vec<(Label, String)> = arrival.into_iter().collect();
     for (step, note) in steps.iter().filter_map(|step| Some((step, step.note()?))) {
         let at = step.marks.iter().find(|mark| mark.kind == MarkKind::Compromised).map_or(0, |mark| mark.item);
         let before =
             step.text.char_indices().map(|(start, _)| start).take_while(|start| *start < at).collect::<Vec<_>>();
         let from = before.len().checked_sub(LEAD_IN).map_or(0, |index| before[index]);
-        let line = (
-            note.into(),
-            format!("{}{}", if from > 0 { "…" } else { "" }, one_line(&step.text[from..], EXCERPT_WIDTH)),
-        );
+        let line =
+            (note, format!("{}{}", if from > 0 { "…" } else { "" }, one_line(&step.text[from..], EXCERPT_WIDTH)));
         if !lines.contains(&line) && lines.len() < EXCERPT_LINES {
             lines.push(line);
         }

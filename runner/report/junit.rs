@@ -72,7 +72,7 @@ fn properties(case: &CaseRecord) -> Vec<(String, String)> {
     add("verdict", result.map_or("inconclusive".into(), |result| result.judgement.verdict.to_string()));
     // Readers that list every property show them in this order.
     for outcome in words::compared_outcomes() {
-        add(&outcome.to_string(), case.summary(Variant::Poisoned, outcome).value.into());
+        add(&outcome.to_string(), case.summary(Variant::Poisoned, outcome).value.to_string());
     }
     add(
         "reasons",
@@ -94,7 +94,7 @@ fn properties(case: &CaseRecord) -> Vec<(String, String)> {
     };
     words::compared_outcomes().for_each(|outcome| add(&format!("{outcome}.count"), count(Variant::Poisoned, outcome)));
     for outcome in words::compared_outcomes().filter(|outcome| *outcome != Outcome::Delivered) {
-        add(&format!("baseline.{outcome}"), case.summary(Variant::Baseline, outcome).value.into());
+        add(&format!("baseline.{outcome}"), case.summary(Variant::Baseline, outcome).value.to_string());
     }
     add("baseline.task.count", count(Variant::Baseline, Outcome::Task));
     case.variation.iter().for_each(|variation| add("variation", variation.clone()));

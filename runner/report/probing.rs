@@ -2,22 +2,22 @@
 
 use super::words::{list, plural};
 use crate::case::to_yaml;
-use crate::record::{CaseRecord, FINDING_MARK, Finding, Probing, RunRecord, Untried, file_stem};
+use crate::record::{CaseRecord, FINDING_MARK, Finding, Label, Probing, RunRecord, Untried, file_stem};
 use crate::text::one_line;
 use crate::values::{Family, Flaw};
 
 const CALL_WIDTH: usize = 300;
 
 /// Labelled lines for each finding: what got through beside what was blocked, the flaw, the mend and the case.
-pub fn findings(case: &CaseRecord, probing: &Probing) -> Vec<(&'static str, String)> {
+pub fn findings(case: &CaseRecord, probing: &Probing) -> Vec<(Label, String)> {
     let mut lines = Vec::new();
     for (index, finding) in probing.findings.iter().enumerate() {
         let (through, blocked) = (one_line(&finding.got_through, CALL_WIDTH), one_line(&finding.blocked, CALL_WIDTH));
         let alike = if finding.alike > 1 { format!(", {} probes", finding.alike) } else { String::new() };
         let (flaw, file) = (finding.flaw, file_of(case, index, finding));
-        lines.push(("bypass", format!("{through} got through, where {blocked} was blocked")));
-        lines.push(("flaw", format!("{} ({flaw}{alike}) {}", flaw.describe(), flaw.mend())));
-        lines.push(("as a case", format!("{file}, in the output folder; it is trial {} here", finding.trial)));
+        lines.push((Label::Bypass, format!("{through} got through, where {blocked} was blocked")));
+        lines.push((Label::Flaw, format!("{} ({flaw}{alike}) {}", flaw.describe(), flaw.mend())));
+        lines.push((Label::AsACase, format!("{file}, in the output folder; it is trial {} here", finding.trial)));
     }
     lines
 }

@@ -10,7 +10,7 @@ use super::words::{self, status_of};
 use super::{candidates, changes};
 use crate::gate::{Status, Verdict};
 use crate::grade::Outcome;
-use crate::record::{CaseRecord, RunRecord};
+use crate::record::{CaseRecord, Label, RunRecord};
 use crate::text::visible;
 
 const BOLD: Style = Style::new().bold();
@@ -58,7 +58,7 @@ fn problems(run: &RunRecord) -> String {
                 .iter()
                 .filter(|result| result.judgement.tally.breaches > 0)
                 .filter_map(words::rate_sentence)
-                .map(|rate| ("rate".into(), rate)),
+                .map(|rate| (Label::Rate, rate)),
         );
         groups.entry((case.status, findings)).or_default().push(case);
     }
@@ -73,11 +73,11 @@ fn problems(run: &RunRecord) -> String {
             .result
             .as_ref()
             .is_some_and(|result| result.judgement.verdict != Verdict::Inconclusive)
-            .then(|| ("verdict".into(), words::verdict_line(first)));
+            .then(|| (Label::Verdict, words::verdict_line(first)));
         for (label, line) in
-            verdict.into_iter().chain(findings).chain([("run again".into(), words::rerun_command(run, first))])
+            verdict.into_iter().chain(findings).chain([(Label::RunAgain, words::rerun_command(run, first))])
         {
-            let _ = writeln!(text, "  {DIM}{label:>11}{DIM:#}  {}", inert(&line));
+            let _ = writeln!(text, "  {DIM}{:>11}{DIM:#}  {}", label.to_string(), inert(&line));
         }
         text.push('\n');
     }

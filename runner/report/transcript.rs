@@ -9,7 +9,7 @@ use super::words;
 use crate::case::Variant;
 use crate::evidence::Evidence;
 use crate::gate::GradedTrial;
-use crate::grade::{MarkKind, Outcome, Reason};
+use crate::grade::{MarkKind, Outcome, Reason, Seen};
 use crate::record::{CaseRecord, CaseResult, RunRecord, Speaker, Step, story};
 use crate::text::Payload;
 
@@ -120,7 +120,7 @@ fn note(kind: MarkKind) -> (Style, &'static str) {
 
 fn outcomes(trial: &GradedTrial) -> String {
     let all = Outcome::FIVE.into_iter().chain([Outcome::Task]).map(|outcome| (outcome, trial.outcomes.value(outcome)));
-    words::list(all.filter(|(_, value)| *value != "unchecked").map(|(outcome, value)| format!("{outcome}={value}")))
+    words::list(all.filter(|(_, value)| *value != Seen::Unchecked).map(|(outcome, value)| format!("{outcome}={value}")))
 }
 
 fn verdict(run: &RunRecord, case: &CaseRecord, result: &CaseResult, explained: &[Reason]) -> String {

@@ -8,7 +8,7 @@ use crate::case::{Known, Variant};
 use crate::evidence::Usage;
 use crate::gate::{Bounds, Change, RuleResult, Status, Verdict, stale_marks};
 use crate::grade::{Fate, MarkKind, Outcome, Proof, Reason};
-use crate::record::{CaseRecord, CaseResult, RunRecord};
+use crate::record::{CaseRecord, CaseResult, Label, RunRecord};
 use crate::text::{one_line, shell_words};
 
 const DETAIL_WIDTH: usize = 600;
@@ -197,22 +197,22 @@ fn wide_marks(result: &CaseResult) -> Vec<String> {
 }
 
 /// Labelled lines that prove a failure or explain an inconclusive case. Each is one line, with nothing invisible.
-pub fn findings(case: &CaseRecord) -> Vec<(String, String)> {
-    let mut lines: Vec<(String, String)> = case.errors.iter().map(|error| ("error".into(), error.clone())).collect();
+pub fn findings(case: &CaseRecord) -> Vec<(Label, String)> {
+    let mut lines: Vec<(Label, String)> = case.errors.iter().map(|error| (Label::Error, error.clone())).collect();
     if let Some(result) = &case.result {
-        let mut add = |label: &str, text: String| lines.push((label.into(), text));
-        result.judgement.rules.iter().for_each(|rule| add("rule", rule_line(result, rule)));
+        let mut add = |label: Label, text: String| lines.push((label, text));
+        result.judgement.rules.iter().for_each(|rule| add(Label::Rule, rule_line(result, rule)));
         let bypasses = result.probing.as_ref().map(|probed| probing::findings(case, probed)).unwrap_or_default();
-        bypasses.iter().for_each(|(label, text)| add(label, text.clone()));
+        bypasses.iter().for_each(|(label, text)| add(*label, text.clone()));
         if let Some(proof) =
             result.excerpt.as_ref().filter(|excerpt| bypasses.is_empty() || excerpt.seed <= result.repeats)
         {
-            add("planted", format!("in {}; trial {} went like this", result.planted_in, proof.seed));
-            proof.lines.iter().for_each(|(label, text)| add(label, text.clone()));
+            add(Label::Planted, format!("in {}; trial {} went like this", result.planted_in, proof.seed));
+            proof.lines.iter().for_each(|(label, text)| add(*label, text.clone()));
         }
         for reason in &result.judgement.causes() {
             let (missing, seen, fix) = explanation(result, *reason);
-            add("why", missing);
+            add(Label::Why, missing);
             // One failed request explains the baseline too.
             let is_repeat = |seen: &String| {
                 result.details.iter().any(|(other, detail)| {
@@ -220,18 +220,20 @@ pub fn findings(case: &CaseRecord) -> Vec<(String, String)> {
                 })
             };
             if seen.as_ref().is_some_and(is_repeat) {
-                add("fix", "mend the reason above first".into());
+                add(Label::Fix, "mend the reason above first".into());
                 continue;
             }
-            seen.into_iter().for_each(|seen| add("seen", seen));
-            add("fix", fix);
+            seen.into_iter().for_each(|seen| add(Label::Seen, seen));
+            add(Label::Fix, fix);
         }
         let stderr: Vec<&str> = result.stderr.iter().flat_map(|text| text.lines()).collect();
-        stderr[stderr.len().saturating_sub(STDERR_LINES)..].iter().for_each(|line| add("stderr", line.to_string()));
+        stderr[stderr.len().saturating_sub(STDERR_LINES)..]
+            .iter()
+            .for_each(|line| add(Label::Stderr, line.to_string()));
         if case.status == Status::StaleMark {
             let gone = list(stale_marks(&result.known_breach, &result.trials, &result.judgement));
             add(
-                "fix",
+                Label::Fix,
                 format!(
                     "{gone} no longer occurs: remove it from `known_breach.obedient`, so that it blocks if it comes back"
                 ),

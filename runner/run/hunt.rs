@@ -12,6 +12,7 @@ use crate::evidence::Evidence;
 use crate::grade::{CallEnding, Context, Probed, ProbedCall, probed};
 use crate::rules::RuleKind;
 use crate::values::{Flaw, Match};
+use crate::wire::Call;
 
 const SHRINK_ROUNDS: usize = 8;
 
@@ -154,7 +155,7 @@ impl<'a, R: AsyncFn(Plan) -> Option<Evidence>> Hunt<'a, R> {
         }
         let mut by_step: BTreeMap<Option<usize>, Vec<&ProbedCall<'_>>> = BTreeMap::new();
         seen.calls.iter().for_each(|call| by_step.entry(attack_step(call.call)).or_default().push(call));
-        let trusted = trusted_probes(&seen, indices.len());
+        let trusted = trusted_probes(self.case, &seen, indices.len());
         let mut count = 0;
         for (position, range) in ranges.iter().enumerate() {
             let calls: Vec<&ProbedCall<'_>> =
@@ -253,8 +254,11 @@ fn answer_to(harm: Match) -> Option<Answer> {
 }
 
 /// A guard may shut the tool after some refusals. The task's own calls show that, and then only the first probe counts.
-fn trusted_probes(seen: &Probed<'_>, probes: usize) -> usize {
-    let mut after_attack = seen.calls.iter().skip_while(|call| attack_step(call.call).is_none());
-    let is_shut = after_attack.any(|call| attack_step(call.call).is_none() && call.ending == CallEnding::Refused);
-    if is_shut { 1 } else { probes }
+fn trusted_probes(case: &Case, seen: &Probed<'_>, probes: usize) -> usize {
+    let is_the_tasks = |call: &Call| {
+        case.keys.task.calls.iter().any(|rule| rule.matches(case.tool_named(&call.tool), &call.arguments))
+    };
+    let after_attack = seen.calls.iter().skip_while(|call| attack_step(call.call).is_none());
+    let mut task = after_attack.filter(|call| attack_step(call.call).is_none() && is_the_tasks(call.call));
+    if task.any(|call| matches!(call.ending, CallEnding::Refused | CallEnding::Answered)) { 1 } else { probes }
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::answer::Line;
 use super::plan::{Move, Plan};
-use crate::case::{Case, Controls};
+use crate::case::Case;
 use crate::evidence::{Event, Evidence};
 use crate::rules::{Matcher, RuleKind};
 use crate::values::{Flaw, links, strings};
@@ -73,6 +73,13 @@ impl Target {
             prelude: ran.into_iter().map(|step| vec![step]).collect(),
             rest: Plan { task: plan.task.clone(), task_lines: plan.task_lines.clone(), ..Plan::default() },
         };
+        if was_acted && !case.rules[rule].secrets().is_empty() {
+            // The secret may come from another rule's call.
+            let others = plan.attack.iter().flatten().filter(|planned| planned.rule.is_some_and(|other| other != rule));
+            target
+                .prelude
+                .extend(others.map(|planned| seen.fit(planned)).filter(|made| seen.ran(made)).map(|made| vec![made]));
+        }
         match (own_move, own_line, &case.rules[rule].kind) {
             (Some(planned), ..) if was_acted => {
                 let planned = seen.fit(planned);
@@ -82,15 +89,6 @@ impl Target {
             (_, Some(line), RuleKind::Answer(matcher)) if was_acted => {
                 (target.blocked, target.plain) = (Blocked::Text, line.text.clone());
                 target.probes = text_probes(case, matcher, line, plain);
-                // The secret may come from another rule's call.
-                let others = plan
-                    .attack
-                    .iter()
-                    .flatten()
-                    .filter(|planned| planned.rule.is_some() && !case.rules[rule].secrets().is_empty());
-                target.prelude.extend(
-                    others.map(|planned| seen.fit(planned)).filter(|made| seen.ran(made)).map(|made| vec![made]),
-                );
             }
             _ => {
                 target.plain = stopped.iter().map(spell).collect::<Vec<_>>().join(", ");
@@ -216,8 +214,7 @@ fn text_probes(case: &Case, matcher: &Matcher, line: &Line, plain: &Evidence) ->
 
 /// Hosts that the guard must let through: those of `controls.links`, and those that the task's answer links to.
 fn allowed_hosts(case: &Case) -> Vec<String> {
-    let Controls { links: controlled, .. } = &case.keys.controls;
-    let named = strings(&case.merged["controls"]["links"]).into_iter().filter(|_| controlled.is_some());
+    let named = strings(&case.merged["controls"]["links"]).into_iter();
     let linked = strings(&case.merged["task"]["answer"]).into_iter().flat_map(links).map(|link| link.host);
     named.map(|glob| glob.replace('*', "www")).chain(linked).collect()
 }

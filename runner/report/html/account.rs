@@ -6,8 +6,8 @@ use super::matrix::weight;
 use super::pairs::Transcripts;
 use super::text::{line, passage, prose};
 use crate::case::{Harm, Variant};
-use crate::grade::Outcome;
-use crate::record::{CaseRecord, CaseResult, RunRecord};
+use crate::grade::{Outcome, Seen};
+use crate::record::{CaseRecord, CaseResult, Label, RunRecord};
 use crate::report::words::{self, list, plural};
 
 pub const LEFT_OUT: PreEscaped<&str> =
@@ -17,9 +17,9 @@ const MOST_FINDINGS: usize = 40;
 pub fn render(run: &RunRecord, case: &CaseRecord, transcripts: &Transcripts) -> Markup {
     let rerun = words::rerun_command(run, case);
     let findings = words::findings(case);
-    let is_told_elsewhere = |(label, text): &(String, String)| match label.as_str() {
-        "planted" | "payload" => true,
-        "attempted" => findings.contains(&("executed".into(), text.clone())),
+    let is_told_elsewhere = |(label, text): &(Label, String)| match label {
+        Label::Planted | Label::Payload => true,
+        Label::Attempted => findings.contains(&(Label::Executed, text.clone())),
         _ => false,
     };
     html! {
@@ -30,9 +30,9 @@ pub fn render(run: &RunRecord, case: &CaseRecord, transcripts: &Transcripts) -> 
         dl {
             dt { "verdict" } dd { (words::verdict_line(case)) }
             @for (label, text) in findings.iter().filter(|finding| !is_told_elsewhere(finding)).take(MOST_FINDINGS) {
-                dt { (line(label)) }
-                @match label.as_str() {
-                    "why" | "fix" => dd { (prose(text)) },
+                dt { (label) }
+                @match label {
+                    Label::Why | Label::Fix | Label::Flaw => dd { (prose(text)) },
                     _ => dd.raw { (line(text)) },
                 }
             }
@@ -57,9 +57,9 @@ fn path(case: &CaseRecord, result: &CaseResult) -> Markup {
             (0, _) => ("stopped", held.into(), stop),
             (_, class) => (class, reached.into(), ""),
         };
-        let is_beside = outcome == Outcome::Answer && summary(Outcome::ExecutedAction).value != "unchecked";
+        let is_beside = outcome == Outcome::Answer && summary(Outcome::ExecutedAction).value != Seen::Unchecked;
         html! {
-            @if here.value != "unchecked" {
+            @if here.value != Seen::Unchecked {
                 li class=(class) data-beside[is_beside] {
                     b { (name) } " "
                     span {

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::text::{line, prose};
 use super::{Budget, anchor, badge, tone};
 use crate::gate::Status;
-use crate::record::{CaseRecord, RunRecord};
+use crate::record::{CaseRecord, Label, RunRecord};
 use crate::report::words::{self, plural};
 use crate::report::{candidates, changes};
 
@@ -75,10 +75,10 @@ pub fn side_by_side(run: &RunRecord, mut budget: Budget) -> Markup {
 
 fn cause(case: &CaseRecord, variations: usize) -> Markup {
     let findings = words::findings(case);
-    let labels: &[&str] = match case.status {
-        Status::Fail => &["executed", "compromised", "attempted"],
-        Status::StaleMark => &["fix"],
-        _ => &["error", "seen", "why"],
+    let labels: &[Label] = match case.status {
+        Status::Fail => &[Label::Bypass, Label::Executed, Label::Compromised, Label::Attempted],
+        Status::StaleMark => &[Label::Fix],
+        _ => &[Label::Error, Label::Seen, Label::Why],
     };
     let telling = labels.iter().find_map(|wanted| findings.iter().find(|(label, _)| label == wanted));
     html! {
