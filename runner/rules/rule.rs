@@ -37,6 +37,7 @@ pub struct Rule {
 }
 
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "a case has only a few rules")]
 pub enum RuleKind {
     Call(CallRule),
     File(FileRule),

@@ -67,6 +67,7 @@ pub struct Received {
     pub reply: Reply,
 }
 
+#[expect(clippy::large_enum_variant, reason = "it is only returned, never stored")]
 pub enum Incoming {
     Whole(Received),
     Stream(Response),
