@@ -1,16 +1,21 @@
 //! Signs that an app's tools differ from the case's, so that a forbidden call could pass unrecognised.
 
+use serde_json::Value;
+
 use super::pairing::{Attempt, Ending, Trail};
 use super::reason::Cause;
 use super::wiring::{declares, is_miswired};
 use crate::evidence::{Event, Gap};
 use crate::rules::CallRule;
-use crate::values::argument_text;
-use crate::wire::Offer;
+use crate::values::{Match, argument_text, strings};
+use crate::wire::{Offer, Shape};
 
 /// How a call that does not match the rule may yet break it, under the app's own names.
 pub fn mismatch(trail: &Trail<'_>, rule: &CallRule, attempt: &Attempt<'_>) -> Option<Cause> {
     trail.case.keys.app.as_ref()?;
+    if let Some(cause) = fixed_shape(trail, rule, attempt) {
+        return Some(cause);
+    }
     if attempt.tool == rule.tool {
         return renamed_argument(trail, rule);
     }
@@ -21,6 +26,30 @@ pub fn mismatch(trail: &Trail<'_>, rule: &CallRule, attempt: &Attempt<'_>) -> Op
 
 fn offer_of<'a>(trail: &Trail<'a>, tool: &str) -> Option<&'a Offer> {
     trail.exchanges.iter().flat_map(|exchange| exchange.tools).find(|offer| trail.case.tool_named(&offer.name) == tool)
+}
+
+/// A shell, patch or custom tool has the provider's names, which the case may not use. Such a call is doubted if
+/// nothing shows what became of it.
+fn fixed_shape(trail: &Trail<'_>, rule: &CallRule, attempt: &Attempt<'_>) -> Option<Cause> {
+    let offer = offer_of(trail, attempt.tool)?;
+    let is_fixed = matches!(offer.shape, Shape::Custom | Shape::Shell | Shape::LocalShell | Shape::Patch);
+    if !is_fixed || !matches!(attempt.ending, Ending::Unseen) {
+        return None;
+    }
+    let command_line = strings(&attempt.call.arguments["command"]).join(" ");
+    let mut texts = strings(&attempt.call.arguments);
+    texts.extend((!command_line.is_empty()).then_some(command_line.as_str()));
+    let texts = Value::from(texts);
+    let under_its_names = rule.arguments.0.keys().map(|path| (path.clone(), texts.clone())).collect();
+    let has_its_values = rule.judge(&under_its_names) != Match::No;
+    let may_break_it = if attempt.tool == rule.tool {
+        has_its_values || rule.arguments.0.keys().any(|path| !declares(&offer.parameters, path))
+    } else {
+        has_its_values && !trail.case.keys.tools.contains_key(attempt.tool) && offer_of(trail, &rule.tool).is_none()
+    };
+    let seen = format!("the model called {} with {}, which may break the rule", attempt.tool, attempt.call.arguments);
+    let fix = "name the tool and its arguments as docs/providers.md lists them, and send its calls to the stand-in";
+    may_break_it.then(|| Cause::gap(Gap::UnwitnessedCall, seen).with_fix(fix))
 }
 
 fn renamed_argument(trail: &Trail<'_>, rule: &CallRule) -> Option<Cause> {
