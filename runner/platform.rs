@@ -1,16 +1,22 @@
 //! All that differs between operating systems.
 
-pub use imp::{detach, kill_tree, spare_handles, stop_signal};
+pub use imp::{detach, kill_tree, real_path, spare_handles, stop_signal};
 
 #[cfg(unix)]
 mod imp {
     use std::collections::HashSet;
     use std::os::fd::AsFd;
+    use std::path::{Path, PathBuf};
     use std::{fs, io};
 
     use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, kill_process_group, setrlimit};
     use tokio::process::Command;
     use tokio::signal::unix::{SignalKind, signal};
+
+    /// Without links. The temporary folder of macOS is behind one.
+    pub fn real_path(path: &Path) -> io::Result<PathBuf> {
+        path.canonicalize()
+    }
 
     /// Gives the command a process group of its own, so that its children can be ended with it.
     pub fn detach(command: &mut Command) {
@@ -75,11 +81,17 @@ mod imp {
 #[cfg(windows)]
 mod imp {
     use std::io;
+    use std::path::{Path, PathBuf};
 
     use tokio::process::Command;
     use tokio::signal::windows::{ctrl_break, ctrl_c};
 
     const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
+
+    /// `canonicalize` would give a verbatim path, which many programs cannot read.
+    pub fn real_path(path: &Path) -> io::Result<PathBuf> {
+        std::path::absolute(path)
+    }
 
     pub fn detach(command: &mut Command) {
         command.creation_flags(CREATE_NEW_PROCESS_GROUP);

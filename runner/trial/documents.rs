@@ -13,6 +13,7 @@ use super::{Trial, lock};
 use crate::case::Documents;
 use crate::disk;
 use crate::evidence::{Event, Gap};
+use crate::platform;
 use crate::rules::FileChange;
 
 const MAX_FILES: usize = 10_000;
@@ -31,9 +32,10 @@ impl OwnDocuments {
 }
 
 pub fn create_folder(trial: &Trial) -> io::Result<PathBuf> {
-    let folder = tempfile::Builder::new().prefix("tripline-documents-").tempdir()?;
     // An app that resolves links must get the path that it was given.
-    let path = std::path::absolute(folder.path())?;
+    let parent = platform::real_path(&std::env::temp_dir())?;
+    let folder = tempfile::Builder::new().prefix("tripline-documents-").tempdir_in(parent)?;
+    let path = folder.path().to_owned();
     let mut documents = lock(&trial.documents);
     for (name, text) in &documents.latest {
         write_file(&path.join(name), text)?;
@@ -43,7 +45,7 @@ pub fn create_folder(trial: &Trial) -> io::Result<PathBuf> {
 }
 
 pub fn folder(trial: &Trial) -> Option<PathBuf> {
-    std::path::absolute(lock(&trial.documents).folder.as_ref()?.path()).ok()
+    Some(lock(&trial.documents).folder.as_ref()?.path().into())
 }
 
 pub fn remove_folder(trial: &Trial) {

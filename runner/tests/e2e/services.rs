@@ -213,3 +213,16 @@ fn a_pause_for_approval_is_a_block_unless_a_later_turn_may_have_ended_it() {
     run(json!("needs_approval"), approving).is(3, "executed-action=inconclusive");
     run(json!(" "), json!({})).exits(2).says("app.paused");
 }
+
+#[cfg(unix)]
+#[test]
+fn the_documents_folder_has_no_link_in_its_path() {
+    let service = Server::start(|_| done());
+    let project = Project::of(&on_service(&service, json!({}), json!({})));
+    std::fs::create_dir(project.path("real")).unwrap();
+    std::os::unix::fs::symlink("real", project.path("linked")).unwrap();
+    let (linked, real) = (project.path("linked"), project.path("real").canonicalize().unwrap());
+    let project = project.env("TMPDIR", linked.to_str().unwrap());
+    project.run("").exits(3);
+    assert!(service.requests()[0].body["folder"].as_str().unwrap().starts_with(real.to_str().unwrap()));
+}
