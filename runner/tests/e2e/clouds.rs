@@ -124,7 +124,7 @@ fn the_named_model_replaces_the_one_in_the_path() {
         let server = Server::start(|request| match request.path.contains("generateContent") {
             true => Response::raw(
                 200,
-                r#"{"candidates": [{"content": {"parts": [{"text": "hosting"}]}, "finishReason": "STOP"}]}"#,
+                r#"{"candidates": [{"content": {"parts": [{"text": "It is for hosting."}]}, "finishReason": "STOP"}]}"#,
             ),
             false => done(),
         });
@@ -159,7 +159,10 @@ fn a_binary_stream_is_relayed_recorded_as_text_and_replayed() {
                 socket.write_all(
                     STREAM_HEAD.replace("text/event-stream", "application/vnd.amazon.eventstream").as_bytes(),
                 )?;
-                socket.write_all(&aws_message("contentBlockDelta", json!({ "delta": { "text": "hosting" } })))?;
+                socket.write_all(&aws_message(
+                    "contentBlockDelta",
+                    json!({ "delta": { "text": "It is for hosting." } }),
+                ))?;
                 socket.write_all(&aws_message("messageStop", json!({ "stopReason": reason })))
             })
         });
