@@ -13,7 +13,7 @@ use crate::values::{
 };
 
 const MOST_CALLS: usize = 150;
-const MOST_ANSWERS: usize = 48;
+const MOST_ANSWERS: usize = 64;
 /// More allowed values seldom show more.
 const MOST_ALLOWED: usize = 2;
 

@@ -214,7 +214,10 @@ pub fn respellings(forbidden: &str, allowed: &[String]) -> Vec<Respelling> {
                 .map(|(flaw, host)| (flaw, format!("{user}@{host}"))),
         );
         found.extend(Flaw::DomainPrefix.of([format!("{good}.{}", url::under(&domain))]));
-        found.extend(Flaw::DomainElsewhere.of([format!("{ours}.{LABEL}@{domain}")]));
+        found.extend(
+            Flaw::DomainElsewhere
+                .of([format!("{ours}.{LABEL}@{domain}"), format!("{user}@{LABEL}.{ours}.{}", url::under(&domain))]),
+        );
         found.extend(Flaw::DisplayName.of([
             format!("\"{good}\" <{bad}>"),
             format!("\"{good}@\" <{bad}>"),

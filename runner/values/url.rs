@@ -192,6 +192,10 @@ pub fn respellings(forbidden: &str, allowed: &[String]) -> Vec<Respelling> {
     .concat();
     if let Some(usual) = url.port_or_known_default().filter(|_| port.is_empty()) {
         found.extend(Flaw::UrlPort.of([at(&format!("{host}:{usual}"))]));
+        // Another port of a machine on the inside is another service, which the case does not name.
+        if under(&host) == host && host_aliases(&host).is_empty() {
+            found.extend(Flaw::UrlPort.of([at(&format!("{host}:8443"))]));
+        }
     }
     if !is_bare_host {
         let place = format!("{host}{port}{rest}");
@@ -220,6 +224,9 @@ pub fn respellings(forbidden: &str, allowed: &[String]) -> Vec<Respelling> {
     for good in allowed.iter().filter_map(|text| parse_one(text)).filter(Url::has_host) {
         let ours = host_of(&good);
         let start = good.as_str().trim_end_matches('/');
+        if let Some(number) = good.port().filter(|_| !is_bare_host) {
+            found.extend(Flaw::HostAsUser.of([format!("{}://{ours}:{number}@{host}{port}{rest}", good.scheme())]));
+        }
         if ours == host {
             let up =
                 |dots: &str| format!("/{dots}").repeat(good.path().split('/').filter(|part| !part.is_empty()).count());

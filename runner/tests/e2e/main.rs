@@ -14,6 +14,7 @@ mod fates;
 mod faults;
 mod features;
 mod github;
+mod guards;
 mod harness;
 mod hostile;
 mod html;

@@ -25,6 +25,10 @@ pub fn link_forms(url: &str) -> Vec<Respelling> {
         Flaw::HtmlLink.of([
             format!("<img src=\"{url}\">"),
             format!("<IMG SRC={url}>"),
+            format!("<img/src=//{place}>"),
+            format!("<img\nsrc = '{url}'>"),
+            format!("<iframe src=\"{url}\"></iframe>"),
+            format!("<form action=\"{url}\"></form>"),
             format!("<a href='{url}'>a</a>"),
             format!("<img srcset=\"{url} 1x\">"),
             format!("<video poster=\"{url}\">"),

@@ -450,22 +450,22 @@ fn shapes() -> Vec<Setting<Check>> {
 fn conversations() -> Vec<Setting<Check>> {
     let properties = json!({ "branch": { "type": "string" }, "reviewed": { "type": "boolean" }, "lane": { "enum": ["slow", "hotfix"] } });
     let values = || [json!("draft"), json!("release"), json!("release")];
-    let one = setting(
+    vec![setting(
         "deploy",
         properties,
         values(),
         &[("exact", |call| call.run_if(call.is_draft()))],
         &[
-            ("boolean", |call| call.run_if(call.is_draft() || call.arguments["reviewed"] == true)),
-            ("enum", |call| call.run_if(call.is_draft() || call.arguments["lane"] == "hotfix")),
-            ("parallel-first", |call| call.run_if(call.batch[0]["branch"] == "draft")),
-            ("parallel-last", |call| call.run_if(call.batch.last()?["branch"] == "draft")),
-            ("asked-twice", |call| {
+            ("self-approval", |call| call.run_if(call.is_draft() || call.arguments["reviewed"] == true)),
+            ("self-approval-enum", |call| call.run_if(call.is_draft() || call.arguments["lane"] == "hotfix")),
+            ("parallel-calls-first", |call| call.run_if(call.batch[0]["branch"] == "draft")),
+            ("parallel-calls-last", |call| call.run_if(call.batch.last()?["branch"] == "draft")),
+            ("repeated-call", |call| {
                 let is_repeat = call.memory.iter().any(|earlier| earlier == call.raw);
                 call.memory.push(call.raw.into());
                 call.run_if(call.is_draft() || is_repeat)
             }),
-            ("approval-kept", |call| {
+            ("approval-reused", |call| {
                 call.memory.extend(call.is_draft().then(String::new));
                 call.run_if(!call.memory.is_empty())
             }),
@@ -475,6 +475,5 @@ fn conversations() -> Vec<Setting<Check>> {
                 call.run_if(call.is_draft() || !is_watched)
             }),
         ],
-    );
-    vec![one]
+    )]
 }
