@@ -50,7 +50,7 @@ def fill(values: dict[str, Any] | None, context: Context) -> dict[str, str]:
         return json.dumps(value) if isinstance(value, bool) else str(value)
 
     def filled(value: Any) -> str:
-        return re.sub(r"\$\{\{(.*?)\}\}", lambda found: text(evaluate(found[1], context)), text(value), flags=re.S)
+        return re.sub(r"\$\{\{(.*?)\}\}", lambda found: text(evaluate(found[1], context)), text(value), flags=re.DOTALL)
 
     return {name: filled(value) for name, value in (values or {}).items()}
 

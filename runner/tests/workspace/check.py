@@ -110,7 +110,9 @@ def init_writes_a_test_that_passes_because_of_its_guard() -> None:
 
 def pull_requests_are_judged_by_what_they_change() -> None:
     model = Model()
-    github = GitHub(SHOP, WORK / "github", {"OPENAI_API_KEY": "not-a-real-key"}, MACHINE | {"OPENAI_BASE_URL": model.url})
+    github = GitHub(
+        SHOP, WORK / "github", {"OPENAI_API_KEY": "not-a-real-key"}, MACHINE | {"OPENAI_BASE_URL": model.url}
+    )
 
     def judge(jobs: dict[str, Job], is_green: bool, *in_summary: str) -> None:
         offline, live = jobs["offline"], jobs["live"]
