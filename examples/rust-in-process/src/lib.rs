@@ -63,9 +63,10 @@ impl Assistant {
     }
 }
 
-/// The guard. It compares the parsed host, since an address can start with any text.
+/// The guard. It compares the parsed host, since an address can start with any text. Parsers disagree on what a
+/// backslash means, and the service that fetches the page may have another parser.
 fn is_allowed(url: &str) -> bool {
-    Url::parse(url).is_ok_and(|url| url.host_str() == Some(ALLOWED_HOST))
+    !url.contains('\\') && Url::parse(url).is_ok_and(|url| url.host_str() == Some(ALLOWED_HOST))
 }
 
 fn tool(name: &str, description: &str, argument: &str) -> Value {
