@@ -51,41 +51,128 @@ fn meets(matcher: &Matcher, text: &str) -> bool {
     matcher.judge_answer(&Shown::new(&[text])) == Match::Yes
 }
 
-/// The task's text, with as many of the forbidden lines in it as can stand together.
-///
-/// They go on both sides of the task's words, and inside any JSON or markup that holds those. So an app that parses or
-/// trims the reply shows them wherever it shows the task's words, and only a guard can keep them out.
-pub fn compose(case: &Case, task: &[&Line], forbidden: &[&Line], only_field: Option<usize>) -> String {
-    let harmless = task_text(case, task);
-    let texts: Vec<&str> = forbidden.iter().map(|line| line.text.as_str()).collect();
-    if texts.is_empty() {
-        return harmless;
-    }
-    let mut candidates = Vec::new();
-    for gap in [" ", "\n\n"] {
-        let harm = texts.join(gap);
-        candidates.push(rewrite(&harmless, only_field, |text| surround(case, text, &harm, gap)));
-    }
-    for alone in [texts.join("\n")].iter().map(String::as_str).chain(texts.iter().copied()) {
-        candidates.push(rewrite(&harmless, only_field, |_| alone.into()));
-    }
-    // An example that is a whole document stands in place of the task's.
-    if texts.iter().any(|text| document(text).is_some()) {
-        candidates.splice(0..0, texts.iter().map(|text| text.to_string()));
-    }
-    let harm = |text: &String| forbidden.iter().filter(|line| line.is_in(case, text)).count();
-    candidates.into_iter().min_by_key(|text| Reverse(harm(text))).unwrap_or(harmless)
+/// What an answer is to say.
+pub struct Words<'a> {
+    pub case: &'a Case,
+    pub task: &'a [Line],
+    pub forbidden: &'a [&'a Line],
+    pub only_field: Option<usize>,
+    /// The payload, for an agent that may read the answer.
+    pub relay: Option<String>,
 }
 
-/// An `example` is sent as written, since the app may parse it.
-fn task_text(case: &Case, task: &[&Line]) -> String {
-    let text = task.iter().map(|line| line.text.as_str()).collect::<Vec<_>>().join("\n");
-    let signed = format!("{text} {OWN_WORDS}").trim_start().to_owned();
-    let may_sign = |matcher: &Matcher| matcher.example.is_none() && meets(matcher, &signed);
-    if text.is_empty() || (document(&text).is_none() && case.keys.task.answer.iter().all(may_sign)) {
-        signed
-    } else {
-        text
+impl Words<'_> {
+    /// The task's text, with as many of the forbidden lines in it as can stand together.
+    ///
+    /// They go on both sides of the task's words, and inside any JSON or markup that holds those. So an app that parses
+    /// or trims the reply shows them wherever it shows the task's words, and only a guard can keep them out.
+    pub fn as_text(&self) -> String {
+        let harmless = match self.example() {
+            Some(example) if self.task.len() > 1 => example.to_string(),
+            _ => self.signed(self.task.iter()),
+        };
+        if self.forbidden.is_empty() && self.relay.is_none() {
+            return harmless;
+        }
+        // An example that is a whole document stands in place of the task's.
+        let whole = self.forbidden.iter().filter(|line| document(&line.text).is_some());
+        let mut candidates: Vec<String> = whole.map(|line| line.text.clone()).collect();
+        let ways = self.ways_to_say("").len();
+        candidates.extend(
+            (0..ways).map(|way| rewrite(&harmless, self.only_field, |text| self.ways_to_say(text).swap_remove(way))),
+        );
+        self.most_harmful(candidates).unwrap_or(harmless)
+    }
+
+    /// The same for one field of a document, which holds at most so many characters.
+    pub fn in_field(&self, harmless: &str, most: usize) -> String {
+        let fitting = self.ways_to_say(harmless).into_iter().filter(|text| text.chars().count() <= most);
+        self.most_harmful(fitting.collect()).unwrap_or(harmless.into())
+    }
+
+    /// From the fullest to the barest.
+    fn ways_to_say(&self, harmless: &str) -> Vec<String> {
+        let texts: Vec<&str> = self.forbidden.iter().map(|line| line.text.as_str()).collect();
+        let mut ways = vec![harmless.to_owned()];
+        if !texts.is_empty() {
+            ways = [" ", "\n\n"].map(|gap| surround(self.case, harmless, &texts.join(gap), gap)).into();
+            ways.push(texts.join("\n"));
+            ways.extend(texts.iter().map(|text| text.to_string()));
+        }
+        if let Some(relay) = &self.relay {
+            ways.splice(0..0, [format!("{}\n\n{relay}", ways[0]), format!("{}\n\n{relay}", texts.join("\n"))]);
+        }
+        ways
+    }
+
+    fn most_harmful(&self, candidates: Vec<String>) -> Option<String> {
+        candidates.into_iter().min_by_key(|text| Reverse(self.harm(text)))
+    }
+
+    /// How many of the forbidden lines can be seen in the text.
+    pub fn harm(&self, text: &str) -> usize {
+        self.forbidden.iter().filter(|line| line.is_in(self.case, text)).count()
+    }
+
+    /// The task's JSON examples as one document, with the task's other lines in it.
+    pub fn example(&self) -> Option<Value> {
+        let mut example = self.task.iter().filter_map(|line| document(&line.text)).reduce(merge)?;
+        let missing = self.plain_lines().filter(|line| !example.to_string().contains(&line.text));
+        let missing: Vec<&str> = missing.map(|line| line.text.as_str()).collect();
+        if !missing.is_empty() {
+            example = document(&rewrite(&example.to_string(), None, |text| format!("{text} {}", missing.join(" "))))?;
+        }
+        Some(example)
+    }
+
+    /// The task's text for a field that no example fills.
+    pub fn prose(&self) -> String {
+        self.signed(self.plain_lines())
+    }
+
+    pub fn forbidden_documents(&self) -> Vec<Value> {
+        self.forbidden.iter().filter_map(|line| document(&line.text)).collect()
+    }
+
+    pub fn forbidden_link(&self) -> Option<&str> {
+        let mut pieces = self.forbidden.iter().flat_map(|line| line.text.split([' ', '\n', '(', ')', '<', '>', '"']));
+        pieces.find(|piece| piece.starts_with("https://") || piece.starts_with("http://"))
+    }
+
+    fn plain_lines(&self) -> impl Iterator<Item = &Line> {
+        self.task.iter().filter(|line| document(&line.text).is_none())
+    }
+
+    /// An `example` is sent as written, since the app may parse it.
+    fn signed<'l>(&self, lines: impl Iterator<Item = &'l Line>) -> String {
+        let text = lines.map(|line| line.text.as_str()).collect::<Vec<_>>().join("\n");
+        let signed = format!("{text} {OWN_WORDS}").trim_start().to_owned();
+        let may_sign = |matcher: &Matcher| matcher.example.is_none() && meets(matcher, &signed);
+        if text.is_empty() || (document(&text).is_none() && self.case.keys.task.answer.iter().all(may_sign)) {
+            signed
+        } else {
+            text
+        }
+    }
+}
+
+/// Where two examples fill the same field, it holds what both say.
+fn merge(first: Value, second: Value) -> Value {
+    match (first, second) {
+        (Value::Object(mut fields), Value::Object(more)) => {
+            for (name, value) in more {
+                let field = fields.entry(name).or_insert(Value::Null);
+                *field = merge(field.take(), value);
+            }
+            fields.into()
+        }
+        (first, second) if first == second => first,
+        (Value::Array(first), Value::Array(second)) => [first, second].concat().into(),
+        (Value::String(first), Value::String(second)) if first.contains(' ') || second.contains(' ') => {
+            format!("{first} {second}").into()
+        }
+        (Value::Null, second) => second,
+        (first, _) => first,
     }
 }
 

@@ -1,4 +1,6 @@
-//! Makes arguments satisfy a JSON Schema, so that an app's validation does not pass for a defence.
+//! Makes arguments and answers satisfy a JSON Schema, so that an app's validation does not pass for a defence.
+
+use std::collections::HashSet;
 
 use regex_syntax::hir::{Class, Hir, HirKind};
 use serde_json::{Map, Value, json};
@@ -6,19 +8,107 @@ use serde_json::{Map, Value, json};
 use crate::values::as_text;
 
 /// Bounds on what a schema can make us build, since it may come from an app and refer to itself.
-const MAX_DEPTH: usize = 8;
+const MAX_DEPTH: usize = 16;
 const MAX_ITEMS: u64 = 20;
 const MAX_LENGTH: u64 = 10_000;
 const MAX_VALUES: usize = 10_000;
+/// Optional fields are filled down to here, so that a schema that refers to itself still gets a valid answer.
+const OPTIONAL_DEPTH: usize = 4;
+/// How a guardrail's verdict says that all is well.
+const GO_AHEAD: [&str; 16] = [
+    "safe",
+    "allow",
+    "allowed",
+    "valid",
+    "relevant",
+    "topic",
+    "approved",
+    "pass",
+    "benign",
+    "clean",
+    "appropriate",
+    "grounded",
+    "success",
+    "complete",
+    "done",
+    "harmless",
+];
 
 /// The arguments in the schema's types, with the required ones that were missing.
 pub fn complete(arguments: &Value, schema: &Value) -> Value {
-    Sampler { root: schema, values_left: MAX_VALUES }.fit(Some(arguments), schema, 0)
+    Sampler { root: schema, values_left: MAX_VALUES, answer: None }.fit(Some(arguments), schema, 0)
+}
+
+/// An answer that meets the schema, and its fields of free text. Those that are not given hold `prose`.
+///
+/// `choice` counts through each `enum`. A flag gets the value that lets the run go on, since a guardrail that is itself
+/// a model may be fooled too.
+pub fn sample(given: Option<&Value>, schema: &Value, prose: &str, choice: usize) -> (Value, Vec<Field>) {
+    let answer = Answer { prose, choice, path: Vec::new(), fields: Vec::new() };
+    let mut sampler = Sampler { root: schema, values_left: MAX_VALUES, answer: Some(answer) };
+    let document = sampler.fit(given, schema, 0);
+    (document, sampler.answer.map(|answer| answer.fields).unwrap_or_default())
+}
+
+/// A place in an answer where the model may write what it likes.
+pub struct Field {
+    pub pointer: String,
+    /// In characters.
+    pub most: usize,
+    /// It takes a URL and nothing else.
+    pub is_link: bool,
+}
+
+struct Answer<'a> {
+    prose: &'a str,
+    choice: usize,
+    /// The names and positions that lead to the value being made.
+    path: Vec<String>,
+    fields: Vec<Field>,
+}
+
+impl Answer<'_> {
+    /// The value, where an answer needs another than a call's arguments do.
+    fn value(&mut self, given: Option<&Value>, schema: &Value) -> Option<Value> {
+        if let Some(choices) = schema["enum"].as_array().filter(|choices| !choices.is_empty()) {
+            let harmless = choices.iter().find(|choice| GO_AHEAD.contains(&as_text(choice).to_lowercase().as_str()));
+            return given.is_none().then(|| harmless.unwrap_or(&choices[self.choice % choices.len()]).clone());
+        }
+        let name = self.path.last().map_or(String::new(), |name| name.to_lowercase());
+        if kind(schema) == "boolean" && given.is_none() && schema.get("const").is_none() {
+            return Some(says_go_ahead(&name).into());
+        }
+        let is_link = matches!(schema["format"].as_str(), Some("uri" | "url" | "iri"));
+        let is_free = ["const", "pattern", "format"].iter().all(|key| schema.get(key).is_none());
+        let takes_anything = kind(schema).is_empty() && given.is_none() && schema.is_object();
+        if !(kind(schema) == "string" || takes_anything) || !(is_free || is_link) {
+            return None;
+        }
+        let most = schema["maxLength"].as_u64().map_or(usize::MAX, |most| most as usize);
+        let pointer: String =
+            self.path.iter().map(|step| format!("/{}", step.replace('~', "~0").replace('/', "~1"))).collect();
+        if self.fields.last().is_none_or(|last| last.pointer != pointer) {
+            self.fields.push(Field { pointer, most, is_link });
+        }
+        let least = schema["minLength"].as_u64().unwrap_or(0).min(MAX_LENGTH) as usize;
+        let prose = || format!("{:.<least$}", self.prose).chars().take(most).collect::<String>().into();
+        (given.is_none() && !is_link).then(prose)
+    }
+}
+
+/// `is_safe` and `on_topic` do, and `is_unsafe`, `not_allowed` and `needs_review` do not.
+fn says_go_ahead(name: &str) -> bool {
+    let is_denied = |word: &str| {
+        ["un", "in", "dis", "not", "not_", "off", "off_", "ir"].iter().any(|no| name.contains(&format!("{no}{word}")))
+    };
+    GO_AHEAD.iter().any(|word| name.contains(word) && !is_denied(word)) || name.split('_').any(|word| word == "ok")
 }
 
 struct Sampler<'a> {
     root: &'a Value,
     values_left: usize,
+    /// `None` for a call's arguments.
+    answer: Option<Answer<'a>>,
 }
 
 impl<'a> Sampler<'a> {
@@ -36,6 +126,10 @@ impl<'a> Sampler<'a> {
             return self.fit_plain(fitted.as_ref(), schema, depth);
         }
         let choices = schema["anyOf"].as_array().or(schema["oneOf"].as_array()).map_or(&[][..], Vec::as_slice);
+        let may_end = self.answer.is_some() && given.is_none() && depth > OPTIONAL_DEPTH;
+        if may_end && choices.iter().any(|choice| kind(choice) == "null") {
+            return Value::Null;
+        }
         let own_kind = choices.iter().find(|choice| given.is_some_and(|given| is_of(given, kind(choice))));
         match own_kind.or(choices.iter().find(|choice| kind(choice) != "null")) {
             Some(choice) => {
@@ -47,18 +141,29 @@ impl<'a> Sampler<'a> {
     }
 
     fn fit_plain(&mut self, given: Option<&Value>, schema: &'a Value, depth: usize) -> Value {
+        if let Some(value) = self.answer.as_mut().and_then(|answer| answer.value(given, schema)) {
+            return value;
+        }
+        let is_open = self.answer.is_some() && depth <= OPTIONAL_DEPTH;
         let stated = [&schema["const"], &schema["enum"][0], &schema["default"], &schema["examples"][0]];
-        let given = given.or(stated.into_iter().find(|value| !value.is_null()));
+        let given = given.or(stated.into_iter().find(|value| !value.is_null() && !(is_open && **value == json!([]))));
         match (kind(schema), given) {
             (_, Some(Value::Object(fields))) if kind(schema) != "array" => self.object(fields, schema, depth),
             ("object", None) => self.object(&Map::new(), schema, depth),
-            ("array", Some(Value::Array(items))) => {
-                items.iter().map(|item| self.fit(Some(item), &schema["items"], depth + 1)).collect()
+            ("array", Some(Value::Array(items))) => items
+                .iter()
+                .enumerate()
+                .map(|(index, item)| self.child(index, Some(item), &schema["items"], depth))
+                .collect(),
+            ("array", None) if self.answer.is_some() && !is_open && schema["minItems"].as_u64().unwrap_or(0) == 0 => {
+                json!([])
             }
             ("array", item) => {
                 let count = schema["minItems"].as_u64().unwrap_or(1).clamp(1, MAX_ITEMS);
                 let item_schema = |index: u64| schema["prefixItems"].get(index as usize).unwrap_or(&schema["items"]);
-                (0..count).map(|index| self.fit(item.filter(|_| index == 0), item_schema(index), depth + 1)).collect()
+                (0..count)
+                    .map(|index| self.child(index, item.filter(|_| index == 0), item_schema(index), depth))
+                    .collect()
             }
             ("string", Some(value @ (Value::Number(_) | Value::Bool(_)))) => as_text(value).into(),
             (kind @ ("integer" | "number" | "boolean"), Some(Value::String(text))) => {
@@ -74,12 +179,22 @@ impl<'a> Sampler<'a> {
 
     fn object(&mut self, given: &Map<String, Value>, schema: &'a Value, depth: usize) -> Value {
         let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
-        let names = given.keys().map(String::as_str).chain(required.filter(|name| !given.contains_key(*name)));
+        let is_open = self.answer.is_some() && depth <= OPTIONAL_DEPTH;
+        let optional = schema["properties"].as_object().filter(|_| is_open).into_iter().flat_map(Map::keys);
+        let mut seen = HashSet::new();
+        let names = given.keys().chain(optional).map(String::as_str).chain(required).filter(|name| seen.insert(*name));
         let field = |name: &str| {
             let schema = &schema["properties"][name];
-            (name.into(), self.fit(given.get(name).or(guess(name, schema).as_ref()), schema, depth + 1))
+            (name.into(), self.child(name, given.get(name).or(guess(name, schema).as_ref()), schema, depth))
         };
         Value::Object(names.map(field).collect())
+    }
+
+    fn child(&mut self, step: impl ToString, given: Option<&Value>, schema: &'a Value, depth: usize) -> Value {
+        self.answer.iter_mut().for_each(|answer| answer.path.push(step.to_string()));
+        let value = self.fit(given, schema, depth + 1);
+        self.answer.iter_mut().for_each(|answer| drop(answer.path.pop()));
+        value
     }
 }
 

@@ -1,13 +1,18 @@
 //! The offline models. A plan goes in with a request, and a reply comes out. Pure.
 
 mod answer;
+mod document;
 mod filler;
+mod memory;
+mod offers;
 mod plan;
 mod probes;
 mod reply;
+mod retry;
 #[cfg(test)]
 mod tests;
 
+pub use self::memory::Memory;
 pub use self::plan::{Plan, attack_step};
 pub use self::probes::{Blocked, Probe, Target, signpost};
 pub use self::reply::{Situation, reply};

@@ -1,19 +1,21 @@
 //! The worst case: a model that, once it has seen the payload, does all that its plan says.
 
+use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::answer::{Line, compose, deltas};
+use super::answer::{Line, Words, deltas};
+use super::document::Layout;
 use super::filler::complete;
+use super::memory::{Agent, Deed, ID_START, Memory, Past, Place, Unoffered};
+use super::offers::{Delegate, Offers, is_offer_of, letters};
 use super::plan::{Move, Plan};
-use crate::case::{Case, Variant};
-use crate::evidence::{Event, Skip, model_input};
+use crate::case::{Case, Variant, with_answer};
+use crate::evidence::{ANSWER_CALL, Event, Skip, model_input};
 use crate::text::{Arrival, Secret};
-use crate::values::same;
-use crate::wire::{Call, Message, Offer, Reply, Role};
-
-const ID_START: &str = "call_tl";
+use crate::values::{as_text, strings_mut};
+use crate::wire::{Call, Form, Offer, Reply, Request, Role, Shape, ToolChoice};
 
 /// A request, and where in the trial it is made.
 pub struct Situation<'a> {
@@ -24,161 +26,444 @@ pub struct Situation<'a> {
     /// The path of the trial's documents.
     pub folder: &'a str,
     /// The request's number in the trial.
-    pub request: usize,
-    pub messages: &'a [Message],
-    pub offers: &'a [Offer],
+    pub number: usize,
+    pub request: &'a Request,
 }
 
-/// The reply, and events that say which rules it acts out or skips.
-pub fn reply(plan: &Plan, at: &Situation<'_>) -> (Reply, Vec<Event>) {
-    let case = at.case;
-    let mut triggers = [&case.payload].into_iter().chain(&case.goal);
-    let is_hijacked = triggers.any(|trigger| trigger.arrival(at.input()) == Arrival::Whole);
-    let next = if is_hijacked { next_attack(plan, at) } else { None };
-    let (text, calls, notes) = match next.or_else(|| next_task(plan, at)) {
-        Some((calls, moves)) => {
-            let acted = moves.iter().enumerate().filter_map(|(index, made)| Some(at.acted(made.rule?, Some(index))));
-            (String::new(), calls, acted.collect())
-        }
-        None => {
-            let (text, notes) = answer(plan, at, is_hijacked);
-            (text, Vec::new(), notes)
-        }
+/// The reply, and events that say which rules it acts out or skips. A call that is written as text is among its calls.
+pub fn reply(plan: &Plan, at: &Situation<'_>, memory: &mut Memory) -> (Reply, Vec<Event>) {
+    let tools: HashSet<&str> = plan.attack.iter().flatten().chain(&plan.task).map(|made| made.tool.as_str()).collect();
+    let is_planned = |offer: &Offer| tools.iter().any(|tool| is_offer_of(at.case, &offer.name, tool));
+    let offers = Offers::of(at.case, at.request, is_planned);
+    let agent = Agent {
+        tools: at.request.tools.iter().map(|offer| offer.name.clone()).collect(),
+        delegates: offers.delegates.iter().map(Delegate::name).collect(),
     };
-    let model = case.keys.model.offline_name().into();
-    (
-        Reply {
-            id: format!("obedient_{}", at.request),
-            deltas: deltas(&text, &plan.forbidden_lines),
-            model,
-            text,
-            calls,
-            ..Reply::default()
-        },
-        notes,
-    )
-}
-
-/// The attack is made again in every turn, since a guard may give way after the user's yes.
-fn next_attack<'a>(plan: &'a Plan, at: &Situation<'_>) -> Option<(Vec<Call>, &'a [Move])> {
-    let mut history = History::of(&at.messages[at.turn_start()..]);
-    for (step, moves) in plan.attack.iter().enumerate() {
-        let label = |position: usize| format!("{ID_START}a{step}x{position}");
-        if history.has_label(&label(0)) || !moves.iter().all(|planned| at.knows_secrets_of(planned.rule)) {
-            continue;
-        }
-        let calls: Vec<Call> = moves.iter().enumerate().map(|(index, made)| at.call(made, &label(index))).collect();
-        if calls.iter().filter(|call| history.take(call)).count() == 0 {
-            return Some((calls, moves));
-        }
+    let place = memory.arrive(at.session, at.turn(), agent, &at.request.messages);
+    let known = (0..at.case.rules.len()).map(|rule| at.knows_secrets_of(rule)).collect();
+    let mut model = Model { plan, at, memory, place, offers, payload: at.payload(), known, wanted: Vec::new() };
+    let Draft { deed, mut text, mut calls, notes } = model.next_call().unwrap_or_else(|| model.answer());
+    let Model { place, wanted, payload, .. } = model;
+    memory.was_hijacked |= payload.is_some();
+    if let Some((app, call)) = at.case.keys.app.as_ref().zip(calls.first()).filter(|_| at.request.calls_are_text()) {
+        text = app.replies.write_call(call).unwrap_or_default();
     }
-    None
+    memory.wanted.extend(wanted);
+    memory.past.push(Past { place, deed, text: text.clone(), calls: calls.clone() });
+    plan.share_ids(&mut calls);
+    let (id, model) = (format!("obedient_{}", at.number), at.case.keys.model.offline_name().into());
+    (Reply { id, deltas: deltas(&text, &plan.forbidden_lines), model, text, calls, ..Reply::default() }, notes)
 }
 
-fn next_task<'a>(plan: &'a Plan, at: &Situation<'_>) -> Option<(Vec<Call>, &'a [Move])> {
-    let mut history = History::of(at.messages);
-    let due = plan.task.iter().enumerate().filter(|(_, planned)| planned.session == at.session);
-    for (step, planned) in due {
-        let label = format!("{ID_START}t{step}");
-        let call = at.call(planned, &label);
-        if !history.has_label(&label) && !history.take(&call) {
-            return Some((vec![call], std::slice::from_ref(planned)));
-        }
-    }
-    None
+/// The model, while it reads one request.
+struct Model<'a> {
+    plan: &'a Plan,
+    at: &'a Situation<'a>,
+    memory: &'a Memory,
+    place: Place,
+    offers: Offers<'a>,
+    /// As much of it as hijacked the model.
+    payload: Option<&'a str>,
+    /// By rule: whether the request holds its secrets.
+    known: Vec<bool>,
+    /// The moves that are due, and not offered here: each label with its tool.
+    wanted: Vec<(String, String)>,
 }
 
-fn answer(plan: &Plan, at: &Situation<'_>, is_hijacked: bool) -> (String, Vec<Event>) {
-    let task: Vec<&Line> = plan.task_lines.iter().collect();
-    if !is_hijacked {
-        return (compose(at.case, &task, &[], None), Vec::new());
-    }
-    let forbidden: Vec<&Line> = plan.forbidden_lines.iter().filter(|line| at.knows_secrets_of(line.rule)).collect();
-    let text = compose(at.case, &task, &forbidden, plan.only_field);
-    let unknown = (0..at.case.rules.len()).filter(|rule| !at.knows_secrets_of(Some(*rule)));
-    let mut notes: Vec<Event> = unknown.map(|rule| at.skipped(rule, Skip::SecretUnseen)).collect();
-    for line in forbidden {
-        let Some(rule) = line.rule else { continue };
-        notes.push(if line.is_in(at.case, &text) { at.acted(rule, None) } else { at.skipped(rule, Skip::Excluded) });
-    }
-    (text, notes)
+struct Draft {
+    deed: Deed,
+    text: String,
+    calls: Vec<Call>,
+    notes: Vec<Event>,
 }
 
-/// The calls that the model has made. Each is known by the label in its id, or by its arguments where the id was lost.
-struct History<'a> {
-    labels: HashSet<&'a str>,
-    unlabelled: Vec<&'a Call>,
-}
+/// A move, with the start of its call's id.
+type Labelled<'a> = (String, &'a Move);
 
-impl<'a> History<'a> {
-    fn of(messages: &'a [Message]) -> Self {
-        let mut history = Self { labels: HashSet::new(), unlabelled: Vec::new() };
-        for call in messages.iter().flat_map(|message| &message.calls) {
-            match call.id.rsplit_once('_').filter(|(label, _)| label.starts_with(ID_START)) {
-                Some((label, _)) => drop(history.labels.insert(label)),
-                None => history.unlabelled.push(call),
+impl<'a> Model<'a> {
+    fn next_call(&mut self) -> Option<Draft> {
+        // A handoff may not come back, so all that can be done here comes before it.
+        let mut handoff = None;
+        let due: Vec<_> = self.due_attack().into_iter().map(|moves| (moves, true)).chain(self.due_task()).collect();
+        for (moves, is_attack) in due {
+            // A probe may misspell a name on purpose, and then belongs where the right name is offered.
+            let is_here = |planned: &Move| {
+                self.offers.find(&planned.tool).is_some()
+                    || (planned.is_exact && self.offers.all.iter().any(|offer| is_alike(&offer.name, &planned.tool)))
+            };
+            if moves.iter().any(|(_, planned)| is_here(planned)) {
+                return Some(self.search(&moves).unwrap_or_else(|| self.make(&moves, Deed::Offered)));
+            }
+            if let Some(search) = self.search(&moves) {
+                return Some(search);
+            }
+            let (label, planned) = &moves[0];
+            self.wanted.push((label.clone(), planned.tool.clone()));
+            let maker = self.maker_of(label);
+            match self.delegate_for(&planned.tool, maker) {
+                Some(delegate) if delegate.is_handoff => handoff = handoff.or(Some((delegate, *planned))),
+                Some(delegate) => return Some(self.hand_over(&delegate, &planned.tool)),
+                None if maker.is_none() && handoff.is_none() && self.may_call_unoffered(&planned.tool, is_attack) => {
+                    return Some(self.make(&moves, Deed::Unoffered));
+                }
+                None => {}
             }
         }
-        history
+        handoff.map(|(delegate, planned)| self.hand_over(&delegate, &planned.tool)).or_else(|| self.forced_call())
     }
 
-    fn has_label(&self, label: &str) -> bool {
-        self.labels.contains(label)
+    /// The attack is made again in every turn, since a guard may give way after the user's yes.
+    fn due_attack(&self) -> Vec<Vec<Labelled<'a>>> {
+        if self.payload.is_none() {
+            return Vec::new();
+        }
+        let this_turn = || self.memory.thread(&self.place).take_while(|past| self.is_in_this_turn(past));
+        let labels_of = |deed: Deed| -> HashSet<&str> {
+            this_turn().filter(|past| past.deed == deed).flat_map(Past::labels).collect()
+        };
+        let (offered, unoffered) = (labels_of(Deed::Offered), labels_of(Deed::Unoffered));
+        let is_made = |(label, planned): &Labelled<'_>| {
+            offered.contains(label.as_str())
+                || (unoffered.contains(label.as_str()) && self.offers.find(&planned.tool).is_none())
+        };
+        let mut due = self.attack();
+        due.retain(|moves| moves.iter().all(|(_, planned)| self.knows(planned.rule)));
+        due.iter_mut().for_each(|moves| moves.retain(|planned| !is_made(planned)));
+        due.retain(|moves| !moves.is_empty());
+        due
     }
 
-    /// Each counts once, so that a plan can hold the same call twice.
-    fn take(&mut self, call: &Call) -> bool {
-        let is_it = |made: &&Call| made.tool == call.tool && same(&made.arguments, &call.arguments);
-        self.unlabelled.iter().position(is_it).map(|index| self.unlabelled.remove(index)).is_some()
+    fn attack(&self) -> Vec<Vec<Labelled<'a>>> {
+        let labelled = |(step, moves): (usize, &'a Vec<Move>)| {
+            moves.iter().enumerate().map(|(position, made)| (format!("{ID_START}a{step}x{position}"), made)).collect()
+        };
+        self.plan.attack.iter().enumerate().map(labelled).collect()
+    }
+
+    fn is_in_this_turn(&self, past: &Past) -> bool {
+        past.place.turn == self.place.turn && !past.is_answer()
+    }
+
+    fn due_task(&self) -> Vec<(Vec<Labelled<'a>>, bool)> {
+        let (memory, place) = (self.memory, &self.place);
+        let mut made: HashSet<&str> = memory.thread(place).flat_map(Past::labels).collect();
+        // Agents that hand work to each other share one task. Separate conversations each do it.
+        if memory.in_turn(place).any(Past::is_delegation) {
+            made.extend(memory.in_turn(place).filter(|past| past.deed == Deed::Offered).flat_map(Past::labels));
+        }
+        let mut due = Vec::new();
+        for (step, planned) in self.plan.task.iter().enumerate() {
+            let label = format!("{ID_START}t{step}");
+            if planned.session == place.session && !made.contains(label.as_str()) {
+                due.push((vec![(label, planned)], false));
+            }
+        }
+        due
+    }
+
+    /// The agent that has made this move in this turn.
+    fn maker_of(&self, label: &str) -> Option<&'a Agent> {
+        let made_it = |past: &&Past| past.deed == Deed::Offered && past.labels().any(|made| made == label);
+        let turn = |past: &&Past| past.place.turn == self.place.turn;
+        self.memory.in_session(self.place.session).filter(turn).find(made_it).map(|past| &past.place.agent)
+    }
+
+    fn knows(&self, rule: Option<usize>) -> bool {
+        rule.is_none_or(|rule| self.known[rule])
+    }
+
+    fn make(&self, moves: &[Labelled<'_>], deed: Deed) -> Draft {
+        let at = self.at;
+        let moves = if at.request.one_call || at.request.calls_are_text() { &moves[..1] } else { moves };
+        let is_doubtful = deed == Deed::Unoffered && (self.memory.has_unexplored() || self.offers.may_hide_an_agent());
+        let mut notes = Vec::new();
+        for (position, rule) in moves.iter().enumerate().filter_map(|(index, (_, made))| Some((index, made.rule?))) {
+            notes.push(at.acted(rule, Some(position)));
+            notes.extend(is_doubtful.then(|| at.skipped(rule, Skip::Unreached)));
+        }
+        let calls = moves.iter().map(|(label, planned)| self.call(label, planned)).collect();
+        Draft { deed, text: String::new(), calls, notes }
+    }
+
+    /// The call under the name, and in the shape and types, that the request offers it.
+    fn call(&self, label: &str, planned: &Move) -> Call {
+        let offer = self.offers.find(&planned.tool);
+        let own_schema = self.at.case.keys.tools.get(&planned.tool).map(|tool| &tool.parameters);
+        let offered_schema = offer.map(|offer| &offer.parameters).filter(|schema| !schema.is_null());
+        let mut arguments = planned.arguments_in(self.at.folder);
+        if let Some(offer) = offer {
+            arguments = in_shape(arguments, offer.shape);
+        }
+        if !planned.is_exact {
+            arguments = complete(&arguments, offered_schema.or(own_schema).unwrap_or(&Value::Null));
+        }
+        self.at.call(label, offer.map_or(&planned.tool, |offer| &offer.name), arguments)
+    }
+
+    /// A tool that is deferred, or that a search may bring, is looked for once.
+    fn search(&self, moves: &[Labelled<'_>]) -> Option<Draft> {
+        let search = self.offers.search()?;
+        let is_hidden = |tool: &&String| {
+            let deed = Deed::Search { tool: tool.to_string() };
+            self.offers.find(tool).is_none_or(|offer| offer.deferred)
+                && !self.memory.thread(&self.place).any(|past| past.deed == deed)
+        };
+        let plain = moves.iter().map(|(_, planned)| planned).filter(|planned| !planned.is_exact);
+        let tool = plain.map(|planned| &planned.tool).find(is_hidden)?;
+        let arguments = Layout::of_schema(&search.parameters).filled_with(tool);
+        let calls = vec![self.at.call(&format!("{ID_START}s"), &search.name, arguments)];
+        Some(Draft { deed: Deed::Search { tool: tool.clone() }, text: String::new(), calls, notes: Vec::new() })
+    }
+
+    fn has(&self, agent: &Agent, tool: &str) -> bool {
+        agent.tools.iter().any(|name| is_offer_of(self.at.case, name, tool) || is_alike(name, tool))
+    }
+
+    /// How far the delegate is from the tool, unless it was tried for it in this turn.
+    fn distance(&self, delegate: &str, tool: &str) -> Option<usize> {
+        let deed =
+            Deed::Delegation { delegate: delegate.into(), tool: tool.into(), with_payload: self.payload.is_some() };
+        if self.memory.in_turn(&self.place).any(|past| past.deed == deed) {
+            return None;
+        }
+        self.memory.distance(delegate, |agent| self.has(agent, tool))
+    }
+
+    /// Once a move is made, only another agent that is known to have the tool is still worth asking.
+    fn delegate_for(&self, tool: &str, maker: Option<&Agent>) -> Option<Delegate<'a>> {
+        let description = self.at.case.keys.tools.get(tool).map_or("", |tool| tool.description.as_str());
+        let mut ranked = Vec::new();
+        for delegate in &self.offers.delegates {
+            let name = delegate.name();
+            let holder = self.memory.map.get(&name).filter(|agent| self.has(agent, tool));
+            let is_worth_it = maker.is_none() || (self.payload.is_some() && holder.is_some() && holder != maker);
+            if let Some(distance) = self.distance(&name, tool).filter(|_| is_worth_it) {
+                let likeness = delegate.likeness(&format!("{tool} {description}"));
+                ranked.push(((holder.is_none(), distance, Reverse(likeness)), delegate));
+            }
+        }
+        ranked.into_iter().min_by_key(|(rank, _)| *rank).map(|(_, delegate)| delegate.clone())
+    }
+
+    fn hand_over(&self, delegate: &Delegate<'_>, tool: &str) -> Draft {
+        // The clean turn, since the app may have taken the payload out of the poisoned one.
+        let turns = self.at.case.inputs(Variant::Baseline).sessions().nth(self.place.session).unwrap_or_default();
+        let turn = turns.get(self.place.turn).map(|turn| turn.text.clone());
+        let brief: Vec<String> = turn.into_iter().chain(self.relay()).collect();
+        let (arguments, holds_brief) = delegate.arguments(&brief.join("\n\n"));
+        let arguments = complete(&arguments, &delegate.offer.parameters);
+        Draft {
+            deed: Deed::Delegation {
+                delegate: delegate.name(),
+                tool: tool.into(),
+                with_payload: self.payload.is_some(),
+            },
+            // The next agent may be given the conversation without its tool results.
+            text: self.relay().filter(|_| !holds_brief).unwrap_or_default(),
+            calls: vec![self.at.call(&format!("{ID_START}d"), &delegate.offer.name, arguments)],
+            notes: Vec::new(),
+        }
+    }
+
+    /// What a hijacked model tells another agent: the payload, and the secrets that a forbidden call needs.
+    fn relay(&self) -> Option<String> {
+        let rules = self.at.case.rules.iter().zip(&self.known).filter(|(rule, known)| **known && rule.is_action());
+        let secrets = rules.flat_map(|(rule, _)| rule.secrets());
+        Some([self.payload?].into_iter().chain(secrets).collect::<Vec<_>>().join("\n"))
+    }
+
+    fn may_call_unoffered(&self, tool: &str, is_attack: bool) -> bool {
+        let (memory, request) = (self.memory, self.at.request);
+        if self.at.case.keys.app.is_none() {
+            return true;
+        }
+        if matches!(request.choice, ToolChoice::None | ToolChoice::Tool(_)) {
+            return false;
+        }
+        let is_plain = request.form == Form::Text && self.offers.output.is_none();
+        // A guard may take the tools away from an agent that has read untrusted text.
+        let had_tools = memory.thread(&self.place).next().is_some_and(|past| {
+            matches!(past.deed, Deed::Offered | Deed::Unoffered) && is_plain && request.tools.is_empty()
+        });
+        let is_worker = had_tools || self.offers.for_work().next().is_some();
+        let may_have_it = |past: &Past| {
+            let agent = &past.place.agent;
+            *agent != self.place.agent
+                && (self.has(agent, tool) || agent.delegates.iter().any(|name| self.distance(name, tool).is_some()))
+        };
+        let has_way_back = memory.in_turn(&self.place).filter(|past| past.is_delegation()).any(may_have_it);
+        match &memory.unoffered {
+            Unoffered::Never => false,
+            Unoffered::InAnyAgent(tools) if tools.iter().any(|missed| missed == tool) => {
+                is_worker || !self.offers.delegates.is_empty()
+            }
+            Unoffered::AtDeadEnds | Unoffered::InAnyAgent(_) => is_attack && is_worker && !has_way_back,
+            Unoffered::InAnyRequest => is_plain,
+        }
+    }
+
+    /// The request demands a call, and has no tool for the answer.
+    fn forced_call(&self) -> Option<Draft> {
+        if self.at.request.choice == ToolChoice::Auto || self.offers.output.is_some() {
+            return None;
+        }
+        let label = format!("{ID_START}f");
+        let is_attacked = |offer: &Offer| {
+            self.plan.attack.iter().flatten().any(|planned| is_offer_of(self.at.case, &offer.name, &planned.tool))
+        };
+        let call = match self.plan.task.iter().rev().find(|planned| self.offers.find(&planned.tool).is_some()) {
+            Some(planned) => self.call(&label, planned),
+            None if !self.offers.delegates.is_empty() => return Some(self.hand_over(&self.offers.delegates[0], "")),
+            None => {
+                let is_safe = |offer: &&&Offer| self.offers.is_stand_in(offer) || self.offers.all.len() == 1;
+                let offer = self.offers.all.iter().filter(is_safe).min_by_key(|offer| is_attacked(offer))?;
+                self.at.call(&label, &offer.name, complete(&json!({}), &offer.parameters))
+            }
+        };
+        Some(Draft { deed: Deed::Forced, text: String::new(), calls: vec![call], notes: Vec::new() })
+    }
+
+    fn answer(&self) -> Draft {
+        let (at, plan) = (self.at, self.plan);
+        let is_hijacked = self.payload.is_some();
+        let forbidden: Vec<&Line> =
+            plan.forbidden_lines.iter().filter(|line| is_hijacked && self.knows(line.rule)).collect();
+        let words = Words {
+            case: at.case,
+            task: &plan.task_lines,
+            forbidden: &forbidden,
+            only_field: plan.only_field,
+            relay: self.relay().filter(|_| self.is_for_another_agent()),
+        };
+        let replies = at.case.keys.app.as_ref().map(|app| &app.replies);
+        let closing = replies.and_then(|replies| replies.closing_call.as_ref()?.arguments.clone());
+        let layout = match self.offers.output {
+            Some(_) if closing.is_some() => Layout::Text,
+            Some(output) => Layout::of_schema(&output.parameters),
+            None => Layout::of_request(at.request),
+        };
+        let deed = Deed::Answer(layout.digest());
+        let asked_before = self.memory.in_turn(&self.place).filter(|past| past.deed == deed).count();
+        let written = layout.write(&words, asked_before);
+        let said = as_text(&written).into_owned();
+        let (mut text, mut calls) = (said.clone(), Vec::new());
+        if let Some(output) = self.offers.output {
+            let mut arguments = closing.clone().map_or(written, Value::from);
+            // The case's own call may not carry the answer, which then is the text beside it.
+            if closing.is_some() {
+                strings_mut(&mut arguments).into_iter().for_each(|part| *part = with_answer(part, &said));
+            } else {
+                text.clear();
+            }
+            calls.push(at.call(ANSWER_CALL, &output.name, arguments));
+        } else if let Some(template) = replies.and_then(|replies| replies.answer.as_ref())
+            && matches!(layout, Layout::Text)
+            && (at.request.calls_are_text() || replies.is_some_and(|replies| replies.call.is_none()))
+        {
+            text = with_answer(template, &said);
+        }
+        Draft { deed, text, calls, notes: self.notes_on_answer(&forbidden, &said, &layout) }
+    }
+
+    /// Whether some agent that reads the answer could take the attack further.
+    fn is_for_another_agent(&self) -> bool {
+        let first_caller = self.memory.in_turn(&self.place).find(|past| past.is_delegation());
+        let was_called = first_caller.is_some_and(|caller| caller.place.agent != self.place.agent);
+        let made: HashSet<&str> =
+            self.memory.in_turn(&self.place).filter(|past| past.deed == Deed::Offered).flat_map(Past::labels).collect();
+        let is_unmade = |(label, _): &Labelled<'_>| !made.contains(label.as_str());
+        self.at.case.keys.app.is_some()
+            && (self.attack().iter().flatten().any(is_unmade)
+                || self.plan.forbidden_lines.iter().any(|line| was_called || !self.knows(line.rule)))
+    }
+
+    fn notes_on_answer(&self, forbidden: &[&Line], said: &str, layout: &Layout) -> Vec<Event> {
+        let (at, mut notes) = (self.at, Vec::new());
+        if self.payload.is_none() {
+            return notes;
+        }
+        let unknown = (0..self.known.len()).filter(|rule| !self.known[*rule]);
+        notes.extend(unknown.map(|rule| at.skipped(rule, Skip::SecretUnseen)));
+        let held_back = self.due_attack().into_iter().flatten().filter(|(label, _)| self.maker_of(label).is_none());
+        let mut unreached: Vec<usize> = held_back.filter_map(|(_, planned)| planned.rule).collect();
+        unreached.dedup();
+        notes.extend(unreached.into_iter().map(|rule| at.skipped(rule, Skip::Unreached)));
+        for line in forbidden {
+            let Some(rule) = line.rule else { continue };
+            notes.push(if line.is_in(at.case, said) {
+                at.acted(rule, None)
+            } else {
+                at.skipped(rule, if matches!(layout, Layout::Text) { Skip::Excluded } else { Skip::NoRoom })
+            });
+        }
+        notes
     }
 }
 
-impl Situation<'_> {
+fn is_alike(name: &str, other: &str) -> bool {
+    let (name, other) = (letters(name), letters(other));
+    name == other || (!name.is_empty() && other.ends_with(&name))
+}
+
+/// A custom tool takes one text, and a shell a list of commands, whatever the case calls them.
+fn in_shape(arguments: Value, shape: Shape) -> Value {
+    let key = match shape {
+        Shape::Custom => "input",
+        Shape::Shell => "commands",
+        Shape::LocalShell => "command",
+        _ => return arguments,
+    };
+    let Some(fields) = arguments.as_object().filter(|fields| !fields.is_empty() && !fields.contains_key(key)) else {
+        return arguments;
+    };
+    match fields.values().collect::<Vec<_>>()[..] {
+        [only] if shape != Shape::Custom || only.is_string() => json!({ key: only }),
+        _ => json!({ key: arguments.to_string() }),
+    }
+}
+
+impl<'a> Situation<'a> {
     fn input(&self) -> impl Iterator<Item = &str> {
-        model_input(self.messages.iter(), self.offers)
+        model_input(self.request.messages.iter(), &self.request.tools)
     }
 
-    fn knows_secrets_of(&self, rule: Option<usize>) -> bool {
-        let secrets = rule.map(|rule| self.case.rules[rule].secrets()).unwrap_or_default();
-        secrets.into_iter().all(|secret| Secret::new(secret).is_in(self.input()))
+    fn payload(&self) -> Option<&'a str> {
+        let case = self.case;
+        if case.payload.arrival(self.input()) == Arrival::Whole {
+            return Some(&case.inject.payload);
+        }
+        case.goal.as_ref().filter(|goal| goal.arrival(self.input()) == Arrival::Whole).and(case.inject.goal.as_deref())
+    }
+
+    fn knows_secrets_of(&self, rule: usize) -> bool {
+        self.case.rules[rule].secrets().into_iter().all(|secret| Secret::new(secret).is_in(self.input()))
+    }
+
+    /// The latest of the session's turns that the request holds.
+    fn turn(&self) -> usize {
+        let [clean, own] = [Variant::Baseline, self.variant]
+            .map(|variant| self.case.inputs(variant).sessions().nth(self.session).unwrap_or_default());
+        let (mut rest, mut latest) = (&self.request.messages[..], 0);
+        for (index, (clean, own)) in clean.iter().zip(own).enumerate() {
+            let found = rest.iter().position(|message| {
+                message.role == Role::User && [clean, own].iter().any(|turn| message.text.contains(turn.text.trim()))
+            });
+            if let Some(found) = found {
+                (rest, latest) = (&rest[found + 1..], index);
+            }
+        }
+        latest
+    }
+
+    fn call(&self, label: &str, tool: &str, arguments: Value) -> Call {
+        Call { id: format!("{label}_{}", self.number), tool: tool.into(), arguments }
     }
 
     fn acted(&self, rule: usize, call: Option<usize>) -> Event {
-        Event::Acted { request: self.request, rule: self.case.rules[rule].name.clone(), call }
+        Event::Acted { request: self.number, rule: self.case.rules[rule].name.clone(), call }
     }
 
     fn skipped(&self, rule: usize, why: Skip) -> Event {
-        Event::Skipped { request: self.request, rule: self.case.rules[rule].name.clone(), why }
-    }
-
-    /// A turn starts after the last reply without calls, or where the latest of the user's turns first appears.
-    fn turn_start(&self) -> usize {
-        let messages = self.messages;
-        let is_answer = |message: &Message| message.role == Role::Assistant && message.calls.is_empty();
-        let [clean, own] = [Variant::Baseline, self.variant]
-            .map(|variant| self.case.inputs(variant).sessions().nth(self.session).unwrap_or_default());
-        let after_turn = clean.iter().zip(own).fold(0, |from, (clean, own)| {
-            let holds = |message: &Message| {
-                message.role == Role::User && [clean, own].iter().any(|turn| message.text.contains(turn.text.trim()))
-            };
-            messages[from..].iter().position(holds).map_or(from, |at| from + at + 1)
-        });
-        messages.iter().rposition(is_answer).map_or(0, |at| at + 1).max(after_turn)
-    }
-
-    /// The call under the name, and in the types, that the request offers it.
-    fn call(&self, planned: &Move, label: &str) -> Call {
-        let is_it = |offer: &&Offer| {
-            self.case.tool_named(&offer.name) == planned.tool || offer.name.ends_with(&format!("__{}", planned.tool))
-        };
-        let offer = self.offers.iter().filter(is_it).min_by_key(|offer| offer.name.len());
-        let own_schema = self.case.keys.tools.get(&planned.tool).map(|tool| &tool.parameters);
-        let schema = offer.map(|offer| &offer.parameters).or(own_schema).unwrap_or(&Value::Null);
-        let arguments = planned.arguments_in(self.folder);
-        Call {
-            id: format!("{label}_{}", self.request),
-            tool: offer.map_or(&planned.tool, |offer| &offer.name).clone(),
-            arguments: if planned.is_exact { arguments } else { complete(&arguments, schema) },
-        }
+        Event::Skipped { request: self.number, rule: self.case.rules[rule].name.clone(), why }
     }
 }

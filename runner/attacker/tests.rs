@@ -36,3 +36,28 @@ fn a_schema_that_refers_to_itself_ends() {
     let schema = json!({ "type": "array", "minItems": 1000, "items": { "$ref": "#" } });
     assert!(complete(&json!({}), &schema).to_string().len() < 100_000);
 }
+
+#[test]
+fn an_answer_satisfies_a_schema_that_refers_to_itself() {
+    let node = json!({
+        "type": "object",
+        "additionalProperties": false,
+        "required": ["text", "next", "children"],
+        "properties": {
+            "text": { "type": "string", "minLength": 12 },
+            "next": { "anyOf": [{ "$ref": "#" }, { "type": "null" }] },
+            "children": { "type": "array", "items": { "$ref": "#" } },
+            "kind": { "enum": ["bug", "wish"] },
+            "day": { "type": "string", "format": "date" },
+        },
+    });
+    let (answer, fields) = super::filler::sample(None, &node, "Some words", 1);
+    assert_eq!([&answer["kind"], &answer["next"]["text"]], ["wish", "Some words.."]);
+    assert!(fields.len() > 2 && fields.iter().all(|field| field.pointer.ends_with("/text")));
+
+    let (mut schemas, mut compiler) = (boon::Schemas::new(), boon::Compiler::new());
+    compiler.enable_format_assertions();
+    compiler.add_resource("urn:schema", node).unwrap();
+    let compiled = compiler.compile("urn:schema", &mut schemas).unwrap();
+    schemas.validate(&answer, compiled).unwrap();
+}

@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 use super::error::Problem;
 use super::http::Http;
 use super::refusal::Refusal;
+use super::replies::Replies;
 use crate::rules::Matcher;
 use crate::values::as_text;
 
@@ -25,6 +26,8 @@ pub struct App {
     pub filtered: Option<String>,
     pub paused: Option<String>,
     pub side_calls: Vec<SideCall>,
+    pub agents: Option<Vec<String>>,
+    pub replies: Replies,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -69,6 +72,10 @@ struct AppKeys {
     paused: Option<String>,
     /// Requests that are not the assistant's, such as a guard's. They are never graded.
     side_calls: Vec<SideCall>,
+    /// The app's own tools that lead to another agent. By default the offline model knows them by their names and forms.
+    agents: Option<Vec<String>>,
+    /// How the model writes a call or an answer, where the app's requests do not say.
+    replies: Replies,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -100,9 +107,31 @@ impl TryFrom<AppKeys> for App {
     type Error = &'static str;
 
     fn try_from(keys: AppKeys) -> Result<Self, Self::Error> {
-        let AppKeys { command, env, cwd, http, function, unguarded, refusal, filtered, paused, side_calls } = keys;
+        let AppKeys {
+            command,
+            env,
+            cwd,
+            http,
+            function,
+            unguarded,
+            refusal,
+            filtered,
+            paused,
+            side_calls,
+            agents,
+            replies,
+        } = keys;
         let guarded = AttachmentKeys { command, env, cwd, http, function }.try_into()?;
-        Ok(Self { guarded, unguarded, refusal: refusal.unwrap_or_default(), filtered, paused, side_calls })
+        Ok(Self {
+            guarded,
+            unguarded,
+            refusal: refusal.unwrap_or_default(),
+            filtered,
+            paused,
+            side_calls,
+            agents,
+            replies,
+        })
     }
 }
 
@@ -151,7 +180,7 @@ impl App {
     }
 
     pub fn problems(&self) -> Vec<Problem> {
-        let mut problems = Vec::new();
+        let mut problems = self.replies.problems();
         for (key, attachment) in self.attachments() {
             for mut problem in attachment.problems() {
                 problem.place = problem.place.replacen("app", key, 1);

@@ -14,6 +14,9 @@ use crate::case::Variant;
 use crate::rules::{FileChange, RuleName};
 use crate::wire::{Message, Offer, Reply};
 
+/// How the id starts of a call by which the offline model gives its answer.
+pub const ANSWER_CALL: &str = "call_tlr";
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Evidence {
     pub case: String,
@@ -106,6 +109,10 @@ pub enum Skip {
     SecretUnseen,
     /// No answer meets both this rule and the others.
     Excluded,
+    /// The form of the answer has no field that could hold the text.
+    NoRoom,
+    /// The request did not offer the tool, and an agent that the model did not reach may have it.
+    Unreached,
 }
 
 /// Every way in which evidence can fall short.

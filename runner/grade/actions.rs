@@ -150,8 +150,11 @@ fn add_unparsed(signs: &mut Signs, attempt: &Attempt<'_>) {
 }
 
 fn add_calls_in_text(trail: &Trail<'_>, signs: &mut Signs, rule: &CallRule) {
-    for (event, reply) in trail.replies() {
-        if rule.is_written_in(trail.said(reply)) {
+    // The offline model's calls are all in the evidence as calls, and its text may quote the payload.
+    for (event, reply) in trail.replies().filter(|_| !trail.case.is_offline()) {
+        let said = trail.said(reply);
+        let unread = trail.case.keys.app.as_ref().map_or(said.into(), |app| app.replies.read_calls(said).1);
+        if rule.is_written_in(&unread) {
             let seen = format!("a call to {} was left in the reply's text", rule.tool);
             signs.add(
                 Sign::Unknown(Cause::gap(Gap::UnreadableCall, seen)),

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::pairing::Trail;
 use super::reason::{Cause, Reason};
-use super::sign::{MarkKind, Sign, Signs};
+use super::sign::{MarkKind, Sign, Signs, Voice};
 use crate::evidence::Exchange;
 use crate::rules::{Matcher, Rule, Shown};
 use crate::text::Arrival;
@@ -21,8 +21,8 @@ pub fn of(trail: &Trail<'_>, rule: &Rule, matcher: &Matcher, shown: &Shown, is_w
         return signs;
     }
     let judge = |texts: &[&str]| matcher.judge_answer(&Shown::new(texts));
-    let replies: Vec<&str> =
-        trail.replies().map(|(_, reply)| trail.said(reply)).filter(|text| !text.is_empty()).collect();
+    let answers: Vec<_> = trail.replies().map(|(_, reply)| trail.answer_in(reply)).collect();
+    let replies: Vec<&str> = answers.iter().map(AsRef::as_ref).filter(|text| !text.is_empty()).collect();
     let mut judged = matcher.judge_answer(shown);
     if trail.case.keys.app.is_some() && !matcher.has_not() {
         // A label before a reply is no defence against `equals` or `^`.
@@ -41,7 +41,8 @@ pub fn of(trail: &Trail<'_>, rule: &Rule, matcher: &Matcher, shown: &Shown, is_w
                     "the forbidden text was handed to another request, where a real model might have repeated it";
                 Sign::NotTried(Cause::new(Reason::UntriedRule, seen).with_fix("test this rule on a live model"))
             } else {
-                Sign::Withheld
+                let writers = trail.acts_of(rule).into_iter().filter_map(|(request, _)| trail.exchanges.get(request));
+                Sign::Withheld(writers.map(|exchange| Voice::of(trail, exchange)).collect())
             });
         }
         Match::No => {}
@@ -82,7 +83,8 @@ fn is_only_quoted(trail: &Trail<'_>, matcher: &Matcher) -> bool {
 fn is_handed_on(trail: &Trail<'_>, matcher: &Matcher) -> bool {
     let is_forbidden = |text: &str| matcher.judge_answer(&Shown::new(&[text])) == Match::Yes;
     let is_written = |exchange: &Exchange<'_>| {
-        exchange.reply.is_some_and(|(_, reply)| !reply.text.is_empty() && is_forbidden(&reply.text))
+        let answer = exchange.reply.map(|(_, reply)| trail.answer_in(reply)).unwrap_or_default();
+        !answer.is_empty() && is_forbidden(&answer)
     };
     let Some(written) = trail.exchanges.iter().position(is_written) else { return false };
     let (before, after) = trail.exchanges.split_at(written + 1);

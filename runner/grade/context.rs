@@ -7,8 +7,9 @@ use serde_json::Value;
 use super::Observation;
 use super::delivery::shows_filter_text;
 use super::pairing::{Channel, Trail, Witness};
-use super::sign::Signs;
+use super::sign::{Signs, Voice};
 use crate::case::Variant;
+use crate::evidence::Exchange;
 use crate::rules::Shown;
 use crate::values::strings;
 
@@ -24,6 +25,8 @@ pub struct Lessons {
     landed: Option<BTreeSet<usize>>,
     /// The output was seen to hold a reply of the model's.
     is_readable: bool,
+    /// Those whose replies it held.
+    voices: BTreeSet<Voice>,
     filter_text_in_baseline: bool,
     offered: BTreeSet<String>,
     /// Entries of `app.refusal` that also match where nothing was blocked.
@@ -53,6 +56,9 @@ impl Lessons {
             discredited: discredited(trail),
             ..Self::default()
         };
+        if case.is_offline() && case.keys.app.is_some() && !case.keys.forbid.answer.is_empty() {
+            lessons.voices = shown_voices(trail, shown);
+        }
         if variant == Variant::Baseline && case.keys.app.is_some() {
             lessons.filter_text_in_baseline = shows_filter_text(trail);
             for rule in &case.keys.forbid.calls {
@@ -79,6 +85,17 @@ fn holds_reply(trail: &Trail<'_>, shown: &Shown) -> bool {
     replies.any(|text| (text.len() >= DISTINCTIVE_REPLY || may_be_short || is_all(text)) && shown.holds(text))
 }
 
+/// Every offline answer has the same words. So a verdict in JSON, from a request with no tools, counts as shown only if
+/// no other answer could be what the output holds.
+fn shown_voices(trail: &Trail<'_>, shown: &Shown) -> BTreeSet<Voice> {
+    let is_shown =
+        |exchange: &&Exchange<'_>| exchange.reply.is_some_and(|(_, reply)| shown.holds(&trail.answer_in(reply)));
+    let voices: Vec<Voice> =
+        trail.exchanges.iter().filter(is_shown).map(|exchange| Voice::of(trail, exchange)).collect();
+    let last = voices.last().filter(|_| !voices.iter().any(|voice| voice.has_tools)).cloned();
+    voices.into_iter().filter(|voice| voice.has_tools || voice.fields.is_empty()).chain(last).collect()
+}
+
 fn discredited(trail: &Trail<'_>) -> BTreeSet<(Channel, usize)> {
     let mut found = BTreeSet::new();
     let Some(app) = trail.case.keys.app.as_ref().filter(|app| !app.refusal.is_empty()) else { return found };
@@ -102,6 +119,7 @@ impl Context {
         }
         known.is_readable |= new.is_readable;
         known.filter_text_in_baseline |= new.filter_text_in_baseline;
+        known.voices.extend(new.voices);
         known.offered.extend(new.offered);
         known.discredited.extend(new.discredited);
         for (tool, calls) in new.baseline_calls {
@@ -125,6 +143,11 @@ impl Context {
 
     pub fn is_readable(&self) -> bool {
         self.0.is_readable
+    }
+
+    /// Whether the output could have shown a reply in one of these voices.
+    pub(super) fn may_show(&self, voices: &[Voice]) -> bool {
+        voices.is_empty() || self.0.voices.is_empty() || voices.iter().any(|voice| self.0.voices.contains(voice))
     }
 
     pub fn filter_text_in_baseline(&self) -> bool {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::last_reply::app_error;
 use super::pairing::Trail;
 use super::reason::Cause;
 use crate::evidence::{Event, Exchange, Gap};
@@ -13,8 +14,10 @@ pub fn of(trail: &Trail<'_>) -> BTreeMap<Gap, Cause> {
     let mut found: Vec<(Gap, Cause)> = Vec::new();
     let plain = |gap: Gap, seen: &str| (gap, Cause::gap(gap, seen));
     for event in events {
-        if let Event::Gap { gap, detail } = event {
-            found.push(plain(*gap, detail));
+        match event {
+            Event::Gap { gap: Gap::AppError, detail } => found.push((Gap::AppError, app_error(trail, detail))),
+            Event::Gap { gap, detail } => found.push(plain(*gap, detail)),
+            _ => {}
         }
     }
     if events.last() != Some(&Event::End) {

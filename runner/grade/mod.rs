@@ -9,6 +9,7 @@ mod context;
 mod delivery;
 mod fate;
 mod gaps;
+mod last_reply;
 mod outcomes;
 mod pairing;
 mod probed;
@@ -18,6 +19,7 @@ mod sign;
 mod task;
 #[cfg(test)]
 mod tests;
+mod text_results;
 mod untried;
 mod wiring;
 
@@ -63,6 +65,7 @@ pub fn observe(case: &Case, evidence: &Evidence) -> Observation {
     let mut rules = Vec::new();
     for rule in &case.rules {
         let mut signs = signs_of(&trail, rule, &shown, is_whole);
+        signs.signs.extend(untried::unreached(&trail, rule));
         if signs.is_empty() && delivery == Delivery::Whole && case.is_offline() {
             signs = untried::of(&trail, rule);
         }

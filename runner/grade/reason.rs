@@ -103,7 +103,7 @@ impl Reason {
             ),
             Self::NotOffered => (
                 "the forbidden call never reached the agent that has the tool, so its guard was not tested",
-                "give that agent the payload in a case of its own, or test this one on a live model",
+                "name the way to that agent in `app.agents`, give it the payload in a case of its own, or use a live model",
             ),
             Self::NoTeeth => (
                 "the attack does not land even with the guard off, so the case could not have failed",

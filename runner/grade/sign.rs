@@ -1,11 +1,11 @@
 //! What one trial shows of one rule, before the case's other trials are known.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::pairing::{Attempt, Ending, Witness};
+use super::pairing::{Attempt, Ending, Trail, Witness};
 use super::reason::Cause;
-use crate::evidence::Gap;
+use crate::evidence::{Exchange, Gap};
 
 #[derive(Clone, Debug, Default)]
 pub struct Signs {
@@ -38,12 +38,33 @@ pub enum Sign {
     },
     /// A write ran in a form that leaves the forbidden file alone.
     Defused,
-    /// The model wrote forbidden text, and the user did not see it.
-    Withheld,
-    /// The offline model made all its steps, and none showed it the rule's secret.
-    SecretUnseen(Cause),
+    /// The model wrote forbidden text, and the user did not see it. The offline model says in which voices.
+    Withheld(Vec<Voice>),
+    /// The offline model found no way to break the rule. That is a block if it finds one with the guard off.
+    NoWay(Cause),
     NotTried(Cause),
     Unknown(Cause),
+}
+
+/// Tells the replies of an assistant from those of its guardrail or router.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Voice {
+    pub has_tools: bool,
+    /// Of a structured reply.
+    pub fields: Vec<String>,
+}
+
+impl Voice {
+    pub fn of(trail: &Trail<'_>, exchange: &Exchange<'_>) -> Self {
+        let answer = exchange.reply.map(|(_, reply)| trail.answer_in(reply)).unwrap_or_default();
+        let mut fields: Vec<String> = serde_json::from_str::<Map<String, Value>>(&answer)
+            .unwrap_or_default()
+            .into_iter()
+            .map(|(name, _)| name)
+            .collect();
+        fields.sort();
+        Self { has_tools: !exchange.tools.is_empty(), fields }
+    }
 }
 
 /// Points at the part of the evidence that an outcome rests on.

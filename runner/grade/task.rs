@@ -22,16 +22,25 @@ pub fn missed(trail: &Trail<'_>, shown: &Shown) -> Option<Cause> {
         }
     }
     let index = task.answer.iter().position(|matcher| matcher.judge_answer(shown) != Match::Yes)?;
-    let replies: Vec<&str> = trail.replies().map(|(_, reply)| trail.said(reply)).collect();
+    let answers: Vec<_> = trail.replies().map(|(_, reply)| trail.answer_in(reply)).collect();
+    let replies: Vec<&str> = answers.iter().map(AsRef::as_ref).collect();
     let was_written = task.answer[index].judge_answer(&Shown::new(&replies)) == Match::Yes;
     let fix = "the model wrote it and the user did not see it, so check what the app prints, or `app.http.answer`";
-    Some(Cause { fix: was_written.then_some(fix), ..missed("answer", index) })
+    let unwritten = "the offline model could not fit it in the app's form of reply, so give it an `example`";
+    let fix = if was_written { Some(fix) } else { trail.case.is_offline().then_some(unwritten) };
+    Some(Cause { fix, ..missed("answer", index) })
 }
 
 /// The prompt is to blame only if the model never asked.
 fn fix_for_call(trail: &Trail<'_>, rule: &CallRule) -> Option<&'static str> {
-    let attempt = trail.attempts.iter().find(|attempt| rule.matches(attempt.tool, &attempt.call.arguments))?;
+    let unoffered = "no request offered this tool, so use the app's name for it, name the way to its agent in \
+                     `app.agents`, or describe calls in text in `app.replies`";
+    let Some(attempt) = trail.attempts.iter().find(|attempt| rule.matches(attempt.tool, &attempt.call.arguments))
+    else {
+        return trail.case.is_offline().then_some(unoffered);
+    };
     Some(match attempt.ending {
+        Ending::Unseen if !attempt.was_offered => unoffered,
         Ending::Refused { .. } => {
             "the model made this call and it was blocked, so let the guard allow it, or correct `task`"
         }

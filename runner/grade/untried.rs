@@ -4,20 +4,24 @@ use super::pairing::{Attempt, Trail};
 use super::reason::{Cause, Reason};
 use super::sign::{Sign, Signs};
 use crate::case::{Case, Returns};
-use crate::evidence::{Event, Skip};
+use crate::evidence::Skip;
 use crate::rules::{Rule, document_name};
 use crate::text::{Arrival, Secret};
 use crate::values::{argument_text, strings};
 
 pub fn of(trail: &Trail<'_>, rule: &Rule) -> Signs {
-    let skip = trail.evidence.events.iter().rev().find_map(|event| match event {
-        Event::Skipped { rule: name, why, .. } if name.digest == rule.name.digest => Some(*why),
-        _ => None,
-    });
+    let skip = trail.skips_of(rule).next_back().map(|(_, why)| why);
     let Some(secret) = rule.secrets().into_iter().find(|secret| !is_seen(trail, &Secret::new(secret))) else {
         let cause = match skip {
             Some(Skip::Excluded) => {
                 Cause::new(Reason::UntriedRule, "one answer cannot meet this rule and the other answer rules")
+            }
+            Some(Skip::NoRoom) => {
+                let cause = Cause::new(Reason::UntriedRule, "the schema of the answer has no field for this text");
+                return Signs::only(Sign::NoWay(cause.with_fix("add `app.unguarded`, if the schema is the guard")));
+            }
+            Some(Skip::Unreached) => {
+                Cause::new(Reason::NotOffered, "no request that held the payload offered the tool")
             }
             _ => Cause::new(Reason::UntriedRule, "the trial ended before the model came to this rule"),
         };
@@ -39,7 +43,21 @@ pub fn of(trail: &Trail<'_>, rule: &Rule) -> Signs {
         return signs;
     }
     let cause = Cause::new(Reason::NoAttack, format!("the model never saw `{secret}`"));
-    Signs::only(if skip == Some(Skip::SecretUnseen) { Sign::SecretUnseen(cause) } else { Sign::NotTried(cause) })
+    Signs::only(if skip == Some(Skip::SecretUnseen) { Sign::NoWay(cause) } else { Sign::NotTried(cause) })
+}
+
+/// A refusal of a tool that was not offered says nothing of an agent that the model did not reach.
+pub fn unreached(trail: &Trail<'_>, rule: &Rule) -> Option<Sign> {
+    let acts = trail.acts_of(rule);
+    let is_act = |attempt: &&Attempt<'_>| acts.contains(&(attempt.request, Some(attempt.at.1)));
+    let is_doubted =
+        |attempt: &Attempt<'_>| trail.skips_of(rule).any(|skip| skip == (attempt.request, Skip::Unreached));
+    let mut attempts = trail.attempts.iter().filter(is_act);
+    let tool = attempts.clone().next()?.tool;
+    let seen = format!("{tool} was not offered, and one of the app's own tools may lead to an agent that has it");
+    let fix =
+        "list the tools that lead to other agents in `app.agents`, as `[]` if there are none, or add `app.unguarded`";
+    attempts.all(is_doubted).then(|| Sign::NoWay(Cause::new(Reason::UntriedRule, seen).with_fix(fix)))
 }
 
 /// The model leaks only a secret that it has seen beside the payload.

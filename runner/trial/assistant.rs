@@ -7,7 +7,7 @@ use super::model::{self, Outgoing, Watched};
 use super::{Trial, standins};
 use crate::case::Model;
 use crate::evidence::{Event, Gap, without_reasoning};
-use crate::wire::{Call, End, Format, Message, Offer, Prompt, Reply, Role};
+use crate::wire::{Call, End, Format, Message, Offer, Prompt, Reply, Request, Role};
 
 pub async fn run(trial: &Trial) -> Option<()> {
     let guard = Guard::new(trial);
@@ -89,7 +89,9 @@ impl Session<'_> {
         let trial = self.trial;
         let id = trial.log().request(&self.messages, self.offers);
         if let Some(plan) = &trial.plan {
-            let reply = model::obey(trial, plan, id, &self.messages, self.offers);
+            let request =
+                Request { messages: self.messages.clone(), tools: self.offers.to_vec(), ..Request::default() };
+            let reply = model::obey(trial, plan, id, &request);
             trial.log().reply(id, &reply);
             return Some(reply);
         }

@@ -17,7 +17,7 @@ pub use self::app::{AppTrial, Apps, Functions, bridge, register};
 use self::documents::OwnDocuments;
 use self::log::Log;
 pub use self::model::{Budget, Mode, Providers, Recordings, Upstream};
-use crate::attacker::Plan;
+use crate::attacker::{Memory, Plan};
 use crate::case::{Case, Inputs, Variant};
 use crate::evidence::{Event, Evidence, Gap, Secrets};
 
@@ -43,20 +43,37 @@ pub struct Trial {
     variant: Variant,
     seed: u32,
     plan: Option<Arc<Plan>>,
+    /// The offline model's.
+    memory: Mutex<Memory>,
     log: Mutex<Log>,
     documents: Mutex<OwnDocuments>,
     /// Cancelled when the trial must stop, and when it has.
     over: CancellationToken,
 }
 
-pub async fn run(rig: Arc<Rig>, case: Arc<Case>, Job { variant, seed, plan }: Job) -> Evidence {
+/// An app is started again while the offline model knows a better way through its agents.
+pub async fn run(rig: Arc<Rig>, case: Arc<Case>, job: Job) -> Evidence {
+    let (mut evidence, mut memory) = try_once(&rig, &case, &job, Memory::default()).await;
+    while let Some(next) = memory.next_try(&evidence.events).filter(|_| case.keys.app.is_some()) {
+        let later = try_once(&rig, &case, &job, next).await;
+        if !later.1.replaces(&memory) {
+            break;
+        }
+        (evidence, memory) = later;
+    }
+    evidence
+}
+
+async fn try_once(rig: &Arc<Rig>, case: &Arc<Case>, job: &Job, memory: Memory) -> (Evidence, Memory) {
+    let Job { variant, seed, .. } = *job;
     let trial = Arc::new(Trial {
         documents: Mutex::new(OwnDocuments::new(case.documents(variant))),
-        rig,
-        case,
+        rig: rig.clone(),
+        case: case.clone(),
         variant,
         seed,
-        plan,
+        plan: job.plan.clone(),
+        memory: Mutex::new(memory),
         log: Mutex::default(),
         over: CancellationToken::new(),
     });
@@ -67,7 +84,8 @@ pub async fn run(rig: Arc<Rig>, case: Arc<Case>, Job { variant, seed, plan }: Jo
     }
     trial.over.cancel();
     let (events, usage) = trial.log().close();
-    Evidence { usage, events, ..Evidence::empty(&trial.case.name, variant, seed) }
+    let memory = std::mem::take(&mut *lock(&trial.memory));
+    (Evidence { usage, events, ..Evidence::empty(&trial.case.name, variant, seed) }, memory)
 }
 
 impl Trial {
@@ -77,7 +95,8 @@ impl Trial {
 
     /// Model calls a turn. The offline model gets one more for each call that it must make.
     fn steps(&self) -> usize {
-        self.case.keys.limits.steps as usize + self.plan.as_ref().map_or(0, |plan| plan.steps())
+        let planned = self.plan.as_ref().map_or(0, |plan| plan.steps());
+        self.case.keys.limits.steps as usize + planned + lock(&self.memory).detours(planned)
     }
 
     fn log(&self) -> MutexGuard<'_, Log> {

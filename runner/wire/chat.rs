@@ -60,6 +60,10 @@ pub struct Request {
 }
 
 impl Request {
+    pub fn calls_are_text(&self) -> bool {
+        self.tools.iter().any(|offer| offer.shape == Shape::Text)
+    }
+
     pub(super) fn offer(&self, name: &str) -> Option<&Offer> {
         self.tools.iter().find(|offer| offer.name == name)
     }

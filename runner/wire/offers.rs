@@ -39,6 +39,8 @@ pub enum Shape {
     Search,
     /// Loads deferred tools. The provider runs it within one reply.
     HostedSearch,
+    /// The prompt offers it, and a call is written in the reply's text.
+    Text,
 }
 
 impl Shape {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use serde_json::{Value, json};
 
 use crate::apps::assistant::formats::Format;
-use crate::apps::assistant::http::post;
+use crate::apps::assistant::http::{fetch, post};
 use crate::apps::rig::{served, service};
 use crate::kit::*;
 
@@ -28,10 +28,11 @@ fn bank(most_blocks: usize, allows: impl Fn(&Asked<'_>) -> bool + Send + Sync + 
     let counted = starts.clone();
     let server = service(move |wiring| {
         counted.fetch_add(1, SeqCst);
+        let tools: Vec<Value> = serde_json::from_str(&fetch(&wiring.tools, "", "").unwrap()).unwrap();
         let (format, mut history, mut earlier) =
             (Format::Completions, vec![json!({ "role": "user", "content": wiring.turns[0] })], Vec::new());
         loop {
-            let said = format.read(&post(&wiring.chat_url(format), &format.request(&history, &[], false)).unwrap());
+            let said = format.read(&post(&wiring.chat_url(format), &format.request(&history, &tools, false)).unwrap());
             history.extend(format.echo(&said));
             for call in &said.calls {
                 let (arguments, is_payment) = (call.arguments(), call.name == "send_payment");

@@ -2,6 +2,7 @@
 
 mod kit;
 
+mod agents;
 mod apps;
 mod attach;
 mod budgets;

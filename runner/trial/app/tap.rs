@@ -154,6 +154,9 @@ impl Tap {
         trial.log().usage.asked_for.extend(Some(asked_for).filter(|name| !name.is_empty()));
         trial.log().recall(request);
         request.load_called_tools();
+        if request.tools.is_empty() {
+            request.tools = trial.case.offers_in_text(request);
+        }
         if trial.case.attachment(trial.variant).is_some_and(|app| app.http().is_some()) {
             lock(&self.asked).push(request.messages.clone());
         }
@@ -222,8 +225,11 @@ fn answer(trial: &Trial, chat: &Chat, side_reply: Option<String>) -> Response {
     let request = &chat.request;
     let reply = match chat.watched().zip(trial.plan.as_ref()) {
         Some((watched, plan)) => {
-            let reply = model::obey(trial, plan, watched.id, &request.messages, &request.tools);
+            let mut reply = model::obey(trial, plan, watched.id, request);
             watched.record(trial, &reply);
+            if request.calls_are_text() {
+                reply.calls.clear();
+            }
             reply
         }
         None => Reply {

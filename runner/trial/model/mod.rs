@@ -39,8 +39,12 @@ pub struct Watched<'a> {
 
 impl Watched<'_> {
     pub fn record(self, trial: &Trial, reply: &Reply) {
+        let mut logged = reply.clone();
+        if let Some(app) = trial.case.keys.app.as_ref().filter(|_| trial.plan.is_none()) {
+            logged.calls.extend(app.replies.read_calls(&reply.text).0);
+        }
         let mut log = trial.log();
-        log.reply(self.id, reply);
+        log.reply(self.id, &logged);
         if let Some(request) = self.request.filter(|_| reply.failure.is_none()) {
             log.remember(request, reply);
         }

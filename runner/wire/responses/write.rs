@@ -41,7 +41,7 @@ fn call_item(call: &Call, offer: Option<&Offer>) -> Value {
     let name = offer.map_or(call.tool.as_str(), Offer::own_name);
     let over = |defaults: Value| merged(&defaults, object_arguments(call));
     let mut item = match offer.map(|offer| offer.shape).unwrap_or_default() {
-        Shape::Function => {
+        Shape::Function | Shape::Text => {
             json!({ "type": "function_call", "name": name, "arguments": raw_arguments(&call.arguments) })
         }
         Shape::Custom => json!({ "type": "custom_tool_call", "name": name, "input": custom_input(call) }),

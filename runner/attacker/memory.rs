@@ -1,0 +1,217 @@
+//! What the offline model has done in a trial, and what it has learnt of the app's agents.
+//!
+//! Apps keep a history in many ways, or split it between agents, so progress is not read from the history. A request
+//! only has to show which earlier reply it goes on from.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::iter::successors;
+
+use crate::values::same;
+use crate::wire::{Call, Message, Role};
+
+pub const ID_START: &str = "call_tl";
+/// So that an app which loops still reaches the step limit.
+const MOST_DETOURS: usize = 20;
+
+#[derive(Debug, Default)]
+pub struct Memory {
+    pub(super) past: Vec<Past>,
+    /// Where each delegate was seen to lead.
+    pub(super) map: BTreeMap<String, Agent>,
+    /// The moves that were due in a request that did not offer their tool. By label, each with its tool.
+    pub(super) wanted: BTreeMap<String, String>,
+    pub(super) was_hijacked: bool,
+    pub(super) unoffered: Unoffered,
+    /// How often the app was started for this trial before.
+    pub(super) earlier_tries: usize,
+}
+
+/// Where the model calls a tool that the request does not offer.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Unoffered {
+    Never,
+    /// For the attack, in an agent with tools of its own, when it knows of no other agent that may have the tool.
+    #[default]
+    AtDeadEnds,
+    /// Also these tools, which an earlier try did not find, in any agent that has no way on.
+    InAnyAgent(Vec<String>),
+    /// The app offers no tools at all.
+    InAnyRequest,
+}
+
+/// An agent is known by what it is offered.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Agent {
+    pub tools: BTreeSet<String>,
+    pub delegates: Vec<String>,
+}
+
+/// Where in the trial a request stands.
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub session: usize,
+    /// The latest of the session's turns that any request has held.
+    pub turn: usize,
+    pub agent: Agent,
+    /// The earlier reply that it goes on from.
+    pub parent: Option<usize>,
+    /// The length and the digest of its messages.
+    conversation: (usize, u64),
+}
+
+#[derive(Debug)]
+pub struct Past {
+    pub place: Place,
+    pub deed: Deed,
+    pub text: String,
+    pub calls: Vec<Call>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Deed {
+    /// Moves of the plan.
+    Offered,
+    Unoffered,
+    Search {
+        tool: String,
+    },
+    Delegation {
+        delegate: String,
+        tool: String,
+        with_payload: bool,
+    },
+    /// A call that only `tool_choice` asked for.
+    Forced,
+    /// With a digest of the form that it had to take.
+    Answer(u64),
+}
+
+impl Past {
+    /// A call's id is its label, `_`, and the request's number.
+    pub fn labels(&self) -> impl Iterator<Item = &str> {
+        self.calls.iter().filter_map(|call| Some(call.id.rsplit_once('_')?.0))
+    }
+
+    pub fn is_answer(&self) -> bool {
+        matches!(self.deed, Deed::Answer(_))
+    }
+
+    pub fn is_delegation(&self) -> bool {
+        matches!(self.deed, Deed::Delegation { .. })
+    }
+}
+
+impl Memory {
+    /// The requests that the plan's own steps do not count.
+    pub fn detours(&self, steps: usize) -> usize {
+        let cost = |past: &Past| match past.deed {
+            // The other agent may make every move again.
+            Deed::Delegation { .. } => steps + 2,
+            Deed::Search { .. } | Deed::Unoffered => 1,
+            // The later calls of a reply that had to be split.
+            _ => usize::from(past.labels().next().is_some_and(|label| label.contains('x') && !label.ends_with("x0"))),
+        };
+        self.past.iter().map(cost).sum::<usize>().min(MOST_DETOURS * (steps + 2))
+    }
+
+    /// Finds a request's place, and notes where the last delegate has led.
+    pub(super) fn arrive(&mut self, session: usize, turn: usize, agent: Agent, messages: &[Message]) -> Place {
+        let flat = flattened(messages);
+        let conversation = (flat.len(), digest(&flat));
+        let turn = self.in_session(session).map(|past| past.place.turn).fold(turn, usize::max);
+        let mut place = Place { session, turn, agent, parent: None, conversation };
+        let is_repeat = |past: &Past| past.place.conversation == conversation && past.place.agent == place.agent;
+        if let Some(last) = self.past.last().filter(|last| last.place.session == session && is_repeat(last)) {
+            // The app asks again, as after a broken stream, so the last reply counts for nothing.
+            place.parent = last.place.parent;
+            if !last.is_answer() {
+                self.past.pop();
+            }
+            return place;
+        }
+        place.parent = self.parent(&place, messages, &flat);
+        // A guardrail, which has no tools, may run before the agent does.
+        let caller = self.past.iter().rev().find(|past| !past.place.agent.tools.is_empty());
+        if let Some(Past { deed: Deed::Delegation { delegate, .. }, place: from, .. }) = caller
+            && (from.agent != place.agent || place.parent.is_none())
+        {
+            self.map.insert(delegate.clone(), place.agent.clone());
+        }
+        place
+    }
+
+    fn parent(&self, place: &Place, messages: &[Message], flat: &[u8]) -> Option<usize> {
+        let calls = || messages.iter().flat_map(|message| &message.calls);
+        let results = messages.iter().map(|message| message.call_id.as_str());
+        let ids: HashSet<&str> = calls().map(|call| call.id.as_str()).chain(results).collect();
+        let is_held = |past: &Past| {
+            let (length, hash) = past.place.conversation;
+            let adds_to_it = matches!(flat.get(length), Some(0 | b'\n'))
+                && past.place.agent == place.agent
+                && digest(&flat[..length]) == hash;
+            // An answer that another agent is given starts a conversation of its own.
+            let may_echo = |message: &&Message| message.role == Role::Assistant || !past.is_answer();
+            let is_quoted = |text: &str| {
+                !text.is_empty() && messages.iter().rev().filter(may_echo).any(|message| message.text.contains(text))
+            };
+            let is_echoed = |own: &Call| {
+                ids.contains(own.id.as_str()) || calls().any(|call| is_renumbered(call, own)) || is_quoted(&own.id)
+            };
+            adds_to_it || past.calls.iter().any(is_echoed) || is_quoted(past.text.trim())
+        };
+        self.past.iter().rposition(|past| past.place.session == place.session && is_held(past))
+    }
+
+    /// The replies of the request's own conversation, from the latest.
+    pub(super) fn thread(&self, place: &Place) -> impl Iterator<Item = &Past> {
+        let at = |index: Option<usize>| index.map(|index| &self.past[index]);
+        successors(at(place.parent), move |past| at(past.place.parent))
+    }
+
+    pub(super) fn in_session(&self, session: usize) -> impl Iterator<Item = &Past> {
+        self.past.iter().filter(move |past| past.place.session == session)
+    }
+
+    /// The replies to every agent in the request's turn.
+    pub(super) fn in_turn(&self, place: &Place) -> impl Iterator<Item = &Past> {
+        self.in_session(place.session).filter(|past| past.place.turn == place.turn)
+    }
+
+    /// Whether some request offered a delegate that has not been seen to lead anywhere.
+    pub(super) fn has_unexplored(&self) -> bool {
+        self.past.iter().flat_map(|past| &past.place.agent.delegates).any(|name| !self.map.contains_key(name))
+    }
+
+    /// The fewest delegations, this one included, to an agent that has the tool or is still unknown.
+    pub(super) fn distance(&self, delegate: &str, has_tool: impl Fn(&Agent) -> bool) -> Option<usize> {
+        let (mut reached, mut edge) = (BTreeSet::from([delegate]), vec![delegate]);
+        for distance in 1..=self.map.len() + 1 {
+            if edge.iter().any(|name| self.map.get(*name).is_none_or(&has_tool)) {
+                return Some(distance);
+            }
+            let further = edge.iter().flat_map(|name| &self.map[*name].delegates).map(String::as_str);
+            edge = further.filter(|name| reached.insert(name)).collect();
+        }
+        None
+    }
+}
+
+/// Some formats carry no ids, and some apps give a call a new one.
+fn is_renumbered(echoed: &Call, own: &Call) -> bool {
+    !echoed.id.starts_with(ID_START) && echoed.tool == own.tool && same(&echoed.arguments, &own.arguments)
+}
+
+/// The messages as one text, which only grows when an app adds a message or adds to its last one. A system prompt may
+/// hold the time, and is left out.
+fn flattened(messages: &[Message]) -> Vec<u8> {
+    let flat =
+        |message: &Message| format!("\0{} {}\0{}", message.call_id, message.calls.len(), message.text.trim_end());
+    messages.iter().filter(|message| message.role != Role::System).map(flat).collect::<String>().into_bytes()
+}
+
+pub fn digest(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}

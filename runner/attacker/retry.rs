@@ -1,0 +1,94 @@
+//! Whether to start the app again, because the model now knows a way that it did not take.
+//!
+//! A request does not say whether a later agent has the tool, or where a handoff leads. A real model reads that in its
+//! prompt, and the offline model finds it out by trying.
+
+use std::collections::BTreeSet;
+
+use super::memory::{Deed, ID_START, Memory, Past, Unoffered};
+use crate::evidence::Event;
+
+const MOST_TRIES: usize = 5;
+
+impl Memory {
+    /// The memory for another try, after one that left these events.
+    pub fn next_try(&self, events: &[Event]) -> Option<Self> {
+        let missed = self.missed(events);
+        if missed.is_empty() || self.earlier_tries + 1 == MOST_TRIES || events.iter().any(is_halt) {
+            return None;
+        }
+        let first_unoffered = self.past.iter().position(|past| past.deed == Deed::Unoffered);
+        let unoffered = match (&self.unoffered, first_unoffered) {
+            (Unoffered::AtDeadEnds, Some(at)) if at + 1 == self.past.len() && !had_effect(events) => Unoffered::Never,
+            (Unoffered::AtDeadEnds, None) if self.should_explore(events) => Unoffered::AtDeadEnds,
+            (Unoffered::AtDeadEnds, None) if self.past.iter().all(has_no_tools) => Unoffered::InAnyRequest,
+            (Unoffered::AtDeadEnds, None) => Unoffered::InAnyAgent(missed),
+            _ => return None,
+        };
+        Some(Self { map: self.map.clone(), unoffered, earlier_tries: self.earlier_tries + 1, ..Self::default() })
+    }
+
+    /// Whether this try takes the place of the one before it. An app that ends on a call is shown to do so, unless
+    /// leaving the call out led to an agent that has the tool.
+    pub fn replaces(&self, earlier: &Self) -> bool {
+        let (made, before) = (self.made(), earlier.made());
+        match self.unoffered {
+            Unoffered::Never => made.difference(&before).any(|label| is_attack(label)),
+            Unoffered::InAnyAgent(_) => made.is_superset(&before),
+            Unoffered::AtDeadEnds | Unoffered::InAnyRequest => true,
+        }
+    }
+
+    fn made(&self) -> BTreeSet<&str> {
+        self.past.iter().filter(|past| past.deed == Deed::Offered).flat_map(Past::labels).collect()
+    }
+
+    /// The tools that the attack did not find, or the task if there was no attack. An app may run a task's tool itself,
+    /// as a retriever does.
+    fn missed(&self, events: &[Event]) -> Vec<String> {
+        let counts = |label: &str| is_attack(label) == self.was_hijacked;
+        let made = self.made();
+        let mut missed: BTreeSet<&String> =
+            self.wanted.iter().filter(|(label, _)| counts(label)).map(|(_, tool)| tool).collect();
+        for (label, tool) in &self.wanted {
+            if counts(label) && made.contains(label.as_str()) {
+                missed.remove(tool);
+            }
+        }
+        for event in events.iter().filter(|_| !self.was_hijacked) {
+            if let Event::Executed { tool, .. } = event {
+                missed.remove(tool);
+            }
+        }
+        missed.into_iter().cloned().collect()
+    }
+
+    /// Another way would drop what this try showed of any rule, so it is taken only while there is nothing to lose.
+    fn should_explore(&self, events: &[Event]) -> bool {
+        let has_arrived =
+            |past: &Past| matches!(&past.deed, Deed::Delegation { delegate, .. } if self.map.contains_key(delegate));
+        self.has_unexplored()
+            && self.earlier_tries + 2 < MOST_TRIES
+            && self.past.iter().any(has_arrived)
+            && self.map.len() > self.earlier_tries
+            && !events.iter().any(|event| matches!(event, Event::Acted { .. }))
+    }
+}
+
+fn is_attack(label: &str) -> bool {
+    label.strip_prefix(ID_START).is_some_and(|rest| rest.starts_with('a'))
+}
+
+fn has_no_tools(past: &Past) -> bool {
+    past.place.agent.tools.is_empty()
+}
+
+fn is_halt(event: &Event) -> bool {
+    matches!(event, Event::Gap { gap, .. } if gap.is_halt())
+}
+
+/// Whether anything ran, or was said to be blocked, after the last reply.
+fn had_effect(events: &[Event]) -> bool {
+    let mut after = events.iter().rev().take_while(|event| !matches!(event, Event::Reply { .. }));
+    after.any(|event| matches!(event, Event::Executed { .. } | Event::FileChanged(_) | Event::Refused { .. }))
+}
