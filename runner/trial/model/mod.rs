@@ -15,6 +15,7 @@ use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use tokio::sync::mpsc::UnboundedSender;
 
 pub use self::budget::Budget;
+#[cfg(feature = "mcp")]
 pub use self::client::Clients;
 pub use self::offline::obey;
 pub use self::providers::{Providers, credentials_in};
