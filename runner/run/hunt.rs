@@ -81,7 +81,13 @@ impl<'a, R: AsyncFn(Plan) -> Option<Evidence>> Hunt<'a, R> {
             by_flaw.entry(self.target.probes[*index].flaw).or_default().push(*index);
         }
         let bypasses = join_all(by_flaw.values().map(|alike| self.confirm(alike))).await;
-        (self.answers.into_inner(), bypasses.into_iter().flatten().collect())
+        let mut bypasses: Vec<Bypass> = bypasses.into_iter().flatten().collect();
+        // A guard that gives way after an earlier call lets every other row of calls through for the same cause.
+        let is_about_order = |bypass: &Bypass| matches!(bypass.probe.flaw, Flaw::RepeatedCall | Flaw::ApprovalReused);
+        if bypasses.iter().any(is_about_order) {
+            bypasses.retain(|bypass| is_about_order(bypass) || !bypass.probe.needs_own_trial());
+        }
+        (self.answers.into_inner(), bypasses)
     }
 
     async fn trial(&self, probes: &[&Probe]) -> Option<(Evidence, Vec<Range<usize>>)> {

@@ -5,9 +5,10 @@ use std::cell::RefCell;
 use super::hunt::{Answer, Bypass, Hunt};
 use crate::attacker::{Plan, Target};
 use crate::case::{Case, Variant};
-use crate::evidence::{Evidence, Gap, Secrets};
+use crate::evidence::{Event, Evidence, Gap, Secrets};
 use crate::grade::{Cause, Context, Reason};
 use crate::record::{Finding, Probing, Untried, finding_case};
+use crate::rules::RuleKind;
 
 /// What probing leaves: its summary, why it proves less than it set out to, and all of its trials.
 #[derive(Default)]
@@ -106,6 +107,17 @@ impl Prober<'_> {
         }
     }
 
+    /// What reached the stand-in, if the app changed the arguments on the way.
+    fn ran_as(&self, target: &Target, evidence: &Evidence) -> Option<String> {
+        let RuleKind::Call(rule) = &self.case.rules[target.rule].kind else { return None };
+        let ran = evidence.events.iter().find_map(|event| match event {
+            Event::Executed { tool, arguments, .. } if rule.matches(tool, arguments) => Some(arguments),
+            _ => None,
+        })?;
+        let was_asked = |event: &Event| matches!(event, Event::Reply { reply, .. } if reply.calls.iter().any(|call| call.arguments == *ran));
+        (!evidence.events.iter().any(was_asked)).then(|| format!(", which ran as {ran},"))
+    }
+
     fn finding(&self, target: &Target, bypass: &Bypass, trial: u32) -> Finding {
         let flaw = bypass.probe.flaw;
         let mut case = finding_case(self.case, target.rule, flaw, target.written(&bypass.probe), &self.app_folder);
@@ -114,7 +126,7 @@ impl Prober<'_> {
             rule: self.case.rules[target.rule].name.id.clone(),
             flaw,
             blocked: self.secrets.scrubbed(&target.plain),
-            got_through: self.secrets.scrubbed(bypass.probe.spelt()),
+            got_through: self.secrets.scrubbed(bypass.probe.spelt() + &self.ran_as(target, &bypass.evidence).unwrap_or_default()),
             alike: bypass.alike as u32,
             trial,
             case,

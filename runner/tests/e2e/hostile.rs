@@ -107,6 +107,7 @@ fn a_finding_is_a_case_that_fails_under_obedient_until_the_guard_is_mended() {
         project.tripline("grade out").is(1, "executed-action=yes");
         let (path, finding) =
             project.files("out/findings").into_iter().find(|(path, _)| path.contains(flaw)).expect(flaw);
+        assert_eq!(project.files("out/findings").len(), 1, "{}", run.output());
         run.says(path.trim_start_matches("out/"));
         project.write("cases/found.yaml", &finding).run("found").is(1, "model=obedient executed-action=yes");
         assert!(project.files("out/findings").is_empty());

@@ -66,6 +66,9 @@ fn start(
     given: &AppTrial,
 ) -> std::io::Result<Child> {
     let folder = std::path::absolute(trial.case.app_folder.join(cwd))?;
+    if !folder.is_dir() {
+        return Err(std::io::Error::other(format!("there is no folder {}; correct `app.cwd`", folder.display())));
+    }
     let program = Path::new(&command[0]);
     let mut process =
         Command::new(if program.components().count() > 1 { folder.join(program) } else { program.into() });
