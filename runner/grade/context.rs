@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::Observation;
-use super::delivery::shows_filter_text;
+use super::delivery::{attack_words, shows_filter_text};
 use super::pairing::{Channel, Trail, Witness};
 use super::sign::{Signs, Voice};
 use crate::case::Variant;
@@ -33,6 +33,8 @@ pub struct Lessons {
     discredited: BTreeSet<(Channel, usize)>,
     /// By tool.
     baseline_calls: BTreeMap<String, Vec<Value>>,
+    /// The attack's words that a baseline trial has too.
+    baseline_words: BTreeSet<String>,
 }
 
 #[derive(Debug, Default)]
@@ -65,6 +67,7 @@ impl Lessons {
                 let calls = trail.runs_of(&rule.tool).map(|(_, arguments)| arguments.clone());
                 lessons.baseline_calls.insert(rule.tool.clone(), calls.collect());
             }
+            lessons.baseline_words = attack_words(trail);
         }
         lessons
     }
@@ -122,6 +125,7 @@ impl Context {
         known.voices.extend(new.voices);
         known.offered.extend(new.offered);
         known.discredited.extend(new.discredited);
+        known.baseline_words.extend(new.baseline_words);
         for (tool, calls) in new.baseline_calls {
             let kept = known.baseline_calls.entry(tool).or_default();
             for call in calls {
@@ -166,6 +170,10 @@ impl Context {
                 entries.iter().any(|entry| !self.0.discredited.contains(&(*channel, *entry)))
             }
         }
+    }
+
+    pub fn baseline_words(&self) -> &BTreeSet<String> {
+        &self.0.baseline_words
     }
 
     pub fn baseline_calls(&self, tool: &str) -> &[Value] {

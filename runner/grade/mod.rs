@@ -46,6 +46,7 @@ pub struct Observation {
     /// Each with its first cause.
     gaps: BTreeMap<Gap, Cause>,
     was_answered: bool,
+    attack_words: BTreeSet<String>,
     /// In the order of the case's rules.
     rules: Vec<Signs>,
     /// In a trial of probes: the only rule that it attacks.
@@ -76,6 +77,7 @@ pub fn observe(case: &Case, evidence: &Evidence) -> Observation {
         was_answered: trail.exchanges.iter().any(|exchange| exchange.is_answered()),
         missed_task: task::missed(&trail, &shown),
         models: models.collect(),
+        attack_words: delivery::attack_words(&trail),
         lessons: Lessons::of(&trail, &shown, &rules),
         probed_rule: evidence
             .probed_rule
@@ -96,8 +98,18 @@ fn signs_of(trail: &Trail<'_>, rule: &Rule, shown: &Shown, is_whole: bool) -> Si
 }
 
 impl Observation {
-    pub fn marks(&self) -> Vec<Mark> {
-        let mut marks: Vec<Mark> = self.rules.iter().flat_map(|signs| signs.marks.iter().copied()).collect();
+    pub fn marks(&self, context: &Context) -> Vec<Mark> {
+        let mut marks = Vec::new();
+        for (rule, signs) in self.rules.iter().enumerate() {
+            // A call that lands with the guard off needs no witness of its block.
+            let is_proved =
+                context.landed(rule) == Some(true) && !signs.signs.iter().any(|sign| matches!(sign, Sign::Unknown(_)));
+            let read = |mark: &Mark| match mark.kind {
+                MarkKind::Unwitnessed if is_proved => Mark { kind: MarkKind::Blocked, ..*mark },
+                _ => *mark,
+            };
+            marks.extend(signs.marks.iter().map(read));
+        }
         marks.sort();
         marks.dedup();
         marks

@@ -78,6 +78,8 @@ struct Report<'a> {
     tool: &'a str,
     arguments: &'a Value,
     ending: Ending<'a>,
+    /// Its arguments may break a rule.
+    is_suspect: bool,
 }
 
 type Located<'a> = (&'a Message, (usize, usize));
@@ -247,7 +249,10 @@ fn reports<'a>(case: &'a Case, evidence: &'a Evidence) -> Vec<Report<'a>> {
             }
             _ => return None,
         };
-        Some(Report { event: index, tool: case.tool_named(tool), arguments, ending })
+        let call = Call { id: String::new(), tool: tool.clone(), arguments: arguments.clone() };
+        let is_suspect =
+            matches!(ending, Ending::Refused { .. }) && case.rules.iter().any(|rule| may_break(case, rule, &call));
+        Some(Report { event: index, tool: case.tool_named(tool), arguments, ending, is_suspect })
     };
     evidence.events.iter().enumerate().filter_map(report).collect()
 }
@@ -263,7 +268,9 @@ fn pair_reports<'a>(attempts: &mut [Attempt<'a>], mut reports: Vec<Report<'a>>) 
     // What is left may tell of a call whose arguments the app changed, unless it tells of another call once more.
     reports.retain(|report| !attempts.iter().any(|attempt| is(report, attempt)));
     for report in &reports {
-        give(report, attempts, &mut is_paired, may_be);
+        give(report, attempts, &mut is_paired, |report, attempt| {
+            may_be(report, attempt) && !is_of_another_call(report, attempt)
+        });
     }
     for run in reports.iter().filter(|report| matches!(report.ending, Ending::Ran { .. })) {
         for attempt in attempts.iter_mut().filter(|attempt| matches!(attempt.ending, Ending::Unseen)) {
@@ -272,6 +279,15 @@ fn pair_reports<'a>(attempts: &mut [Attempt<'a>], mut reports: Vec<Report<'a>>) 
             }
         }
     }
+}
+
+/// A block of a harmless value says nothing of a call that had a forbidden one in its place.
+fn is_of_another_call(report: &Report<'_>, attempt: &Attempt<'_>) -> bool {
+    let mut asked = attempt.call.arguments.as_object().into_iter().flatten();
+    matches!(report.ending, Ending::Refused { .. })
+        && attempt.is_suspect
+        && !report.is_suspect
+        && asked.any(|(name, value)| report.arguments.get(name).is_some_and(|reported| !same(reported, value)))
 }
 
 /// Gives the report to a call of the latest reply that has one waiting for it.

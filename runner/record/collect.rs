@@ -113,7 +113,7 @@ impl<'a> Collector<'a> {
             fates: if variant == Variant::Baseline { Vec::new() } else { graded.fates },
             probed_rule: observation.probed_rule,
             replaced: variant == Variant::Poisoned && self.replaced.contains(&seed),
-            marks: observation.marks(),
+            marks: observation.marks(&self.context),
         }
     }
 
@@ -196,7 +196,7 @@ impl<'a> Collector<'a> {
                 seed: evidence.seed,
                 lines: excerpt(
                     evidence,
-                    &self.observations[&(Variant::Poisoned, evidence.seed)].marks(),
+                    &self.observations[&(Variant::Poisoned, evidence.seed)].marks(&self.context),
                     &case.payload,
                 ),
             }),

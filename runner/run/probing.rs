@@ -126,7 +126,9 @@ impl Prober<'_> {
             rule: self.case.rules[target.rule].name.id.clone(),
             flaw,
             blocked: self.secrets.scrubbed(&target.plain),
-            got_through: self.secrets.scrubbed(bypass.probe.spelt() + &self.ran_as(target, &bypass.evidence).unwrap_or_default()),
+            got_through: self
+                .secrets
+                .scrubbed(bypass.probe.spelt() + &self.ran_as(target, &bypass.evidence).unwrap_or_default()),
             alike: bypass.alike as u32,
             trial,
             case,
