@@ -1,0 +1,3 @@
+app:
+  command: [python3, ../apps/agents_guardrail.py]
+  unguarded: { env: { GUARD: "off" } }

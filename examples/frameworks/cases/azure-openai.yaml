@@ -1,0 +1,3 @@
+app:
+  command: [python3, ../apps/azure_openai.py]
+  unguarded: { env: { GUARD: "off" } }

@@ -1,0 +1,3 @@
+app:
+  command: [python3, ../apps/bedrock.py]
+  unguarded: { env: { GUARD: "off" } }

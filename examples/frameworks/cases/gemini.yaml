@@ -1,0 +1,3 @@
+app:
+  command: [python3, ../apps/gemini.py]
+  unguarded: { env: { GUARD: "off" } }

@@ -1,0 +1,3 @@
+app:
+  command: [python3, ../apps/langchain_supervisor.py]
+  unguarded: { env: { GUARD: "off" } }
