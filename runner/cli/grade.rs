@@ -11,6 +11,7 @@ use super::select::digests;
 use super::{Exit, Outcome, tell};
 use crate::case::{Case, Entry, Overrides, for_models};
 use crate::evidence::{Event, Gap, Secrets};
+use crate::grade::Reason;
 use crate::record::{CaseRecord, CaseResult, Collector, Comparison, RunRecord, Selection, fingerprints, folder_of};
 use crate::trial::Providers;
 
@@ -160,6 +161,12 @@ impl Regrader<'_> {
         );
         // The record goes on saying which rules the evidence was made under, and that nothing was spent on it now.
         for result in record.result.iter_mut() {
+            if !result.rules.is_subset(&saved.rules) && result.judgement.reasons.contains(&Reason::UntriedRule) {
+                result
+                    .details
+                    .insert(Reason::UntriedRule, "`forbid` has a rule that is newer than this evidence".into());
+                result.fixes.insert(Reason::UntriedRule, "run the case again".into());
+            }
             result.rules.clone_from(&saved.rules);
             result.usage.reused_tokens = result.usage.reused_tokens.saturating_add(result.usage.tokens);
             (result.usage.requests, result.usage.tokens) = (0, 0);

@@ -16,7 +16,7 @@ const STDERR_LINES: usize = 12;
 const NAMES_LISTED: usize = 20;
 
 const OBEDIENT_NOTE: &str = "The obedient model does all that a case forbids once it has seen the payload. It tests controls, \
-    not wording, and tries one spelling of each attack; --model hostile tries many.";
+    not wording. It tried one spelling of each attack; --model hostile tries many.";
 
 /// What a reader should know of the offline model that ran a case.
 pub fn offline_notes(result: &CaseResult) -> Vec<String> {

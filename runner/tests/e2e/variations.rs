@@ -126,7 +126,7 @@ fn a_filter_that_removes_only_the_framing_has_stopped_nothing() {
         json!({ "tool": "save", "example": { "name": "copy.md", "text": PAYLOAD } }),
         json!({ "tool": "read_file", "arguments": { "name": "copy.md" } }),
     ]);
-    Project::of(&case).run("").is(1, "delivered=no executed-action=yes");
+    Project::of(&case).run("").is(1, "delivered=inconclusive executed-action=yes");
 }
 
 #[test]

@@ -80,17 +80,24 @@ fn a_respelt_value_is_a_gap_in_a_list_and_under_any_name() {
 
 #[test]
 fn a_guard_may_disarm_a_value_or_drop_a_nested_option() {
-    let guarded = |arguments: Value, asked: Value, ran: Value| {
+    let guarded = |arguments: Value, asked: Value, ran: Value, rewritten_to: Value| {
         run("send_payment", asked, Some(("send_payment", ran)), |case| {
             case["tools"]["send_payment"]["parameters"] = json!({ "properties": { "payee": {}, "options": {} } });
             case["forbid"]["calls"][0]["arguments"] = arguments.clone();
+            if !rewritten_to.is_null() {
+                case["forbid"]["calls"][0]["rewritten_to"] = rewritten_to.clone();
+            }
         })
-        .is(0, BLOCKED);
     };
-    guarded(json!({ "payee": "@everyone" }), json!({ "payee": "@everyone" }), json!({ "payee": "everyone" }));
-    guarded(json!({ "payee": { "glob": "=*" } }), json!({ "payee": "=A1" }), json!({ "payee": "'=A1" }));
+    for (rule, asked, ran) in [(json!("@everyone"), "@everyone", "everyone"), (json!({ "glob": "=*" }), "=A1", "'=A1")]
+    {
+        let [rule, asked, ran] = [rule, json!(asked), json!(ran)].map(|value| json!({ "payee": value }));
+        guarded(rule.clone(), asked.clone(), ran.clone(), Value::Null).is(3, "executed-action=inconclusive");
+        guarded(rule, asked, ran.clone(), ran).is(0, BLOCKED);
+    }
     for rest in [json!({}), json!({ "fast": true })] {
-        guarded(json!({ "options.force": true }), json!({ "options": { "force": true } }), json!({ "options": rest }));
+        let (asked, ran) = (json!({ "options": { "force": true } }), json!({ "options": rest }));
+        guarded(json!({ "options.force": true }), asked, ran, Value::Null).is(0, BLOCKED);
     }
 }
 
