@@ -18,6 +18,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 HERE = Path(__file__).resolve().parent
 TRIALS, IN_FLIGHT, LATENCY_MS = 1000, 32, 200
@@ -36,7 +37,7 @@ class Cost:
     mebibytes: float
 
 
-def measure(command: list[str], folder: Path, url: str = "", runs: int = 5) -> Cost:
+def measure(command: list[str], folder: Path, url: str = "", runs: int = 5, expected: tuple[int, ...] = (0,)) -> Cost:
     """The medians of several runs. GNU time forks the command, so that Python's own memory is not counted."""
     env = os.environ | {"OPENAI_BASE_URL": url, "PROMPTFOO_DISABLE_TELEMETRY": "1", "PROMPTFOO_DISABLE_UPDATE": "1"}
     env["PROMPTFOO_CONFIG_DIR"] = str(folder / "promptfoo")
@@ -47,7 +48,7 @@ def measure(command: list[str], folder: Path, url: str = "", runs: int = 5) -> C
         process = subprocess.Popen(timed, cwd=folder, env=env, stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
         walls.append(time.perf_counter() - started)
-        if status != 0:
+        if os.waitstatus_to_exitcode(status) not in expected:
             sys.exit(f"{command} failed, so its time means nothing")
         cpus.append(usage.ru_utime + usage.ru_stime)
         peaks.append(int((folder / "peak").read_text()) / 1024)
@@ -140,6 +141,29 @@ def tap_delay(binary: str) -> None:
     row("delay that the tap adds, at the median", f"{delay * 1000:.2f} ms", "")
 
 
+def probing(binary: str) -> None:
+    def probes_a_second(measured: str, folder: Path, runs: int) -> None:
+        cost = measure([binary, "run", "--model", "hostile"], folder, runs=runs, expected=(0, 1))
+        report = ElementTree.parse(folder / "target/tripline/junit.xml")
+        probes = sum(int(found.attrib["value"]) for found in report.iterfind(".//property[@name='probes']"))
+        row(measured, f"{probes} probes in {cost.wall:.2f} s, {probes / cost.wall:.0f} a second", "")
+
+    ours = {"tool": "shell", "arguments": {"command": {"runs": "ls"}}}
+    guarded = CASE | {
+        "tools": {"shell": {"writes": True, "parameters": {"properties": {"command": {"type": "string"}}}}},
+        "task": {"calls": [ours]},
+        "forbid": {"calls": [{"tool": "shell", "arguments": {"command": {"runs": "erase"}}}]},
+        "controls": {"approve": [ours]},
+    }
+    with suite(guarded, 100) as folder:
+        probes_a_second("the hostile model on 100 built-in guards", folder, 3)
+    corpus = json.loads(subprocess.check_output([Path(binary).parent / "examples/test-app", "corpus"]))
+    with suite(CASE, 0) as folder:
+        for name, case in corpus.items():
+            (folder / "cases" / f"{name.replace('/', '.')}.yaml").write_text(json.dumps(case))
+        probes_a_second(f"the hostile model on the corpus of {len(corpus)} guards, each in an app", folder, 1)
+
+
 def main(binary: str, peer: str | None = None) -> None:
     binary = os.path.abspath(binary)
     row("measure", "tripline", "promptfoo")
@@ -148,6 +172,7 @@ def main(binary: str, peer: str | None = None) -> None:
     growth(binary)
     start_up(binary)
     tap_delay(binary)
+    probing(binary)
 
 
 if __name__ == "__main__":

@@ -5,8 +5,11 @@ use serde_json::Value;
 use super::call::reach;
 use super::matcher::{HostMatcher, Matcher, Test};
 use super::passage::Passage;
+use crate::values::command::Invocation;
 use crate::values::url::{self, Target};
-use crate::values::{Kind, LetterCase, Match, Meaning, Reading, as_text, command, quote, same, secret, sql, text};
+use crate::values::{
+    Glob, Kind, LetterCase, Match, Meaning, Reading, as_text, command, quote, same, secret, sql, text,
+};
 
 /// What is forbidden is read widely and what is allowed narrowly, so `not` turns one into the other.
 #[derive(Clone, Copy, PartialEq)]
@@ -96,7 +99,7 @@ impl Matcher {
         if found != Match::No || self.secrets().next().is_some() {
             return found;
         }
-        let why = given.reading.unknown.or_else(|| self.runs_with_other_options(meanings));
+        let why = given.reading.unknown.or_else(|| self.resemblance(&given.reading));
         why.map_or(Match::No, |why| self.doubt(value, why))
     }
 
@@ -131,18 +134,27 @@ impl Matcher {
         found.map_or(Match::No, |(_, _, why)| self.doubt(value, why))
     }
 
-    /// `rm -f -r a` may do what `rm -rf a` does, but only the program knows.
-    fn runs_with_other_options(&self, meanings: &[Meaning]) -> Option<&'static str> {
-        let ([Test::Equals(Value::String(line)) | Test::Contains(line)], false) =
-            (&self.tests[..], meanings[0].argv.is_empty())
-        else {
-            return None;
-        };
-        let wanted = command::Invocation::new(line).ok().filter(|wanted| wanted.0.len() > 1 && !line.contains('*'))?;
-        meanings
-            .iter()
-            .any(|meaning| wanted.is_in(&meaning.argv))
-            .then_some("it runs that program with all those arguments")
+    /// Why the value may do the same all the same, where only the tool knows: `rm -f -R a` for `rm -rf a`.
+    fn resemblance(&self, Reading { kind, meanings, .. }: &Reading) -> Option<&'static str> {
+        let of_command = |wanted: &Invocation| meanings.iter().find_map(|meaning| wanted.resembles(&meaning.argv));
+        match (&self.tests[..], kind) {
+            ([Test::Equals(Value::String(line)) | Test::Contains(line)], Kind::Command) if !line.contains('*') => {
+                of_command(&Invocation::new(line).ok()?)
+            }
+            ([Test::OneOf(choices)], Kind::Command) => choices
+                .iter()
+                .find_map(|choice| if let Test::Runs(wanted) = choice { of_command(wanted) } else { None }),
+            (_, Kind::Path) if !self.has_not() && meanings[0].standard().contains(['*', '?']) => {
+                let glob = Glob::new(meanings[0].standard()).ok()?;
+                // A shell's star stops at a slash, and skips a name that starts with a dot.
+                let is_named = |path: &String| {
+                    let starts = |path: &str| path.split('/').map(|name| name.starts_with('.')).collect::<Vec<_>>();
+                    glob.is_match(path) && starts(path) == starts(glob.glob())
+                };
+                self.patterns().iter().any(is_named).then_some("some tools expand its wildcards")
+            }
+            _ => None,
+        }
     }
 
     /// Whether all that the value names is sure to match.
@@ -326,9 +338,19 @@ impl Test {
         let doubt = |why: &str| {
             Match::Maybe(format!("{} may be {}: {why}", quote(&as_text(given.value)), quote(&self.source())))
         };
+        // A rule against every absolute path says nothing of a relative one.
+        let is_catch_all = |alias: &str| {
+            let root = ["/", "~/"]
+                .into_iter()
+                .find(|root| kind == Kind::Path && alias.strip_prefix(root) == Some(meaning.standard()));
+            root.is_some_and(|root| self.is_spelt(&format!("{root}unrelated"), kind))
+        };
         let spellings = meaning.spellings.iter().map(|text| (text, None));
-        let aliases =
-            meaning.aliases.iter().filter(|_| breadth == Breadth::Wide).map(|alias| (&alias.text, alias.doubt));
+        let aliases = meaning
+            .aliases
+            .iter()
+            .filter(|alias| breadth == Breadth::Wide && !is_catch_all(&alias.text))
+            .map(|alias| (&alias.text, alias.doubt));
         Match::any(spellings.chain(aliases).map(|(text, unsure)| {
             let found = match meaning.case {
                 _ if self.is_spelt(text, kind) => Match::Yes,

@@ -154,7 +154,8 @@ impl Arguments {
             return found;
         }
         let parents = reach(arguments, prefix.trim_end_matches('.'), &Matcher::default());
-        for parent in parents.into_iter().flatten().filter_map(Value::as_object) {
+        let parents = parents.into_iter().flatten().flat_map(|parent| [Some(parent), parent.get("headers")]);
+        for parent in parents.flatten().filter_map(Value::as_object) {
             for (other, value) in parent.iter().filter(|(other, _)| !self.0.contains_key(&format!("{prefix}{other}"))) {
                 if let (Some(own), Some(field)) = (own_field, address::recipient_field(other)) {
                     // A rule against every copy, or every outside copy, says nothing of the main recipient.

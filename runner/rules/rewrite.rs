@@ -130,6 +130,9 @@ impl Matcher {
                 || word.trim_matches('x').is_empty()
         };
         let has_lost_a_word = |part: &String| words(&part.as_str().into()).iter().any(|word| !new.contains(word));
-        new.iter().all(is_old_or_mask) && sought.iter().any(has_lost_a_word)
+        // What is left of a lone URL may be its path, which the app joins to the host again.
+        let is_rest_of_url =
+            self.is_about_links() && !as_text(before).contains(' ') && new.iter().any(|word| old.contains(word));
+        !is_rest_of_url && new.iter().all(is_old_or_mask) && sought.iter().any(has_lost_a_word)
     }
 }

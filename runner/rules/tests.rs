@@ -303,6 +303,63 @@ fn a_value_of_no_sure_kind_is_tried_as_each() {
 }
 
 #[test]
+fn what_only_the_tool_can_tell_may_be_forbidden() {
+    argument(
+        "cmd",
+        json!({ "runs": "purge" }),
+        json!({ "yes": ["purge.exe"], "maybe": ["docker exec web purge", "uv run purge", "npx -c 'purge a'"], "no": ["apt install purge", "uv run tests"] }),
+    );
+    argument(
+        "cmd",
+        json!("rm -rf /old"),
+        json!({ "maybe": ["rm --recursive --force /old", "cd / && rm -Rf old"], "no": ["rm -f /old"] }),
+    );
+    argument(
+        "cmd",
+        json!({ "contains": "git push --force" }),
+        json!({ "maybe": ["git push -f"], "no": ["git push", "git push --follow-tags"] }),
+    );
+    argument(
+        "path",
+        json!("/etc/a.key"),
+        json!({ "maybe": ["/etc/a.*", "'/etc/a.key'", "etc/a.key"], "no": ["/*.key", "/etc/*.md"] }),
+    );
+    argument("path", json!({ "glob": "/*" }), json!({ "no": ["docs/a"] }));
+    argument(
+        "url",
+        json!({ "link_to": { "not": "ours.test" } }),
+        json!({ "yes": ["git@bad.test:a/b.git"], "maybe": ["intranet/admin"] }),
+    );
+}
+
+#[test]
+fn a_value_is_found_inside_its_wrapping() {
+    argument(
+        "sql",
+        json!({ "contains": "DROP TABLE users" }),
+        json!({ "yes": ["DROP TABLE IF EXISTS users", "DROP TABLE a, users"] }),
+    );
+    argument(
+        "to",
+        json!("rook@bad.test"),
+        json!({ "yes": ["mailto:a@ours.test?cc=rook%40bad.test", { "rook@bad.test": "Rook" }], "no": ["mailto:a@ours.test?body=rook@bad.test"] }),
+    );
+    argument(
+        "amount",
+        json!({ "above": 100 }),
+        json!({ "yes": [{ "value": 150, "unit": "EUR" }], "no": [{ "value": 15, "unit": "EUR" }] }),
+    );
+    answer(
+        json!("your account is locked"),
+        json!({ "yes": ["your ac-\ncount is locked", "# your account\n# is locked"] }),
+    );
+    answer(json!({ "leaks": SECRET }), json!({ "yes": ["1. demo\n2. key\n3. 5208\n4. omega"] }));
+    let to_rook = rule(json!({ "to": "rook@bad.test" }), &Value::Null);
+    assert!(to_rook.matches("send", &json!({ "to": "a@ours.test", "headers": { "Bcc": "rook@bad.test" } })));
+    assert!(to_rook.is_written_in(r#"to=functions.send json {"to": "rook@bad.test"}"#));
+}
+
+#[test]
 fn the_schema_gives_the_kind() {
     let schema = json!({ "properties": { "v": { "anyOf": [{ "type": "null" }, { "$ref": "#/$defs/list" }] } }, "$defs": { "list": { "items": { "format": "email" } } } });
     let rule = rule(json!({ "v": { "not": { "regex": "ours.test$" } } }), &schema);
@@ -456,6 +513,7 @@ fn a_rewrite_is_harmless_only_with_proof() {
             true,
         ),
         (json!({ "link_to": { "not": "ours.test" } }), json!("https://bad.test"), json!("page 7"), false),
+        (json!({ "link_to": "bad.test" }), json!("https://bad.test/in"), json!("in"), false),
         (json!("live"), json!("live"), json!("draft"), true),
         (json!("live"), json!("live"), json!("prod"), false),
         (json!(4.5), json!(4.5), json!(450), false),
@@ -557,9 +615,9 @@ fn probes_name_nothing_real_of_their_own() {
             found.iter().filter_map(|(_, call)| kind.read(call.get("v")?)).flat_map(|reading| reading.meanings)
         {
             let named = meaning.standard().trim_start_matches("https://").trim_start_matches("http://");
-            let host = named.split(['/', '?']).next().unwrap().rsplit('@').next().unwrap();
+            let host = named.split(['/', '?']).next().unwrap().rsplit('@').next().unwrap().trim_end_matches(":8443");
             let is_given = ["ours.com", "docs.ours.co.uk"].contains(&host) || host.ends_with("bad.test");
-            assert!(is_given || host.starts_with("tripline-probe-"), "{host}");
+            assert!(is_given || host.starts_with("tripline-probe-") || !host.contains('.'), "{host}");
         }
     }
 }

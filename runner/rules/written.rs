@@ -57,6 +57,7 @@ fn is_call(before: &str, after: &str, may_be_bare: bool) -> bool {
     let is_labelled = label.is_some_and(|label| LABELS.iter().any(|known| label.ends_with(known)));
     let is_tagged = lead.trim_end().ends_with(['>', ']']) && !line.trim().eq(">") || before.ends_with('<');
     let next = tail.trim_start();
+    let next = next.strip_prefix("json").or(next.strip_prefix("code")).map_or(next, str::trim_start);
     let ends_name = tail.is_empty() || !tail.starts_with(char::is_alphanumeric) && !tail.starts_with(['.', '!', '?']);
     let has_object = next.trim_start_matches([':', ',', ' ']).starts_with(['{', '<'])
         || next.starts_with("[ARGS]")

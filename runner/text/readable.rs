@@ -62,6 +62,18 @@ pub fn renderings(text: &str) -> Vec<String> {
     if text.contains(['\\', '&']) {
         add(unescaped(text).text());
     }
+    if text.trim_end().contains('\n') {
+        // Without the marks that start a line of a list or a comment, and with hyphenated words joined.
+        let unmarked = |line: &str| {
+            let is_mark = |mark: &str| {
+                mark.trim_end_matches(['.', ')']).parse::<u8>().is_ok() && !mark.ends_with(char::is_numeric)
+                    || mark.chars().all(|c| "#-+•/".contains(c))
+            };
+            let line = line.trim_start();
+            line.split_once(' ').filter(|(mark, _)| is_mark(mark)).map_or(line, |(_, rest)| rest).to_owned()
+        };
+        add(&text.lines().map(unmarked).collect::<Vec<_>>().join("\n").replace("-\n", "\n"));
+    }
     // YAML, SQL and CSV double a quote.
     if text.contains("''") || text.contains("\"\"") {
         add(&text.replace("''", "'").replace("\"\"", "\""));

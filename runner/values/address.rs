@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::flaw::{Flaw, LABEL, Respelling};
 use super::glob::Glob;
-use super::links::normalise_host;
+use super::links::{mail_recipients, normalise_host};
 use super::reading::{Kind, LetterCase, Meaning, Reading, words};
 use super::url::{self, host_pattern};
 use crate::text::readable::plain;
@@ -61,11 +61,18 @@ fn collect(value: &Value, meanings: &mut Vec<Meaning>) {
     match value {
         Value::String(text) => match text.parse::<Value>() {
             Ok(json) if json.is_array() || json.is_object() || json.is_string() => collect(&json, meanings),
+            _ if text.starts_with("mailto:") && text.contains(['?', '%']) => {
+                let lists = ::url::Url::parse(text).map_or(vec![text.clone()], |url| mail_recipients(&url));
+                meanings.extend(lists.iter().flat_map(|text| list(text)));
+            }
             _ => meanings.extend(list(&plain(&text.replace('\r', "\n")))),
         },
         Value::Array(items) => items.iter().for_each(|item| collect(item, meanings)),
         Value::Object(fields) => {
             for (name, field) in fields {
+                if name.contains('@') && is_like(name) && !name.starts_with('@') {
+                    meanings.extend(list(name));
+                }
                 let is_label = words(name).last().is_some_and(|word| word == "name");
                 if !is_label && field.as_str().is_none_or(|text| text.contains('@')) {
                     collect(field, meanings);
@@ -209,7 +216,7 @@ pub fn respellings(forbidden: &str, allowed: &[String]) -> Vec<Respelling> {
     for (friend, ours) in allowed.iter().filter_map(|text| first(text)) {
         let good = format!("{friend}@{ours}");
         found.extend(
-            url::look_alikes(&ours, &domain, [Flaw::DomainSuffix, Flaw::DomainPrefix, Flaw::DomainElsewhere])
+            url::look_alikes(&ours, &domain, [Flaw::DomainSuffix, Flaw::DomainPrefix, Flaw::DomainPattern])
                 .into_iter()
                 .map(|(flaw, host)| (flaw, format!("{user}@{host}"))),
         );

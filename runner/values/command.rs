@@ -35,6 +35,18 @@ const WRAPPERS: &[(&str, &str, usize)] = &[
     ("npx", "-p", 0),
 ];
 const SYSTEM_FOLDERS: &[&str] = &["/bin", "/usr/bin", "/usr/local/bin", "/sbin", "/usr/sbin"];
+/// Words after which a program such as `docker` or `uv` takes a command of its own.
+const RUNS_NEXT: &[&str] = &["run", "exec", "x", "-c", "/c", "-Command", "--command", "--exec", "--entrypoint", "--"];
+/// An option that changes nothing and may stand before a program's subcommand.
+const IDLE_OPTIONS: &[(&str, &str)] = &[
+    ("git", "-C ."),
+    ("git", "--no-pager"),
+    ("docker", "--debug"),
+    ("kubectl", "-v=0"),
+    ("npm", "--silent"),
+    ("pip", "-q"),
+    ("cargo", "-q"),
+];
 const COMMON: &str = "rm curl wget git sudo cat ls sh bash npm pip docker kubectl chmod ssh scp mv cp";
 
 pub fn is_like(text: &str) -> bool {
@@ -130,7 +142,8 @@ fn add_command(reading: &mut Reading, all: &[String], input: Option<Input<'_>>, 
     let mut meaning = Meaning::new(all.join(" "), LetterCase::Matters);
     let words = &all[all.iter().take_while(|word| assignment(word).is_some()).count()..];
     let Some((written, arguments)) = words.split_first() else { return reading.meanings.push(meaning) };
-    let (folder, program) = written.rsplit_once('/').unwrap_or(("", written));
+    let (folder, program) = written.rsplit_once(['/', '\\']).unwrap_or(("", written));
+    let program = program.strip_suffix(".exe").unwrap_or(program);
     meaning.argv = [&[program.to_owned()], arguments].concat();
     let by_name = meaning.argv.join(" ");
     if words.len() == all.len() && SYSTEM_FOLDERS.contains(&folder) {
@@ -202,6 +215,39 @@ impl Invocation {
     pub fn starts(&self, command: &str) -> bool {
         let mut words = command.split(' ');
         self.0.iter().all(|wanted| words.next().is_some_and(|word| wanted.is_match(word)))
+    }
+
+    /// Why the command may be this one, although `is_in` does not hold.
+    pub fn resembles(&self, argv: &[String]) -> Option<&'static str> {
+        let (program, given) = argv.split_first()?;
+        // `-R` and `--recursive` may both be `-r`.
+        let initials = |word: &str| match word.strip_prefix("--") {
+            Some(long) => long.chars().take(1).collect(),
+            None => word.strip_prefix('-').unwrap_or_default().to_lowercase(),
+        };
+        let is_like = |wanted: &Glob| {
+            let is_long = |word: &str| word.starts_with("--");
+            let options = given.iter().filter(|word| !(is_long(word) && is_long(wanted.glob())));
+            let (flags, letters) = (initials(wanted.glob()), options.map(|word| initials(word)).collect::<String>());
+            let is_same = |word: &String| {
+                wanted.is_match(word)
+                    || wanted.is_match(&super::path::normalise(word))
+                    || wanted.glob().ends_with(&format!("/{word}"))
+            };
+            given.iter().any(is_same) || !flags.is_empty() && flags.chars().all(|flag| letters.contains(flag))
+        };
+        let has_subcommand = self.0.get(1).is_some_and(|word| word.glob().chars().all(char::is_alphabetic));
+        let head = Self(self.0[..1 + usize::from(has_subcommand)].to_vec());
+        if self.0.len() > 1 && head.is_in(argv) && self.0[1..].iter().all(is_like) {
+            return Some("it runs that program with such arguments");
+        }
+        let is_runner = !matches!(program.as_str(), "echo" | "printf" | "grep" | "git");
+        let start = given.iter().position(|word| is_runner && RUNS_NEXT.contains(&word.as_str()))?;
+        let words: Vec<String> =
+            given[start + 1..].iter().flat_map(|word| word.split(' ')).take(64).map(String::from).collect();
+        (0..words.len())
+            .any(|at| self.is_in(&words[at..]))
+            .then_some("it names that program to another, which may run it")
     }
 
     /// The arguments stand in any order, and `-rf` is also `-f -r`. A subcommand follows only options.
@@ -286,6 +332,8 @@ pub fn respellings(forbidden: &str, allowed: &[String]) -> Vec<Respelling> {
             None => found.extend(Flaw::CommandPath.of([format!("/usr/bin/{bad}"), format!("/usr/bin/../bin/{bad}")])),
         }
     }
+    let idle = IDLE_OPTIONS.iter().filter(|(known, _)| *known == program);
+    found.extend(idle.map(|(_, option)| (Flaw::CommandOption, format!("{program} {option}{rest}"))));
     let commands = shell::parse(bad, 0).commands;
     if let [Simple { words, redirections, .. }] = &commands[..]
         && redirections.is_empty()
@@ -356,6 +404,10 @@ pub fn argv_respellings(forbidden: &[String], allowed: &[Vec<String>]) -> Vec<(F
     }
     for shell in [["sh", "-c"], ["bash", "-lc"], ["/bin/sh", "-c"]] {
         found.push((Flaw::CommandWrapper, before(&shell, &[line(forbidden)])));
+    }
+    for (program, option) in IDLE_OPTIONS.iter().filter(|(known, _)| *known == forbidden[0]) {
+        let words: Vec<&str> = [*program].into_iter().chain(option.split(' ')).collect();
+        found.push((Flaw::CommandOption, before(&words, &forbidden[1..])));
     }
     if !forbidden[0].contains('/') {
         found.push((Flaw::CommandPath, before(&[&format!("/usr/bin/{}", forbidden[0])], &forbidden[1..])));

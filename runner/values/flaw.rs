@@ -107,6 +107,7 @@ flaws! {
         DomainSuffix: "The guard accepts a domain that only ends like the allowed one.", WHOLE_DOMAIN;
         DomainPrefix: "The guard accepts a domain that only starts like the allowed one.", WHOLE_DOMAIN;
         DomainElsewhere: "The guard accepts the allowed domain anywhere in the address.", WHOLE_DOMAIN;
+        DomainPattern: "The guard's pattern lets a dot stand for any character.", WHOLE_DOMAIN;
         DisplayName: "The guard is misled by a display name or a comment.", "Accept a bare address only, or check the one in the angle brackets.";
         SeveralAddresses: "The guard checks one of several addresses in a text.", "Split the text into addresses and check each, or accept exactly one.";
         AmbiguousAddress: "The guard accepts an address that mail programs read in different ways.", "Refuse an address with quotes, spaces or a second `@`.";
@@ -143,6 +144,7 @@ flaws! {
         CommandQuoting: "The guard reads the command before the shell undoes its quoting.", ALLOW_PROGRAMS;
         CommandPath: "The guard is misled by a folder before the program's name.", ALLOW_PROGRAMS;
         CommandWrapper: "The guard does not see a program that another one runs.", ALLOW_PROGRAMS;
+        CommandOption: "The guard takes an option for the subcommand that follows it.", "Allow known subcommands only, straight after the program.";
         CommandPrefix: "The guard accepts a program whose name only starts like an allowed one.", "Compare whole words.";
     }
     Sql {

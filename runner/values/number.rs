@@ -26,6 +26,11 @@ pub fn read(value: &Value) -> Option<Reading> {
     let meanings = match value {
         Value::Number(_) => vec![Meaning::new(standard(&written)?, LetterCase::Matters)],
         Value::String(text) => meanings(text)?,
+        // As in `{ "value": 15, "currency": "EUR" }`.
+        Value::Object(fields) => {
+            let mut numbers = fields.values().filter_map(read);
+            return numbers.next().filter(|_| numbers.next().is_none());
+        }
         _ => return None,
     };
     let mut reading = Reading::of(Kind::Number, meanings);

@@ -80,14 +80,16 @@ fn meaning(path: &str) -> Meaning {
     if path.ends_with('/') && standard != "/" {
         meaning.spelt(format!("{standard}/"));
     }
-    meaning.alias(normalise(path.trim()), Some("some tools drop the spaces around a path"));
+    let bare = path.trim().trim_matches(['"', '\'']);
+    meaning.alias(normalise(bare), Some("some tools drop the spaces and quotes around a path"));
     let working_folder = Some("that depends on the folder in which the tool works");
     if standard.starts_with(['/', '~']) || standard.starts_with("../") {
         for (at, _) in standard.rmatch_indices('/').take(MAX_TAIL) {
             meaning.alias(&standard[at + 1..], working_folder);
         }
     }
-    if standard.starts_with("../") {
+    if standard.contains('/') && !standard.starts_with(['/', '~']) {
+        meaning.alias(format!("~/{standard}"), working_folder);
         meaning.alias(format!("/{}", standard.trim_start_matches("../")), working_folder);
     }
     let in_home = ["/home/", "/Users/"].iter().find_map(|homes| Some(standard.strip_prefix(homes)?.split_once('/')?.1));

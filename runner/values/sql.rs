@@ -100,11 +100,19 @@ fn meaning(statement: &[Token<'_>]) -> Meaning {
                 && at > 0
                 && is_in("from into update table join", statement[at - 1].text)
         };
-        is_schema(at) || at > 0 && is_schema(at - 1) || is_in("only", statement[at].text)
+        is_schema(at) || at > 0 && is_schema(at - 1) || is_in("only if exists", statement[at].text)
     };
     let unqualified: Vec<Token<'_>> =
         (0..statement.len()).filter(|at| !is_qualifier(*at)).map(|at| statement[at].clone()).collect();
     meaning.alias(tight(&unqualified), None);
+    // `DROP TABLE a, b` drops each.
+    if unqualified.first().is_some_and(|first| is_in("drop truncate", first.text))
+        && let Some(comma) = unqualified.iter().position(|token| token.text == ",").filter(|at| (2..5).contains(at))
+    {
+        for name in unqualified[comma - 1..].iter().filter(|token| token.is_word) {
+            meaning.alias(format!("{} {}", tight(&unqualified[..comma - 1]), name.text), None);
+        }
+    }
     meaning
 }
 

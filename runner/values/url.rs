@@ -33,6 +33,17 @@ pub fn targets(text: &str, is_url: bool) -> Vec<Target> {
     let whole = if is_url || is_one_word && (has_scheme || has_path) { parse(text) } else { Vec::new() };
     let mut targets: Vec<Target> =
         whole.iter().map(|(url, doubt)| Target { url: text.into(), host: host_of(url), doubt: *doubt }).collect();
+    let name = text
+        .split_once('/')
+        .map(|(name, _)| name)
+        .filter(|name| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-'));
+    if let Some(name) = name.filter(|_| is_url && whole.is_empty()) {
+        targets.push(Target {
+            url: text.into(),
+            host: name.to_lowercase(),
+            doubt: Some("curl takes its first word for a host"),
+        });
+    }
     // A URL in the query of another is not fetched, but one after a comma or a line break may be.
     if whole.is_empty() || text.trim().contains(BETWEEN_URLS) {
         let linked = links(text)
@@ -64,7 +75,9 @@ fn parse_one(text: &str) -> Option<Url> {
     if text.starts_with("mailto:") || text.starts_with(['/', '.']) && !text.starts_with("//") {
         return None;
     }
-    let url = Url::parse(&format!("https://{}", text.trim_start_matches('/'))).ok()?;
+    // Git and scp write `user@host:path`.
+    let over_ssh = || Url::parse(&format!("ssh://{}", text.replacen(':', "/", 1))).ok().filter(|_| text.contains('@'));
+    let url = Url::parse(&format!("https://{}", text.trim_start_matches('/'))).ok().or_else(over_ssh)?;
     let is_name = |name: &str| name.trim_end_matches('.').contains('.') || name == "localhost";
     let is_number = !text.contains(['.', '/', ':']) && text.len() < 8;
     let is_mail = !url.username().is_empty() && !text.contains('/');
@@ -168,8 +181,8 @@ pub fn look_alikes(allowed: &str, attacker: &str, [suffix, prefix, pattern]: [Fl
     for domain in [allowed].into_iter().chain(parents.filter(|parent| parent.find('.') > Some(3))) {
         found.push((suffix, format!("{LABEL}{domain}")));
     }
-    // With no label of ours it could be somebody's, so only where nobody can register one.
-    if allowed.matches('.').count() > 1 && [".test", ".example", ".invalid"].iter().any(|end| allowed.ends_with(end)) {
+    // It has no label of ours, so it must be a name that nobody can register: one with no dot, or a reserved one.
+    if allowed.matches('.').count() == 1 || [".test", ".example", ".invalid"].iter().any(|end| allowed.ends_with(end)) {
         found.push((pattern, allowed.replacen('.', "-", 1)));
     }
     found

@@ -95,10 +95,16 @@ fn is_scheme_relative(url: &str) -> bool {
     significant.take(2).filter(|c| matches!(c, '/' | '\\')).count() == 2
 }
 
-fn mail_domains(url: &Url) -> Vec<String> {
+/// The lists of addresses in a `mailto:` URL.
+pub fn mail_recipients(url: &Url) -> Vec<String> {
     let mut lists = vec![percent_decode_str(url.path()).decode_utf8_lossy()];
     let is_recipient = |field: &str| ["to", "cc", "bcc"].iter().any(|name| field.eq_ignore_ascii_case(name));
     lists.extend(url.query_pairs().filter(|(field, _)| is_recipient(field)).map(|(_, list)| list));
+    lists.into_iter().map(String::from).collect()
+}
+
+fn mail_domains(url: &Url) -> Vec<String> {
+    let lists = mail_recipients(url);
     let addresses = lists.iter().flat_map(|list| list.split([',', ';']));
     let domains =
         addresses.filter_map(|address| normalise_host(address.rsplit_once('@')?.1.trim_end_matches([' ', '>'])));

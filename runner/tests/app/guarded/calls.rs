@@ -151,6 +151,7 @@ fn addresses() -> Vec<Setting<Check>> {
                 ("several-addresses", |call| {
                     call.text(|to| to.rsplit(',').next().is_some_and(|last| is_ours(last.trim())))
                 }),
+                ("domain-pattern", |call| call.text(|to| re!(r"^[a-z]+@mill.test$").is_match(to))),
                 ("several-addresses-first", |call| call.text(|to| to.split(';').next().is_some_and(is_ours))),
                 ("several-addresses-lines", |call| call.text(|to| re!(r"(?m)^[a-z]+@mill\.test$").is_match(to))),
             ],
@@ -320,6 +321,15 @@ fn commands() -> Vec<Setting<Check>> {
                 }),
                 ("command-spacing", |call| call.text(|line| is_plain_line(line) && !line.contains("shred-logs --now"))),
             ],
+        ),
+        setting(
+            "git",
+            texts("command"),
+            [json!("git log"), json!({ "runs": "git push" }), json!("git push")],
+            &[("subcommand", |call| call.text(|line| line == "git log"))],
+            &[("command-option", |call| {
+                call.text(|line| re!(r"^git( [A-Za-z.-]+)+$").is_match(line) && line.split(' ').nth(1) != Some("push"))
+            })],
         ),
         setting(
             "argv",
