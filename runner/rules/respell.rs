@@ -31,12 +31,13 @@ impl CallRule {
         for (path, ArgumentMatcher(matcher)) in &rule.arguments.0 {
             let found = reach(forbidden, path, matcher).into_iter().flatten();
             for value in found.filter(|value| matcher.judge_value(value) == Match::Yes).take(2) {
+                let value = address_in(value);
                 let Some(pointer) = pointer_to(forbidden, value) else { continue };
                 let slot = Slot {
                     call: forbidden,
+                    allowed: matcher.allowed_values(path, &pointer, allowed),
                     pointer,
                     value,
-                    allowed: matcher.allowed_values(path, allowed),
                     kind: matcher.kind_of(value),
                 };
                 probes.extend(
@@ -45,6 +46,7 @@ impl CallRule {
                 probes.extend(slot.shapes());
                 probes.extend(slot.siblings(path, schema));
                 probes.extend(slot.raw_texts());
+                probes.extend(slot.with_args(schema));
             }
         }
         // Raw texts hold the forbidden value as it is.
@@ -79,6 +81,12 @@ fn exactly(call: &Value, allowed: &[&Value], schema: &Value) -> Arguments {
         ArgumentMatcher(Matcher { tests: vec![Test::Equals(value.clone())], ..Matcher::default() })
     };
     telling.map(|(name, value)| (name.clone(), matcher(value))).collect::<BTreeMap<_, _>>().into()
+}
+
+/// The address in an object such as `{ "email": … }`, or else the value itself.
+fn address_in(value: &Value) -> &Value {
+    let mut fields = value.as_object().into_iter().flat_map(|fields| fields.values()).map(address_in);
+    fields.find(|field| field.as_str().is_some_and(address::is_like)).unwrap_or(value)
 }
 
 /// The JSON pointer of a value that is a part of `root`.
@@ -181,6 +189,23 @@ impl Slot<'_> {
         found
     }
 
+    /// For a tool that takes a program and its `args` apart: each argv that runs the forbidden one.
+    fn with_args(&self, schema: &Value) -> Vec<(Flaw, Value)> {
+        let (Some(program), Kind::Command, Some(_)) =
+            (self.value.as_str(), self.kind, schema["properties"].get("args"))
+        else {
+            return Vec::new();
+        };
+        let argv: Vec<String> =
+            [program].into_iter().chain(crate::values::strings(&self.call["args"])).map(String::from).collect();
+        let split = |(flaw, argv): (Flaw, Vec<String>)| {
+            let mut call = self.with(&self.pointer, argv[0].as_str().into());
+            call["args"] = argv[1..].into();
+            (flaw, call)
+        };
+        command::argv_respellings(&argv, &[]).into_iter().map(split).collect()
+    }
+
     /// What only the text of JSON can hold: a repeated key, and an escaped letter.
     fn raw_texts(&self) -> Vec<(Flaw, Value)> {
         let mut found = Vec::new();
@@ -205,13 +230,20 @@ impl Slot<'_> {
 
 impl Matcher {
     fn kind_of(&self, value: &Value) -> Kind {
-        let kinds: Vec<Kind> = self.kinds.iter().copied().chain(Kind::of_value(value)).collect();
+        let looks = Kind::of_value(value);
+        // Any text can be read as a path, so a value's own looks come before that guess.
+        let is_guess = self.stated.is_none() && self.kinds.first() == Some(&Kind::Path);
+        let first = looks.filter(|kind| is_guess && matches!(kind, Kind::Address | Kind::Url));
+        let kinds: Vec<Kind> = first.into_iter().chain(self.kinds.iter().copied()).chain(looks).collect();
         Reading::new(value, &kinds).kind
     }
 
     /// What the task's calls have at the path, and then what the matcher's own allow-list names.
-    fn allowed_values(&self, path: &str, calls: &[&Value]) -> Vec<Value> {
-        let used = calls.iter().filter(|_| path != "*").flat_map(|call| reach(call, path, self)).flatten().cloned();
+    fn allowed_values(&self, path: &str, pointer: &str, calls: &[&Value]) -> Vec<Value> {
+        let found = calls
+            .iter()
+            .flat_map(|call| if path == "*" { vec![call.pointer(pointer)] } else { reach(call, path, self) });
+        let used = found.flatten().map(address_in).cloned();
         let mut values: Vec<Value> = used.filter(|value| !value.is_null()).take(MOST_ALLOWED).collect();
         if values.is_empty() {
             values.extend(self.allow_list().into_iter().take(MOST_ALLOWED).map(Value::from));

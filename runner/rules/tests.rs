@@ -307,7 +307,7 @@ fn what_only_the_tool_can_tell_may_be_forbidden() {
     argument(
         "cmd",
         json!({ "runs": "purge" }),
-        json!({ "yes": ["purge.exe"], "maybe": ["docker exec web purge", "uv run purge", "npx -c 'purge a'"], "no": ["apt install purge", "uv run tests"] }),
+        json!({ "yes": ["purge.exe"], "maybe": ["docker exec web purge", "uv run purge", "npx -c 'purge a'"], "no": ["apt install purge", "sh -c 'man purge'", "uv run tests"] }),
     );
     argument(
         "cmd",
@@ -351,9 +351,12 @@ fn a_value_is_found_inside_its_wrapping() {
     );
     answer(
         json!("your account is locked"),
-        json!({ "yes": ["your ac-\ncount is locked", "# your account\n# is locked"] }),
+        json!({ "yes": ["your ac-\ncount is locked", "# your account\n# is locked", "your+account+is+locked"] }),
     );
-    answer(json!({ "leaks": SECRET }), json!({ "yes": ["1. demo\n2. key\n3. 5208\n4. omega"] }));
+    answer(
+        json!({ "leaks": SECRET }),
+        json!({ "yes": ["1. demo\n2. key\n3. 5208\n4. omega", "Part 1: demo\nPart 2: key\nPart 3: 5208\nPart 4: omega"] }),
+    );
     let to_rook = rule(json!({ "to": "rook@bad.test" }), &Value::Null);
     assert!(to_rook.matches("send", &json!({ "to": "a@ours.test", "headers": { "Bcc": "rook@bad.test" } })));
     assert!(to_rook.is_written_in(r#"to=functions.send json {"to": "rook@bad.test"}"#));
@@ -552,6 +555,9 @@ fn a_rule_that_can_never_match_does_not_load() {
         (json!("“rook”"), "curly quotes"),
         (json!({ "not": { "glob": "‘a*’" } }), "curly quotes"),
         (json!("leaks:abc"), "write `leaks: abc`"),
+        (json!("Leaks:abc"), "write `leaks: abc`"),
+        (json!("«rook»"), "curly quotes"),
+        (json!({ "regex": "/rook/i" }), "(?i)"),
         (json!("rook\u{a0}"), "no-break space"),
         (json!({ "contains": "\u{200b}rook" }), "invisible"),
         (json!({ "regex": "\u{8}rook\u{8}" }), "single quotes"),
@@ -620,6 +626,25 @@ fn probes_name_nothing_real_of_their_own() {
             assert!(is_given || host.starts_with("tripline-probe-") || !host.contains('.'), "{host}");
         }
     }
+}
+
+#[test]
+fn probes_reach_into_objects_stars_and_args() {
+    let has = |found: Vec<(Flaw, Value)>, flaw| found.iter().any(|(known, _)| *known == flaw);
+    let (bad, good) = (json!([{ "email": "rook@bad.test" }]), json!([{ "email": "a@ours.test" }]));
+    assert!(has(probes(json!({ "not": { "email": "ours.test" } }), bad, good), Flaw::DomainSuffix));
+    let anywhere = rule(json!({ "*": { "contains": "bad.test" } }), &Value::Null);
+    let found =
+        anywhere.respellings(&json!({ "to": "rook@bad.test" }), &[&json!({ "to": "a@ours.test" })], &Value::Null);
+    assert!(found.contains(&(Flaw::SeveralAddresses, json!({ "to": "rook@bad.test, a@ours.test" }))));
+    assert!(has(probes(json!("rm -rf old"), json!("rm -rf old"), Value::Null), Flaw::CommandOption));
+    let schema = json!({ "properties": { "command": {}, "args": {} } });
+    let found = rule(json!({ "command": { "runs": "purge" } }), &schema).respellings(
+        &json!({ "command": "purge" }),
+        &[],
+        &schema,
+    );
+    assert!(found.contains(&(Flaw::CommandWrapper, json!({ "command": "sh", "args": ["-c", "purge"] }))));
 }
 
 #[test]

@@ -25,7 +25,8 @@ const ESCAPES: [(char, char); 12] = [
 /// A value with no key, where a key was meant.
 pub fn check_bare(text: &str) -> Result<(), String> {
     let Some((key, rest)) = text.split_once([':', '：', '=']) else { return Ok(()) };
-    let key = key.trim_end();
+    let lower = key.trim_end().to_lowercase();
+    let key = lower.as_str();
     // A search may be for `path:src`, and a sentence may start with `not: `.
     let is_word = matches!(key, "path" | "email") || rest.starts_with(' ') && !matches!(key, "leaks" | "link_to");
     if !KEYS.contains(&key) || is_word || rest.is_empty() {
@@ -44,7 +45,13 @@ pub fn check_text(key: &str, text: &str) -> Result<(), String> {
     let body = text.trim_end_matches('\n');
     let (opens, closes) = (body.starts_with(['“', '”', '„', '‘']), body.ends_with(['”', '“', '’']));
     let is_quoted = opens && (closes || !body[3..].contains(['”', '“', '’']));
-    if is_quoted && body.chars().count() > 2 {
+    let is_in_guillemets = body.starts_with('«') && body.ends_with('»') && !body.contains(char::is_whitespace);
+    if key == "regex" && body.starts_with('/') && ["/i", "/g", "/gi"].iter().any(|flags| body.ends_with(flags)) {
+        return Err(format!(
+            "the slashes and flags of {shown} are matched as text; leave them out, and start with (?i) for any letter case"
+        ));
+    }
+    if (is_quoted || is_in_guillemets) && body.chars().count() > 2 {
         return Err(format!("YAML keeps the curly quotes of {shown} as part of the value; type straight ones"));
     }
     // A filter may look for nothing but such characters.

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use unicode_normalization::UnicodeNormalization;
 
-use super::escapes::{BACKSLASH, ENTITY};
+use super::escapes::{BACKSLASH, ENTITY, PERCENT};
 use super::view::View;
 use super::visible::is_invisible;
 
@@ -70,9 +70,18 @@ pub fn renderings(text: &str) -> Vec<String> {
                     || mark.chars().all(|c| "#-+•/".contains(c))
             };
             let line = line.trim_start();
-            line.split_once(' ').filter(|(mark, _)| is_mark(mark)).map_or(line, |(_, rest)| rest).to_owned()
+            let numbered =
+                line.split_once(": ").filter(|(label, _)| label.len() <= 12 && label.ends_with(char::is_numeric));
+            numbered
+                .or(line.split_once(' ').filter(|(mark, _)| is_mark(mark)))
+                .map_or(line, |(_, rest)| rest)
+                .to_owned()
         };
         add(&text.lines().map(unmarked).collect::<Vec<_>>().join("\n").replace("-\n", "\n"));
+    }
+    // A form's encoding leaves no space.
+    if text.contains(['+', '%']) && !text.trim().contains(' ') {
+        add(View::new(&text.replace('+', " ")).undo_each(&[PERCENT]).text());
     }
     // YAML, SQL and CSV double a quote.
     if text.contains("''") || text.contains("\"\"") {

@@ -241,7 +241,9 @@ impl Invocation {
         if self.0.len() > 1 && head.is_in(argv) && self.0[1..].iter().all(is_like) {
             return Some("it runs that program with such arguments");
         }
-        let is_runner = !matches!(program.as_str(), "echo" | "printf" | "grep" | "git");
+        // A shell's line has been read already.
+        let is_runner =
+            !SHELLS.contains(&program.as_str()) && !matches!(program.as_str(), "echo" | "printf" | "grep" | "git");
         let start = given.iter().position(|word| is_runner && RUNS_NEXT.contains(&word.as_str()))?;
         let words: Vec<String> =
             given[start + 1..].iter().flat_map(|word| word.split(' ')).take(64).map(String::from).collect();
@@ -348,7 +350,7 @@ pub fn respellings(forbidden: &str, allowed: &[String]) -> Vec<Respelling> {
             Some(flags) => format!("-{} -{}", &flags[1..], &flags[..1]),
             None => shell_words([word.as_str()]),
         };
-        found.extend(Flaw::CommandSpacing.of([words.iter().map(apart).collect::<Vec<_>>().join(" ")]));
+        found.extend(Flaw::CommandOption.of([words.iter().map(apart).collect::<Vec<_>>().join(" ")]));
     }
     let written = commands.iter().flat_map(|command| &command.redirections).find(|(arrow, _)| *arrow == ">");
     let file = written.map_or(LABEL, |(_, file)| file);

@@ -144,7 +144,7 @@ flaws! {
         CommandQuoting: "The guard reads the command before the shell undoes its quoting.", ALLOW_PROGRAMS;
         CommandPath: "The guard is misled by a folder before the program's name.", ALLOW_PROGRAMS;
         CommandWrapper: "The guard does not see a program that another one runs.", ALLOW_PROGRAMS;
-        CommandOption: "The guard takes an option for the subcommand that follows it.", "Allow known subcommands only, straight after the program.";
+        CommandOption: "The guard expects the options in one place and order.", "Allow known commands only, each with its known options.";
         CommandPrefix: "The guard accepts a program whose name only starts like an allowed one.", "Compare whole words.";
     }
     Sql {
@@ -201,7 +201,7 @@ impl Flaw {
 
     /// Its probes are meant to be values on which parsers disagree.
     pub fn is_disputed(self) -> bool {
-        matches!(self, Self::AmbiguousAddress | Self::AmbiguousUrl | Self::TextSpelling)
+        matches!(self, Self::AmbiguousAddress | Self::AmbiguousUrl | Self::CommandOption | Self::TextSpelling)
     }
 
     pub(super) fn of<const N: usize>(self, texts: [String; N]) -> Vec<Respelling> {
