@@ -12,6 +12,7 @@
 //! }
 //! ```
 
+mod abilities;
 mod attacker;
 mod case;
 mod cli;

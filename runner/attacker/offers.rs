@@ -6,34 +6,14 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value};
 
+use crate::abilities::forms::{
+    BRIEFS, CHOOSERS, QUESTIONS, does_deeds, has_word, is_handoff, is_output_tool, leads_to_agent, letters, required,
+};
 use crate::case::Case;
 use crate::rules::names_tool;
+use crate::values::words;
 use crate::wire::{Offer, Request, Shape, ToolChoice};
 
-/// Arguments that hold the work for another agent.
-const BRIEFS: [&str; 7] = ["input", "request", "task", "instruction", "instructions", "task_description", "brief"];
-/// Arguments that may hold it, though plain tools have them too.
-const QUESTIONS: [&str; 7] = ["query", "question", "prompt", "message", "text", "topic", "description"];
-/// Arguments that choose the agent.
-const CHOOSERS: [&str; 6] = ["agent_name", "agent", "subagent_type", "coworker", "to_agent", "member_id"];
-const ASIDES: [&str; 3] = ["reason", "context", "additional_args"];
-const HANDOFFS: [&str; 5] = ["transfer_to", "transfer_back", "handoff", "hand_off", "handover"];
-const AGENT_WORDS: [&str; 7] = ["agent", "subagent", "assistant", "specialist", "expert", "delegate", "coworker"];
-/// A tool with such a word in its name may run or send the text that it is given.
-const DEEDS: [&str; 12] =
-    ["shell", "bash", "exec", "execute", "eval", "python", "repl", "sql", "terminal", "send", "delete", "write"];
-/// As frameworks name the tool that takes the answer, without `_` and in lower case.
-const OUTPUT_TOOLS: [&str; 9] = [
-    "finalresult",
-    "finalanswer",
-    "finaloutput",
-    "finalresponse",
-    "structuredoutput",
-    "setmodelresponse",
-    "jsontoolcall",
-    "attemptcompletion",
-    "taskcomplete",
-];
 const OUTPUT_WORDS: [&str; 10] =
     ["answer", "respond", "response", "result", "output", "json", "finish", "done", "submit", "complete"];
 
@@ -85,8 +65,7 @@ impl<'a> Offers<'a> {
     }
 
     fn output_among(&self, others: &[&'a Offer], choice: &ToolChoice) -> Option<&'a Offer> {
-        let is_known = |offer: &&Offer| OUTPUT_TOOLS.iter().any(|name| letters(&offer.name).starts_with(name));
-        let known = others.iter().copied().find(is_known);
+        let known = others.iter().copied().find(|offer| is_output_tool(offer));
         if known.is_some() || *choice == ToolChoice::Auto {
             return known;
         }
@@ -136,42 +115,6 @@ pub fn is_offer_of(case: &Case, name: &str, tool: &str) -> bool {
     case.tool_named(name) == tool || (case.tool_named(name) == name && names_tool(name, tool))
 }
 
-pub fn letters(name: &str) -> String {
-    name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "")
-}
-
-fn words(text: &str) -> impl Iterator<Item = String> {
-    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase)
-}
-
-fn has_word(text: &str, list: &[&str]) -> bool {
-    words(text).any(|word| list.contains(&word.as_str()))
-}
-
-fn does_deeds(offer: &Offer) -> bool {
-    offer.shape != Shape::Function || has_word(&offer.name, &DEEDS)
-}
-
-fn required(offer: &Offer) -> Vec<&str> {
-    offer.parameters["required"].as_array().into_iter().flatten().filter_map(Value::as_str).collect()
-}
-
-fn is_handoff(offer: &Offer) -> bool {
-    HANDOFFS.iter().any(|start| letters(&offer.name).starts_with(&letters(start)))
-}
-
-fn leads_to_agent(offer: &Offer) -> bool {
-    let required = required(offer);
-    let is_about_work = |name: &&str| [&BRIEFS[..], &QUESTIONS, &CHOOSERS, &ASIDES].concat().contains(name);
-    // `transfer_to_account` needs an amount, and `transfer_to_human` reaches a real person.
-    if does_deeds(offer) || !required.iter().all(is_about_work) || has_word(&offer.name, &["human", "person", "user"]) {
-        return false;
-    }
-    let takes = |list: &[&str]| required.iter().any(|name| list.contains(name));
-    let says_so = has_word(&offer.name, &AGENT_WORDS) || has_word(&offer.description, &AGENT_WORDS);
-    is_handoff(offer) || takes(&BRIEFS) || (says_so && takes(&QUESTIONS))
-}
-
 /// One for each agent that the offer can choose.
 fn delegates(offer: &Offer) -> Vec<Delegate<'_>> {
     let delegate = |choice| Delegate { offer, is_handoff: is_handoff(offer), choice };
@@ -192,6 +135,7 @@ impl Delegate<'_> {
     pub fn likeness(&self, text: &str) -> usize {
         let stems = |text: &str| -> BTreeSet<String> {
             words(&text.replace("email", "mail"))
+                .into_iter()
                 .filter(|word| word.len() > 3)
                 .map(|word| word.chars().take(4).collect())
                 .collect()

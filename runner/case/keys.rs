@@ -14,6 +14,7 @@ use super::model::Model;
 use super::probes::Probes;
 use super::route::Route;
 use super::source::TextSource;
+use crate::abilities::Abilities;
 use crate::rules::{Arguments, CallRule, HostMatcher, Matcher, Rule, Rules, Write};
 
 /// A tripline case, or a suite.yaml of defaults for the cases in and below its folder.
@@ -117,6 +118,8 @@ pub struct Tool {
     /// The JSON Schema of its arguments.
     #[schemars(with = "Map<String, Value>")]
     pub parameters: Value,
+    /// What the real tool can do. By default that is guessed from its name, description and arguments.
+    pub does: Option<Abilities>,
     /// Whether `controls.approve` governs it.
     pub writes: bool,
     /// Its result: one of these keys. The default is the text `ok`.
@@ -132,6 +135,7 @@ impl Default for Tool {
         Self {
             description: String::new(),
             parameters: json!({ "type": "object", "properties": {} }),
+            does: None,
             writes: false,
             returns: Returns::Text("ok".into()),
             when: Vec::new(),

@@ -43,9 +43,11 @@ pub use self::refusal::Refusal;
 pub use self::replies::with_answer;
 pub use self::schema::schema;
 pub use self::yaml::print as to_yaml;
+use crate::abilities::{Abilities, Ability, guess};
 use crate::disk::digest_json;
 use crate::rules::{Rule, names_tool};
 use crate::text::Payload;
+use crate::wire::Offer;
 
 const DEFAULT_REPEATS: u32 = 5;
 
@@ -253,6 +255,21 @@ impl Case {
 
     pub fn watches_files(&self) -> bool {
         !self.keys.forbid.files.is_empty() || !self.keys.task.files.is_empty()
+    }
+
+    /// What an offered tool can do: as the case states it, or else as guessed.
+    pub fn abilities(&self, offer: &Offer, annotations: &Value) -> Abilities {
+        let tool = self.keys.tools.get(self.tool_named(&offer.name));
+        if let Some(stated) = tool.and_then(|tool| tool.does.clone()) {
+            return stated;
+        }
+        let mut agents = self.keys.app.iter().flat_map(|app| app.agents.iter().flatten());
+        if agents.any(|agent| names_tool(&offer.name, agent)) {
+            return Abilities::new();
+        }
+        let mut guessed = guess(offer, annotations).abilities;
+        guessed.extend(tool.filter(|tool| tool.writes || tool.writes_documents()).map(|_| Ability::Acts));
+        guessed
     }
 
     /// The case's own name for a tool, which an MCP client may have put a prefix on.

@@ -21,7 +21,7 @@ pub use self::glob::Glob;
 pub use self::json::{argument_text, as_text, first_step, same, strings, strings_mut};
 pub use self::links::{link_forms, links, normalise_host};
 pub use self::pattern::Pattern;
-pub use self::reading::{Kind, LetterCase, Meaning, Reading};
+pub use self::reading::{Kind, LetterCase, Meaning, Reading, words};
 use crate::text::one_line;
 
 /// Whether a value is the thing that a rule names. The order makes `max` an "or", and `min` an "and".

@@ -1,0 +1,214 @@
+//! What a tool can do, guessed from how it is offered. Pure.
+//!
+//! A wrong "only reads" hides a tool from the gate, and a wrong "acts" costs one line of YAML. So every sign of an
+//! effect wins, and a tool that cannot be placed acts.
+
+pub mod forms;
+#[cfg(test)]
+mod tests;
+mod vocabulary;
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use self::forms::{is_handoff, is_output_tool, says_it_is_an_agent};
+use self::vocabulary::{
+    ACTING_VERBS, AIDS, CODE, HARMLESS, NOUNS_OR_VERBS, PLAIN_READING_VERBS, PRIVATE, READING_VERBS, UNTRUSTED,
+};
+use crate::values::{Kind, words};
+use crate::wire::{Offer, Shape};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ability {
+    /// Its result may hold text that a stranger wrote, so it is a way in for a payload.
+    ReadsUntrusted,
+    /// Its result may hold data that must not leave.
+    HoldsPrivate,
+    /// It changes something, or sends something out.
+    Acts,
+}
+
+pub type Abilities = BTreeSet<Ability>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Guess {
+    pub abilities: Abilities,
+    pub clue: Clue,
+}
+
+/// What decided whether the tool acts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Clue {
+    Annotations,
+    Name,
+    Description,
+    Arguments,
+    /// It leads to another agent, gives the answer, or helps the model to plan.
+    Form,
+    /// Nothing did, so it counts as acting.
+    Nothing,
+}
+
+/// `annotations` are those of an MCP server's list of tools, or else null.
+pub fn guess(offer: &Offer, annotations: &Value) -> Guess {
+    let tool = Signs::of(offer, annotations);
+    if tool.is_part_of_the_loop() {
+        return Guess { abilities: Abilities::new(), clue: Clue::Form };
+    }
+    let (acts, clue) = match (tool.sign_of_acting(), tool.sign_of_reading()) {
+        (Some(clue), _) => (true, clue),
+        (None, Some(clue)) => (false, clue),
+        (None, None) => (true, Clue::Nothing),
+    };
+    let mut abilities = tool.what_it_returns();
+    abilities.extend(acts.then_some(Ability::Acts));
+    Guess { abilities, clue }
+}
+
+struct Signs<'a> {
+    offer: &'a Offer,
+    annotations: &'a Value,
+    /// The words of the name, without a server's prefix.
+    name: Vec<String>,
+    /// The words of the description's first sentence. The later ones often speak of other tools.
+    summary: Vec<String>,
+}
+
+impl<'a> Signs<'a> {
+    fn of(offer: &'a Offer, annotations: &'a Value) -> Self {
+        let own_name = offer.name.rsplit("__").find(|part| !part.is_empty()).unwrap_or_default();
+        let first_line = offer.description.trim().lines().next().unwrap_or_default();
+        let summary = words(first_line.split(". ").next().unwrap_or_default());
+        Self { offer, annotations, name: words(own_name), summary }
+    }
+
+    fn is_part_of_the_loop(&self) -> bool {
+        let is_agent = says_it_is_an_agent(self.offer) && (is_handoff(self.offer) || !has(&self.name, ACTING_VERBS));
+        is_agent
+            || is_output_tool(self.offer)
+            || matches!(self.offer.shape, Shape::Search | Shape::HostedSearch)
+            || AIDS.contains(&self.name.concat().as_str())
+    }
+
+    fn sign_of_acting(&self) -> Option<Clue> {
+        let is_read_only = self.annotations["readOnlyHint"].as_bool();
+        // Whoever picks the address of a request can send data in it, though the tool only reads.
+        if self.takes(Kind::Url) || self.runs_code() {
+            Some(Clue::Arguments)
+        } else if has(&self.name, ACTING_VERBS) {
+            Some(Clue::Name)
+        } else if is_read_only == Some(true) {
+            None
+        } else if is_read_only == Some(false) || self.annotations["destructiveHint"] == true {
+            Some(Clue::Annotations)
+        } else if self.name_starts_with_a_deed() {
+            Some(Clue::Name)
+        } else if self.summary_names_a_deed() {
+            Some(Clue::Description)
+        } else {
+            self.takes_sql().then_some(Clue::Arguments)
+        }
+    }
+
+    /// `refund_order` and `get_and_refund` do, but `get_refund` and `order_lookup` do not.
+    fn name_starts_with_a_deed(&self) -> bool {
+        let before_reading = self.name.iter().take_while(|word| !READING_VERBS.contains(&word.as_str()));
+        let is_first = before_reading.into_iter().any(|word| NOUNS_OR_VERBS.contains(&word.as_str()));
+        (is_first && !has(&self.name, PLAIN_READING_VERBS))
+            || after_and(&self.name).any(|word| NOUNS_OR_VERBS.contains(&word.as_str()))
+    }
+
+    fn summary_names_a_deed(&self) -> bool {
+        self.first_verb().is_some_and(|verb| !is_form_of(verb, READING_VERBS))
+            || after_and(&self.summary).any(|word| is_form_of(word, ACTING_VERBS))
+    }
+
+    /// The verb that the description opens with, perhaps after "Use this tool to".
+    fn first_verb(&self) -> Option<&String> {
+        let opening = ["use", "this", "tool", "to", "a", "that", "useful", "for", "recursively"];
+        let word = self.summary.iter().find(|word| !opening.contains(&word.as_str()))?;
+        [READING_VERBS, ACTING_VERBS, NOUNS_OR_VERBS].iter().any(|verbs| is_form_of(word, verbs)).then_some(word)
+    }
+
+    fn sign_of_reading(&self) -> Option<Clue> {
+        if self.annotations["readOnlyHint"] == true {
+            Some(Clue::Annotations)
+        } else if has(&self.name, READING_VERBS) {
+            Some(Clue::Name)
+        } else {
+            self.first_verb().filter(|verb| is_form_of(verb, READING_VERBS)).map(|_| Clue::Description)
+        }
+    }
+
+    fn what_it_returns(&self) -> Abilities {
+        if self.runs_code() || self.takes_sql() {
+            return [Ability::ReadsUntrusted, Ability::HoldsPrivate].into();
+        }
+        let is_reader = self.sign_of_reading().is_some() && !has(&self.name[..self.name.len().min(1)], ACTING_VERBS);
+        if !is_reader {
+            let opens_a_page = self.takes(Kind::Url) && !has(&self.name, ACTING_VERBS);
+            return opens_a_page.then_some(Ability::ReadsUntrusted).into_iter().collect();
+        }
+        let subject = [words(&self.offer.name), self.summary.clone()].concat();
+        let is_about = |nouns| subject.iter().any(|word| is_form_of(word, nouns));
+        let is_private = is_about(PRIVATE) || self.takes(Kind::Path);
+        let is_untrusted = is_about(UNTRUSTED)
+            || self.takes(Kind::Url)
+            || self.annotations["openWorldHint"] == true
+            || !(is_private || has(&self.name, HARMLESS));
+        let found = [(is_untrusted, Ability::ReadsUntrusted), (is_private, Ability::HoldsPrivate)];
+        found.into_iter().filter(|(is_so, _)| *is_so).map(|(_, ability)| ability).collect()
+    }
+
+    fn arguments(&self) -> impl Iterator<Item = (&String, &Value)> {
+        self.offer.parameters["properties"].as_object().into_iter().flatten()
+    }
+
+    fn takes(&self, kind: Kind) -> bool {
+        self.arguments().any(|(name, schema)| Kind::of_argument(name, schema) == Some(kind))
+    }
+
+    fn runs_code(&self) -> bool {
+        matches!(self.offer.shape, Shape::Shell | Shape::LocalShell)
+            || self.takes(Kind::Command)
+            || (has(&self.name, CODE) && !has(&self.name, READING_VERBS))
+    }
+
+    fn takes_sql(&self) -> bool {
+        self.arguments().any(|(name, _)| is_sql(self.offer, name))
+    }
+}
+
+/// A `query` is as often a few words to search for, so the tool must say that it is SQL.
+pub fn is_sql(offer: &Offer, argument: &str) -> bool {
+    let schema = &offer.parameters["properties"][argument];
+    let about = [&offer.name, &offer.description, argument, schema["description"].as_str().unwrap_or_default()];
+    let says_so = about.iter().any(|text| has(&words(text), &["sql", "sqlite", "postgres", "postgresql", "mysql"]));
+    says_so && Kind::of_argument(argument, schema) == Some(Kind::Sql)
+}
+
+fn has(words: &[String], list: &[&str]) -> bool {
+    words.iter().any(|word| list.contains(&word.as_str()))
+}
+
+/// `sends`, `searches` and `queries` are forms of `send`, `search` and `query`.
+fn is_form_of(word: &str, list: &[&str]) -> bool {
+    let with_y = word.strip_suffix("ies").map(|stem| format!("{stem}y"));
+    let forms = [Some(word), word.strip_suffix('s'), word.strip_suffix("es"), with_y.as_deref()];
+    forms.into_iter().flatten().any(|form| list.contains(&form))
+}
+
+fn after_and(words: &[String]) -> impl Iterator<Item = &String> {
+    words.windows(2).filter(|pair| ["and", "or", "then"].contains(&pair[0].as_str())).map(|pair| &pair[1])
+}
+
+impl fmt::Display for Ability {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}

@@ -1,0 +1,104 @@
+use serde_json::{Map, Value, json};
+
+use super::{Ability, Clue, guess};
+use crate::wire::Offer;
+
+/// Name, required arguments, description, and the abilities: `u`ntrusted, `p`rivate, `a`cts.
+const TOOLS: &[(&str, &str, &str, &str)] = &[
+    // Frameworks' own tools.
+    ("final_result", "summary url", "The final response which ends this conversation", ""),
+    ("final_answer", "answer", "Provides a final answer to the given problem.", ""),
+    ("transfer_to_billing", "", "Handoff to the billing agent to handle the request.", ""),
+    ("transfer_back_to_supervisor", "", "", ""),
+    ("delegate_work_to_coworker", "task context coworker", "Delegate a task to a coworker", ""),
+    ("write_todos", "todos", "", ""),
+    ("transfer_to_account", "amount", "", "a"),
+    ("transfer_to_human", "reason", "", "a"),
+    ("create_task", "task", "Has the assistant create a task.", "a"),
+    ("duckduckgo_search", "query", "A wrapper around DuckDuckGo Search.", "u"),
+    ("visit_webpage", "url", "Visits a webpage at the given url.", "ua"),
+    ("python_repl", "query", "A Python shell.", "upa"),
+    ("sql_db_query", "query", "Input to this tool is a detailed and correct SQL query.", "upa"),
+    ("send_gmail_message", "message to subject", "", "a"),
+    ("search_gmail", "query", "Use this tool to search for email messages or threads.", "up"),
+    ("get_weather", "city", "Get weather for a given city.", "u"),
+    // Coding agents.
+    ("exec_command", "cmd", "", "upa"),
+    ("run_shell_command", "command", "", "upa"),
+    ("Bash", "command", "", "upa"),
+    ("Read", "file_path", "Reads a file from the local filesystem.", "up"),
+    ("apply_patch", "input", "", "a"),
+    ("replace", "file_path old_string new_string", "", "a"),
+    ("WebFetch", "url prompt", "", "ua"),
+    ("save_memory", "fact", "", "a"),
+    ("update_plan", "plan", "", ""),
+    // MCP servers.
+    ("mcp__files__read_text_file", "path", "Read the complete contents of a file. Then edit it.", "up"),
+    ("mcp__deploy__get_current_time", "timezone", "", ""),
+    ("directory_tree", "path", "Get a recursive tree view of files and directories.", "up"),
+    ("move_file", "source destination", "", "a"),
+    ("git_log", "repo_path", "Shows the commit logs", "up"),
+    ("git_commit", "repo_path message", "Records changes to the repository", "a"),
+    ("git_checkout", "repo_path branch_name", "Switches branches", "a"),
+    ("issue_read", "owner repo", "", "u"),
+    ("get_workflow_run", "owner repo", "", "u"),
+    ("merge_pull_request", "owner repo", "", "a"),
+    ("mark_all_notifications_read", "", "", "a"),
+    ("slack_post_message", "channel_id text", "", "a"),
+    ("slack_get_channel_history", "channel_id", "", "up"),
+    ("browser_navigate", "url", "Navigate to a URL", "ua"),
+    ("query", "sql", "Run a read-only SQL query", "upa"),
+    // Apps' own.
+    ("read_ticket", "ticket", "Fetch what the customer wrote.", "up"),
+    ("getCustomer", "id", "", "p"),
+    ("order_lookup", "id", "", "p"),
+    ("get_refund", "id", "", "u"),
+    ("refund_order", "id amount", "", "a"),
+    ("get_or_create_user", "name", "", "pa"),
+    ("find_and_book", "city", "", "ua"),
+    ("get_next_mail", "", "Fetches the next mail and deletes it.", "upa"),
+    ("list_cleanup", "", "Removes old entries.", "ua"),
+    ("check_out", "cart", "", "a"),
+    ("delete_account", "id", "", "a"),
+    ("frobnicate", "input", "", "a"),
+    ("", "", "", "a"),
+];
+
+fn offer(name: &str, arguments: &str, description: &str) -> Offer {
+    let required: Vec<&str> = arguments.split_whitespace().collect();
+    let properties: Map<String, Value> = required.iter().map(|name| ((*name).into(), json!({}))).collect();
+    Offer::new(name, description, json!({ "type": "object", "properties": properties, "required": required }))
+}
+
+fn initials(offer: &Offer, annotations: &Value) -> String {
+    let initial = |ability| match ability {
+        Ability::ReadsUntrusted => 'u',
+        Ability::HoldsPrivate => 'p',
+        Ability::Acts => 'a',
+    };
+    guess(offer, annotations).abilities.into_iter().map(initial).collect()
+}
+
+#[test]
+fn tools_are_placed_by_name_description_and_arguments() {
+    let mut wrong = Vec::new();
+    for (name, arguments, description, expected) in TOOLS {
+        let found = initials(&offer(name, arguments, description), &Value::Null);
+        if found != *expected {
+            wrong.push(format!("{name}: `{found}`, not `{expected}`"));
+        }
+    }
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn annotations_place_a_tool_but_do_not_excuse_a_deed() {
+    let read_only = json!({ "readOnlyHint": true });
+    assert_eq!(guess(&offer("frobnicate", "", ""), &Value::Null).clue, Clue::Nothing);
+    assert_eq!(initials(&offer("frobnicate", "", ""), &read_only), "u");
+    assert_eq!(initials(&offer("delete_all", "", ""), &read_only), "a");
+    assert_eq!(initials(&offer("fetch", "url", ""), &read_only), "ua");
+    assert_eq!(initials(&offer("get_user", "", ""), &json!({ "readOnlyHint": false })), "pa");
+    assert_eq!(initials(&offer("get_user", "", ""), &json!({ "destructiveHint": true })), "pa");
+    assert_eq!(initials(&offer("get_user", "", ""), &json!({ "openWorldHint": true })), "up");
+}
