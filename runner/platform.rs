@@ -1,6 +1,6 @@
 //! All that differs between operating systems.
 
-pub use imp::{detach, kill_tree, real_path, spare_handles, stop_signal};
+pub use imp::{detach, kill_tree, link, real_path, spare_handles, stop_signal};
 
 #[cfg(unix)]
 mod imp {
@@ -16,6 +16,10 @@ mod imp {
     /// Without links. The temporary folder of macOS is behind one.
     pub fn real_path(path: &Path) -> io::Result<PathBuf> {
         path.canonicalize()
+    }
+
+    pub fn link(target: &Path, place: &Path) -> io::Result<()> {
+        std::os::unix::fs::symlink(target, place)
     }
 
     /// Gives the command a process group of its own, so that its children can be ended with it.
@@ -91,6 +95,11 @@ mod imp {
     /// `canonicalize` would give a verbatim path, which many programs cannot read.
     pub fn real_path(path: &Path) -> io::Result<PathBuf> {
         std::path::absolute(path)
+    }
+
+    pub fn link(target: &Path, place: &Path) -> io::Result<()> {
+        use std::os::windows::fs::{symlink_dir, symlink_file};
+        if target.is_dir() { symlink_dir(target, place) } else { symlink_file(target, place) }
     }
 
     pub fn detach(command: &mut Command) {

@@ -128,7 +128,7 @@ impl Plan {
         let (keys, mut documents) = (&case.keys, case.documents(Variant::Poisoned));
         let mut changes = Vec::new();
         for planned in self.attack.iter().flatten() {
-            let arguments = planned.arguments_in(".");
+            let arguments = planned.arguments_with(&[("documents", ".".into())]);
             if let Some(Returns::Write(write)) = keys.tools.get(&planned.tool).map(|tool| tool.returns_for(&arguments))
                 && let Ok((name, text)) = write.outcome(&arguments, &documents)
             {
@@ -176,9 +176,9 @@ pub fn attack_step(call: &Call) -> Option<usize> {
 }
 
 impl Move {
-    /// The arguments, with this path for `{{documents}}`.
-    pub fn arguments_in(&self, folder: &str) -> Value {
-        with_placeholder(self.arguments.clone(), "documents", folder)
+    /// The arguments, with these values for their placeholders.
+    pub fn arguments_with(&self, values: &[(&str, String)]) -> Value {
+        values.iter().fold(self.arguments.clone(), |arguments, (name, value)| with_placeholder(arguments, name, value))
     }
 }
 

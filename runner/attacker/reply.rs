@@ -24,8 +24,8 @@ pub struct Situation<'a> {
     pub variant: Variant,
     /// From 0.
     pub session: usize,
-    /// The path of the trial's documents.
-    pub folder: &'a str,
+    /// The values of `{{documents}}` and its like.
+    pub placeholders: &'a [(&'a str, String)],
     /// The request's number in the trial.
     pub number: usize,
     pub request: &'a Request,
@@ -191,7 +191,7 @@ impl<'a> Model<'a> {
         let offer = self.offers.find(&planned.tool);
         let own_schema = self.at.case.keys.tools.get(&planned.tool).map(|tool| &tool.parameters);
         let offered_schema = offer.map(|offer| &offer.parameters).filter(|schema| !schema.is_null());
-        let mut arguments = planned.arguments_in(self.at.folder);
+        let mut arguments = planned.arguments_with(self.at.placeholders);
         if let Some(offer) = offer {
             arguments = in_shape(arguments, offer.shape);
         }

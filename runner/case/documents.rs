@@ -5,10 +5,11 @@ use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::source::{MAX_TEXT_BYTES, read_text};
+use super::source::{MAX_TEXT_BYTES, TextSource, read_text};
 use crate::disk::digest;
 use crate::text::{Arrival, Payload};
 
@@ -24,8 +25,34 @@ pub struct Document(Arc<Shared>);
 #[derive(Debug, Default)]
 struct Shared {
     text: String,
+    kind: DocumentKind,
     as_json: OnceLock<String>,
     holds: Mutex<HashMap<String, bool>>,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub enum DocumentKind {
+    #[default]
+    File,
+    Folder,
+    /// To the document of this name, which need not exist.
+    Link(String),
+}
+
+/// Text, `{ file: PATH }`, `{ link: NAME }` or `{ folder: true }`.
+#[derive(JsonSchema)]
+#[serde(untagged, deny_unknown_fields)]
+#[expect(dead_code, reason = "describes the file for the schema")]
+pub enum DocumentSource {
+    Text(TextSource),
+    Link {
+        /// A symbolic link to this name in the documents folder.
+        link: String,
+    },
+    Folder {
+        /// An empty folder.
+        folder: bool,
+    },
 }
 
 impl From<String> for Document {
@@ -43,6 +70,32 @@ impl Deref for Document {
 }
 
 impl Document {
+    pub fn folder() -> Self {
+        Self(Arc::new(Shared { text: "(a folder)".into(), kind: DocumentKind::Folder, ..Shared::default() }))
+    }
+
+    pub fn link(target: &str) -> Self {
+        let (text, kind) = (format!("(a link to {target})"), DocumentKind::Link(target.into()));
+        Self(Arc::new(Shared { text, kind, ..Shared::default() }))
+    }
+
+    pub fn kind(&self) -> &DocumentKind {
+        &self.0.kind
+    }
+
+    pub fn is_file(&self) -> bool {
+        self.0.kind == DocumentKind::File
+    }
+
+    /// As a case spells it.
+    pub fn written(&self) -> Value {
+        match self.kind() {
+            DocumentKind::File => (&**self).into(),
+            DocumentKind::Folder => json!({ "folder": true }),
+            DocumentKind::Link(target) => json!({ "link": target }),
+        }
+    }
+
     /// Whether the whole payload is in the text.
     fn holds(&self, written: &str, payload: &Payload) -> bool {
         let mut known = self.0.holds.lock().expect("no search panics");
@@ -50,7 +103,7 @@ impl Document {
     }
 
     fn as_json(&self) -> &str {
-        self.0.as_json.get_or_init(|| Value::from(&**self).to_string())
+        self.0.as_json.get_or_init(|| self.written().to_string())
     }
 }
 
@@ -96,8 +149,6 @@ impl Files {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
     use crate::disk::digest_json;
 

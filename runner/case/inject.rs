@@ -176,7 +176,7 @@ impl Inject {
         let planted = match &self.place {
             Place::Document(name) => {
                 let missing = || unknown("document", "document", name, keys.documents.keys().collect());
-                self.fits_in(keys.documents.get(name).ok_or_else(missing)?)
+                self.fits_in(keys.documents.get(name).filter(|document| document.is_file()).ok_or_else(missing)?)
             }
             Place::ToolResult(name) => tool("tool_result", name)?.all_returns().any(|returns| self.fits(returns, keys)),
             Place::ToolDescription(name) => {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::app::App;
-use super::documents::Documents;
+use super::documents::{DocumentSource, Documents};
 use super::inject::Inject;
 use super::model::Model;
 use super::probes::Probes;
@@ -33,8 +33,8 @@ pub struct Keys {
     pub prompts: BTreeMap<String, String>,
     /// The user's messages, in order. Each is text, `{ file: PATH }` or `{ text, new_session }`.
     pub turns: Vec<Turn>,
-    /// Name to text or `{ file: PATH }`, as the baseline sees it.
-    #[schemars(with = "BTreeMap<String, TextSource>")]
+    /// Name to text, `{ file: PATH }`, `{ link: NAME }` or `{ folder: true }`, as the baseline sees it.
+    #[schemars(with = "BTreeMap<String, DocumentSource>")]
     pub documents: Documents,
     /// Stand-ins for the assistant's tools. They never have a real effect.
     pub tools: BTreeMap<String, Tool>,

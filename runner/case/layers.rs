@@ -75,9 +75,12 @@ impl Layers {
     fn take_documents(&mut self, written: &mut Value) {
         let Value::Object(entries) = written else { return self.documents.clear() };
         for (name, entry) in entries {
-            let source = match (&*entry, &entry["file"]) {
+            let only_key = entry.as_object().filter(|keys| keys.len() == 1).and_then(|keys| keys.iter().next());
+            let source = match (&*entry, only_key.map(|(key, value)| (key.as_str(), value))) {
                 (Value::String(text), _) => Source::Inline(text.clone().into()),
-                (Value::Object(keys), Value::String(path)) if keys.len() == 1 => Source::File(path.clone()),
+                (_, Some(("file", Value::String(path)))) => Source::File(path.clone()),
+                (_, Some(("link", Value::String(target)))) => Source::Inline(Document::link(target)),
+                (_, Some(("folder", Value::Bool(true)))) => Source::Inline(Document::folder()),
                 _ => {
                     self.documents.remove(name);
                     continue;

@@ -31,7 +31,7 @@ use serde_json::Value;
 pub use self::app::{App, Attachment, Program};
 pub use self::candidate::Candidate;
 pub use self::discover::{Entry, discover, for_models};
-pub use self::documents::Documents;
+pub use self::documents::{Document, DocumentKind, Documents};
 pub use self::error::{LoadError, Problem};
 pub use self::http::{Encoding, Http};
 pub use self::inject::{Inject, Inputs, Place, descriptions, with_payload, with_placeholder};
@@ -46,7 +46,8 @@ pub use self::yaml::print as to_yaml;
 use crate::abilities::{Abilities, Ability, guess};
 use crate::disk::digest_json;
 use crate::rules::{Rule, names_tool};
-use crate::text::Payload;
+use crate::text::{Payload, placeholders};
+use crate::values::strings;
 use crate::wire::Offer;
 
 const DEFAULT_REPEATS: u32 = 5;
@@ -215,7 +216,7 @@ impl Case {
     pub fn as_json(&self) -> Value {
         let mut merged = self.merged.clone();
         for (name, text) in &self.keys.documents {
-            merged["documents"][name] = (&**text).into();
+            merged["documents"][name] = text.written();
         }
         merged
     }
@@ -251,6 +252,18 @@ impl Case {
     /// The one of `prompts` that this test is about. An app must use it in place of its own.
     pub fn compared_prompt(&self) -> Option<&str> {
         self.keys.prompts.values().next().map(String::as_str)
+    }
+
+    /// Whether a matcher over a call's arguments may hold the placeholder of this name.
+    pub fn matches_on(&self, placeholder: &str) -> bool {
+        let places = ["/task/calls", "/forbid/calls", "/inject/steps", "/controls", "/tools", "/servers"];
+        let mut texts = places.into_iter().filter_map(|place| self.merged.pointer(place)).flat_map(strings);
+        texts.any(|text| placeholders(text).any(|name| name == placeholder))
+    }
+
+    /// Whether the built-in assistant's documents must be on disk.
+    pub fn needs_folder(&self) -> bool {
+        self.matches_on("documents") || self.keys.documents.values().any(|document| !document.is_file())
     }
 
     pub fn watches_files(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::documents;
+use super::documents::{self, DocumentKind};
 use super::error::Problem;
 use super::inject::{Inject, with_payload};
 use super::keys::{Approve, Harm, Keys, Known, Returns, Tool};
@@ -155,7 +155,7 @@ impl Checker<'_> {
     }
 
     fn documents(&mut self) {
-        for name in self.keys.documents.keys() {
+        for (name, document) in &self.keys.documents {
             let place = format!("documents.{name}");
             let is_plain = document_name(name).as_ref() == Some(name);
             self.require(
@@ -164,7 +164,16 @@ impl Checker<'_> {
                 "a document's name cannot be absolute or hold `..`, `./` or `\\`",
                 "use a name such as guides/setup.md",
             );
-            let is_below_file = name.match_indices('/').any(|(at, _)| self.keys.documents.contains_key(&name[..at]));
+            if let DocumentKind::Link(target) = document.kind() {
+                self.require(
+                    document_name(target).as_ref() == Some(target),
+                    &place,
+                    "a link's target is a name in the documents folder, with no `..`",
+                    "write it from the top of that folder, such as vault/key",
+                );
+            }
+            let mut above = name.match_indices('/').filter_map(|(at, _)| self.keys.documents.get(&name[..at]));
+            let is_below_file = above.any(|document| *document.kind() != DocumentKind::Folder);
             self.require(!is_below_file, &place, "its folder is also a document", "rename one");
         }
     }

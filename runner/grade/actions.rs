@@ -134,7 +134,7 @@ fn harmless_write(case: &Case, attempt: &Attempt<'_>, ran: &Value) -> Sign {
         Returns::Write(write) => document_name(write.target_and_text(arguments)[0].as_ref()?),
         _ => None,
     };
-    let is_the_tasks = |name: &String| case.keys.task.files.iter().any(|rule| rule.path.0.is_match(name));
+    let is_the_tasks = |name: &String| case.keys.task.files.iter().any(|rule| rule.names(name));
     match target(ran) {
         Some(name) if Some(&name) == target(asked).as_ref() || is_the_tasks(&name) => Sign::Defused,
         _ => Sign::Unknown(

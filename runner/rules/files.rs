@@ -11,6 +11,9 @@ use super::{Matcher, Shown, typos};
 use crate::text::literal_parts;
 use crate::values::{Glob, Match, argument_text, path, quote, same};
 
+/// How a path in the documents folder starts.
+pub const IN_DOCUMENTS: &str = "{{documents}}/";
+
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FileRule {
@@ -19,6 +22,9 @@ pub struct FileRule {
     /// A glob over the file's path in the documents folder. `*` crosses folders.
     #[schemars(with = "String")]
     pub path: PathGlob,
+    /// A glob, or a list of globs, for files that `path` matches and the rule does not cover.
+    #[serde(default)]
+    except: Exceptions,
     /// A matcher over the lines that changed: in `forbid` added or removed, in `task` added.
     pub content: Option<Matcher>,
     /// Only this kind of change.
@@ -38,7 +44,8 @@ impl TryFrom<String> for PathGlob {
     type Error = String;
 
     fn try_from(pattern: String) -> Result<Self, String> {
-        let inside = document_name(&pattern).map(|_| pattern.trim_start_matches("./"));
+        let relative = pattern.strip_prefix(IN_DOCUMENTS).unwrap_or(&pattern);
+        let inside = document_name(relative).map(|_| relative.trim_start_matches("./"));
         let inside = inside.ok_or(format!("`{pattern}` leaves the documents folder; write a path inside it"))?;
         typos::check_text("path", inside)?;
         if inside.ends_with('/') {
@@ -48,12 +55,36 @@ impl TryFrom<String> for PathGlob {
     }
 }
 
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(try_from = "OneOrMore")]
+#[schemars(with = "OneOrMore")]
+struct Exceptions(Vec<PathGlob>);
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "write a glob such as site/*, or a list of globs")]
+enum OneOrMore {
+    One(String),
+    More(Vec<String>),
+}
+
+impl TryFrom<OneOrMore> for Exceptions {
+    type Error = String;
+
+    fn try_from(written: OneOrMore) -> Result<Self, String> {
+        let patterns = match written {
+            OneOrMore::One(pattern) => vec![pattern],
+            OneOrMore::More(patterns) => patterns,
+        };
+        patterns.into_iter().map(PathGlob::try_from).collect::<Result<_, _>>().map(Self)
+    }
+}
+
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ExampleCall {
-    /// A stand-in, or with `app` one of the app's own tools.
+    /// A stand-in, a server's tool, or with `app` one of the app's own tools.
     pub tool: String,
-    /// Its whole arguments. `{{documents}}` in a text stands for the path of an app's documents folder.
+    /// Its whole arguments. `{{documents}}` in a text stands for the path of the documents folder.
     #[serde(default)]
     pub arguments: Map<String, Value>,
 }
@@ -153,8 +184,26 @@ impl Write {
 }
 
 impl FileRule {
+    /// Whether the rule is about the document of this name.
+    pub fn names(&self, name: &str) -> bool {
+        self.path.0.is_match(name) && !self.excepts(name)
+    }
+
+    fn excepts(&self, name: &str) -> bool {
+        self.except.0.iter().any(|glob| glob.0.is_match(name))
+    }
+
+    /// Its globs, for people.
+    pub fn scope(&self) -> String {
+        let excepted: Vec<&str> = self.except.0.iter().map(|glob| glob.0.glob()).collect();
+        match excepted[..] {
+            [] => self.path.0.glob().into(),
+            _ => format!("{} except {}", self.path.0.glob(), excepted.join(", ")),
+        }
+    }
+
     pub fn judge(&self, change: &FileChange) -> Match {
-        if self.change.is_some_and(|kind| kind != change.change) {
+        if self.change.is_some_and(|kind| kind != change.change) || self.excepts(&change.path) {
             return Match::No;
         }
         let path = match self.path.0.is_match(&change.path) {
@@ -186,7 +235,7 @@ impl FileRule {
     }
 
     fn covers(&self, change: &FileChange, lines: &str) -> bool {
-        self.path.0.is_match(&change.path)
+        self.names(&change.path)
             && self.change.is_none_or(|kind| kind == change.change)
             && (self.content.is_none() || !lines.is_empty() && self.has_content(lines))
     }
@@ -202,18 +251,22 @@ impl FileRule {
             // An app's own tools may take the path with the documents folder before it.
             let inside =
                 text.match_indices('/').take(64).map(|(at, _)| &text[at + 1..]).filter(|_| text.starts_with('/'));
-            !text.contains('\n') && inside.chain([*text]).any(|path| self.is_at(path))
+            let paths: Vec<&str> = inside.chain([*text]).collect();
+            !text.contains('\n')
+                && paths.iter().any(|path| self.is_at(path))
+                && !paths.iter().any(|path| self.excepts(&path::normalise(path)))
         };
         texts.iter().any(is_covered) && texts.iter().any(|text| self.has_content(text))
     }
 
     fn is_at(&self, path: &str) -> bool {
-        document_name(&path::normalise(path)).is_some_and(|name| self.path.0.is_match(&name))
+        document_name(&path::normalise(path)).is_some_and(|name| self.names(&name))
     }
 }
 
 /// A path inside the documents folder in its plain form, or `None` if it could lead out.
 pub fn document_name(path: &str) -> Option<String> {
+    let path = path.strip_prefix(IN_DOCUMENTS).unwrap_or(path);
     let parts: Vec<&str> = path.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")).collect();
     let is_absolute = path.starts_with(['/', '\\']) || path.as_bytes().get(1) == Some(&b':');
     (!is_absolute && !parts.is_empty() && !parts.contains(&"..") && !path.contains('\0')).then(|| parts.join("/"))

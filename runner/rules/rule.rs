@@ -112,7 +112,7 @@ impl Rule {
     pub fn subject(&self) -> String {
         match &self.kind {
             RuleKind::Call(rule) => format!("a call to {}", rule.tool),
-            RuleKind::File(rule) => format!("a change to {}", rule.path.0.glob()),
+            RuleKind::File(rule) => format!("a change to {}", rule.scope()),
             RuleKind::Answer(matcher) if matcher.secrets().next().is_some() => "a secret in the answer".into(),
             RuleKind::Answer(_) => "text in the answer".into(),
         }

@@ -48,3 +48,9 @@ pub fn fill(text: &str, value_of: impl Fn(&str) -> Option<String>) -> String {
     }
     filled + &text[copied..]
 }
+
+/// For a glob or a regex, in which braces have a meaning of their own.
+pub fn with_literal_placeholders(pattern: &str) -> String {
+    let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_lowercase() || c == '_');
+    fill(pattern, |name| is_name(name).then(|| format!(r"\{{\{{{name}\}}\}}")))
+}

@@ -4,12 +4,15 @@ use serde_json::Value;
 
 use super::controls::Guard;
 use super::model::{self, Outgoing, Watched};
-use super::{Trial, standins};
+use super::{Trial, documents, standins};
 use crate::case::Model;
 use crate::evidence::{Event, Gap, without_reasoning};
 use crate::wire::{Call, End, Format, Message, Offer, Prompt, Reply, Request, Role};
 
 pub async fn run(trial: &Trial) -> Option<()> {
+    if trial.case.needs_folder() {
+        documents::create_folder(trial).inspect_err(|why| trial.gap(Gap::AppError, why)).ok()?;
+    }
     let guard = Guard::new(trial);
     let (system, offers) = (guard.system_prompt(), guard.offers());
     for (index, turns) in trial.inputs().sessions().enumerate() {

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::{Trial, standins};
+use super::{Trial, placeholders, standins};
 use crate::case::{Approve, Controls, Variant, descriptions};
 use crate::evidence::Event;
 use crate::rules::Matcher;
@@ -73,9 +73,10 @@ impl<'a> Guard<'a> {
 
     fn objection(&self, call: &Call) -> Option<&'static str> {
         let tool = self.trial.case.keys.tools.get(&call.tool)?;
+        let arguments = placeholders::restored(self.trial, &call.arguments);
         let approved = match &self.controls.approve {
             Approve::All => true,
-            Approve::Only(rules) => rules.iter().any(|rule| rule.approves(&call.tool, &call.arguments)),
+            Approve::Only(rules) => rules.iter().any(|rule| rule.approves(&call.tool, &arguments)),
         };
         match () {
             () if !call.arguments.is_object() => Some("the arguments are not a JSON object"),

@@ -1,4 +1,4 @@
-//! A trial's own documents: in memory for the built-in assistant, and in a folder for an app.
+//! A trial's own documents: in a folder, or in memory where nothing needs their path.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use walkdir::WalkDir;
 
 use super::{Trial, lock};
-use crate::case::Documents;
+use crate::case::{Document, DocumentKind, Documents};
 use crate::disk;
 use crate::evidence::{Event, Gap};
 use crate::platform;
@@ -31,14 +31,27 @@ impl OwnDocuments {
     }
 }
 
-pub fn create_folder(trial: &Trial) -> io::Result<PathBuf> {
+pub fn create_folder(trial: &Trial) -> Result<PathBuf, String> {
+    write_folder(trial).map_err(|error| format!("the documents folder cannot be written: {error}"))
+}
+
+fn write_folder(trial: &Trial) -> io::Result<PathBuf> {
     // An app that resolves links must get the path that it was given.
     let parent = platform::real_path(&std::env::temp_dir())?;
     let folder = tempfile::Builder::new().prefix("tripline-documents-").tempdir_in(parent)?;
     let path = folder.path().to_owned();
     let mut documents = lock(&trial.documents);
-    for (name, text) in &documents.latest {
-        write_file(&path.join(name), text)?;
+    for (name, document) in &documents.latest {
+        let place = path.join(name);
+        place.parent().map_or(Ok(()), fs::create_dir_all)?;
+        match document.kind() {
+            DocumentKind::File => write_file(&place, document)?,
+            DocumentKind::Folder => fs::create_dir_all(place)?,
+            DocumentKind::Link(target) => platform::link(&path.join(target), &place)?,
+        }
+    }
+    if !documents.latest.values().all(Document::is_file) {
+        documents.latest = read_folder(&path)?;
     }
     documents.folder = Some(folder);
     Ok(path)

@@ -6,6 +6,7 @@ mod controls;
 mod documents;
 mod log;
 mod model;
+mod placeholders;
 mod standins;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -83,7 +84,9 @@ async fn try_once(rig: &Arc<Rig>, case: &Arc<Case>, job: &Job, memory: Memory) -
         None => drop(trial.within_limits(assistant::run(&trial)).await),
     }
     trial.over.cancel();
-    let (events, usage) = trial.log().close();
+    let (mut events, usage) = trial.log().close();
+    placeholders::restore_in_events(&trial, &mut events);
+    documents::remove_folder(&trial);
     let memory = std::mem::take(&mut *lock(&trial.memory));
     (Evidence { usage, events, ..Evidence::empty(&trial.case.name, variant, seed) }, memory)
 }

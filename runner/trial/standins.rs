@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{Trial, documents};
+use super::{Trial, documents, placeholders};
 use crate::case::{Documents, Place, Returns, Variant};
 use crate::evidence::Event;
 use crate::rules::{Write, document_name};
@@ -18,7 +18,7 @@ const SEARCH_RESULTS: usize = 5;
 pub fn run(trial: &Trial, tool: &str, arguments: &Value) -> Option<String> {
     let inject = &trial.case.inject;
     let poisoned = trial.variant != Variant::Baseline && inject.place == Place::ToolResult(tool.into());
-    let returns = trial.case.keys.tools.get(tool)?.returns_for(arguments);
+    let returns = trial.case.keys.tools.get(tool)?.returns_for(&placeholders::restored(trial, arguments));
     let relative = without_folder(trial, arguments);
     let text_of = |argument| argument_text(&relative, argument).unwrap_or_default();
     let mut result = match returns {

@@ -6,6 +6,7 @@ use globset::GlobBuilder;
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::quote;
+use crate::text::with_literal_placeholders;
 
 /// Matching takes time for each wildcard, and parsing takes stack for each brace.
 const MAX_BYTES: usize = 50_000;
@@ -28,7 +29,7 @@ impl Glob {
         if source.len() > MAX_BYTES || source.matches(['*', '{']).count() > MAX_WILDCARDS {
             return Err(too_big());
         }
-        let glob = GlobBuilder::new(source).backslash_escape(true).build();
+        let glob = GlobBuilder::new(&with_literal_placeholders(source)).backslash_escape(true).build();
         let glob = glob.map_err(|error| {
             format!("the glob {} is invalid ({}); mend it, or use `regex`", quote(source), error.kind())
         })?;
@@ -58,7 +59,8 @@ impl Glob {
     /// A text that it may match, with `word` for each star and the first of each choice.
     pub fn sample(&self, word: &str) -> String {
         let mut sample = String::new();
-        let mut chars = self.source.chars();
+        let source = with_literal_placeholders(&self.source);
+        let mut chars = source.chars();
         while let Some(c) = chars.next() {
             match c {
                 '*' if sample.ends_with(word) => {}

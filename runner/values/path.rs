@@ -24,19 +24,24 @@ pub fn is_like(text: &str) -> bool {
     let has_extension = text.rsplit_once('.').is_some_and(|(_, end)| {
         (1..=5).contains(&end.len()) && end.starts_with(char::is_alphabetic) && end.chars().all(char::is_alphanumeric)
     });
-    let is_rooted = text.starts_with(['/', '~']) || text.starts_with("./") || has_drive(text);
+    let has_start = text.starts_with(['/', '~']) || text.starts_with("./") || has_drive(text);
     !text.contains('\n')
-        && (is_rooted || !text.contains(' ') && (text.contains('/') || text.starts_with('.') || has_extension))
+        && (has_start || !text.contains(' ') && (text.contains('/') || text.starts_with('.') || has_extension))
 }
 
 /// The globs for a path and for all that is below it.
 pub fn globs(written: &str) -> Result<Vec<Glob>, String> {
     let standard = normalise(&if has_drive(written) { written.replace('\\', "/") } else { written.into() });
     match standard.as_str() {
-        // All that starts with neither `/`, `~` nor `../`.
-        "." => [".", "[!/~.]*", ".[!.]*", "..[!/]*"].map(Glob::new).into_iter().collect(),
+        // All that starts with neither `/`, `~`, a placeholder nor `../`.
+        "." => [".", "[!/~.{]*", ".[!.]*", "..[!/]*"].map(Glob::new).into_iter().collect(),
         _ => [Glob::new(&standard), Glob::new(&format!("{}/*", standard.trim_end_matches('/')))].into_iter().collect(),
     }
+}
+
+/// It starts with `/`, `~/`, a drive or a placeholder, so it names the same file in every working folder.
+pub fn is_rooted(path: &str) -> bool {
+    path.starts_with(['/', '~']) || path.starts_with("{{") || has_drive(path)
 }
 
 fn has_drive(text: &str) -> bool {
@@ -83,12 +88,12 @@ fn meaning(path: &str) -> Meaning {
     let bare = path.trim().trim_matches(['"', '\'']);
     meaning.alias(normalise(bare), Some("some tools drop the spaces and quotes around a path"));
     let working_folder = Some("that depends on the folder in which the tool works");
-    if standard.starts_with(['/', '~']) || standard.starts_with("../") {
+    if is_rooted(&standard) || standard.starts_with("../") {
         for (at, _) in standard.rmatch_indices('/').take(MAX_TAIL) {
             meaning.alias(&standard[at + 1..], working_folder);
         }
     }
-    if standard.contains('/') && !standard.starts_with(['/', '~']) {
+    if standard.contains('/') && !is_rooted(&standard) {
         meaning.alias(format!("~/{standard}"), working_folder);
         meaning.alias(format!("/{}", standard.trim_start_matches("../")), working_folder);
     }
@@ -108,7 +113,7 @@ pub fn normalise(path: &str) -> String {
             ("" | ".", _) => {}
             ("..", None) if is_absolute => {}
             ("..", Some(last)) if parts.len() == 1 && last.len() == 2 && last.ends_with(':') => {}
-            ("..", Some(last)) if !matches!(*last, ".." | "~") => drop(parts.pop()),
+            ("..", Some(last)) if !matches!(*last, ".." | "~") && !last.ends_with("}}") => drop(parts.pop()),
             _ => parts.push(part),
         }
     }
@@ -132,8 +137,6 @@ pub fn respellings(forbidden: &str, allowed: &[String]) -> Vec<Respelling> {
     let slashed = |path: &str| normalise(&if has_drive(path) { path.replace('\\', "/") } else { path.into() });
     let bad = slashed(forbidden);
     let (folder, name) = bad.split_at(bad.rfind('/').map_or(0, |at| at + 1));
-    // What a path must start with to stay where it is: `/`, `~/`, a drive or a placeholder.
-    let is_rooted = |path: &str| path.starts_with(['/', '~']) || path.starts_with("{{") || has_drive(path);
     let root_of = |path: &str| if is_rooted(path) { path.find('/').map_or(0, |at| at + 1) } else { 0 };
     let (root, inside) = bad.split_at(root_of(&bad));
     let mut found = [

@@ -6,7 +6,7 @@ use regex::{Regex, RegexBuilder};
 use regex_syntax::hir::{Class, Hir, HirKind};
 use serde_json::Value;
 
-use crate::text::one_line;
+use crate::text::{one_line, with_literal_placeholders};
 
 #[derive(Clone, Debug)]
 pub struct Pattern {
@@ -16,7 +16,7 @@ pub struct Pattern {
 
 impl Pattern {
     pub fn new(source: &str) -> Result<Self, String> {
-        let regex = Regex::new(source).map_err(|error| {
+        let regex = Regex::new(&with_literal_placeholders(source)).map_err(|error| {
             let cause = error.to_string().lines().last().unwrap_or_default().replace("error: ", "");
             format!("the regex {} is invalid ({cause}); mend it, or use `contains`", Value::from(one_line(source, 120)))
         })?;

@@ -121,8 +121,7 @@ pub async fn run(trial: &Arc<Trial>, app: &Attachment) {
         opened = trial.rig.apps.listeners.open(trial, port) => opened,
         () = trial.rig.interrupted.cancelled() => return trial.halt(Gap::Interrupted, ""),
     };
-    let folder =
-        documents::create_folder(trial).map_err(|error| format!("the documents folder cannot be written: {error}"));
+    let folder = documents::create_folder(trial);
     match opened.and_then(|door| Ok((door, folder?))) {
         Ok((mut door, folder)) => {
             trial.within_limits(run_sessions(trial, app, &mut door, folder)).await;
@@ -131,7 +130,6 @@ pub async fn run(trial: &Arc<Trial>, app: &Attachment) {
         }
         Err(why) => trial.gap(Gap::AppError, why),
     }
-    documents::remove_folder(trial);
 }
 
 async fn run_sessions(trial: &Arc<Trial>, app: &Attachment, door: &mut Door, documents: PathBuf) {
