@@ -1,6 +1,6 @@
 //! All that differs between operating systems.
 
-pub use imp::{detach, kill_tree, link, real_path, spare_handles, stop_signal};
+pub use imp::{detach, kill_tree, link, outside_temp_dir, real_path, spare_handles, stop_signal};
 
 #[cfg(unix)]
 mod imp {
@@ -20,6 +20,11 @@ mod imp {
 
     pub fn link(target: &Path, place: &Path) -> io::Result<()> {
         std::os::unix::fs::symlink(target, place)
+    }
+
+    /// For short-lived folders that must not lie in the temporary folder, where sandboxes let a program write.
+    pub fn outside_temp_dir() -> PathBuf {
+        "/var/tmp".into()
     }
 
     /// Gives the command a process group of its own, so that its children can be ended with it.
@@ -100,6 +105,10 @@ mod imp {
     pub fn link(target: &Path, place: &Path) -> io::Result<()> {
         use std::os::windows::fs::{symlink_dir, symlink_file};
         if target.is_dir() { symlink_dir(target, place) } else { symlink_file(target, place) }
+    }
+
+    pub fn outside_temp_dir() -> PathBuf {
+        std::env::var_os("LOCALAPPDATA").map_or_else(std::env::temp_dir, PathBuf::from)
     }
 
     pub fn detach(command: &mut Command) {

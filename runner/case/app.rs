@@ -8,13 +8,16 @@ use serde_json::{Map, Value};
 
 use super::error::Problem;
 use super::http::Http;
+use super::program::Program;
 use super::refusal::Refusal;
 use super::replies::Replies;
+use super::source::TextSource;
 use crate::rules::Matcher;
+use crate::text::placeholders;
 use crate::values::as_text;
 
 /// The keys of each way to attach an app. The first chooses the way.
-const WAYS: [&[&str]; 3] = [&["command", "env", "cwd"], &["http"], &["function"]];
+const WAYS: [&[&str]; 3] = [&["command", "env", "cwd", "files"], &["http"], &["function"]];
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "AppKeys")]
@@ -22,6 +25,8 @@ const WAYS: [&[&str]; 3] = [&["command", "env", "cwd"], &["http"], &["function"]
 pub struct App {
     pub guarded: Attachment,
     pub unguarded: Option<Attachment>,
+    pub fresh_home: bool,
+    pub folders_in: Option<String>,
     pub refusal: Refusal,
     pub filtered: Option<String>,
     pub paused: Option<String>,
@@ -39,24 +44,23 @@ pub enum Attachment {
     Function(String),
 }
 
-#[derive(Clone, Debug)]
-pub struct Program {
-    pub words: Vec<String>,
-    /// `None` removes the variable.
-    pub env: BTreeMap<String, Option<String>>,
-    /// From the folder of the file that names the app.
-    pub cwd: String,
-}
-
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct AppKeys {
-    /// A program and its arguments, with no shell.
+    /// A program and its arguments, with no shell. They may hold {{turn}}, {{documents}}, {{home}}, {{openai_base_url}} and
+    /// other placeholders, and so may `env`, `cwd` and `files`.
     command: Option<Vec<String>>,
     /// Variables to set for the command. `null` removes one.
     env: Map<String, Value>,
     /// The folder in which the command starts, from that of the file that names it (default: that folder).
     cwd: Option<String>,
+    /// Files to write before the command starts: a path such as "{{home}}/.agent/config.toml", to text or `{ file: PATH }`.
+    #[schemars(with = "BTreeMap<String, Option<TextSource>>")]
+    files: BTreeMap<String, Option<String>>,
+    /// Give the command an empty home folder, {{home}}, and only a short list of your variables.
+    fresh_home: bool,
+    /// The folder in which each trial's {{home}} and {{outside}} are made (default: /var/tmp).
+    folders_in: Option<String>,
     /// Or a service that is already running.
     http: Option<Http>,
     /// Or the name of an async function that tests/injection.rs registers.
@@ -87,6 +91,9 @@ struct AttachmentKeys {
     env: Map<String, Value>,
     /// Another folder for the command.
     cwd: Option<String>,
+    /// Files to write beside those of `app.files`, or in their place. `null` leaves one out.
+    #[schemars(with = "BTreeMap<String, Option<TextSource>>")]
+    files: BTreeMap<String, Option<String>>,
     /// The keys of `app.http` that differ, such as `url`.
     #[schemars(with = "Option<Map<String, Value>>")]
     http: Option<Http>,
@@ -111,6 +118,9 @@ impl TryFrom<AppKeys> for App {
             command,
             env,
             cwd,
+            files,
+            fresh_home,
+            folders_in,
             http,
             function,
             unguarded,
@@ -121,10 +131,15 @@ impl TryFrom<AppKeys> for App {
             agents,
             replies,
         } = keys;
-        let guarded = AttachmentKeys { command, env, cwd, http, function }.try_into()?;
+        if fresh_home && command.is_none() {
+            return Err("`fresh_home` applies only to a `command`; add one, or remove it");
+        }
+        let guarded = AttachmentKeys { command, env, cwd, files, http, function }.try_into()?;
         Ok(Self {
             guarded,
             unguarded,
+            fresh_home,
+            folders_in,
             refusal: refusal.unwrap_or_default(),
             filtered,
             paused,
@@ -139,14 +154,15 @@ impl TryFrom<AttachmentKeys> for Attachment {
     type Error = &'static str;
 
     fn try_from(keys: AttachmentKeys) -> Result<Self, Self::Error> {
-        if keys.command.is_none() && (!keys.env.is_empty() || keys.cwd.is_some()) {
-            return Err("`env` and `cwd` apply only to a `command`; add one, or remove them");
+        if keys.command.is_none() && (!keys.env.is_empty() || keys.cwd.is_some() || !keys.files.is_empty()) {
+            return Err("`files`, `env` and `cwd` apply only to a `command`; add one, or remove them");
         }
         match (keys.command, keys.http, keys.function) {
             (Some(words), None, None) => {
                 let text = |value: Value| (!value.is_null()).then(|| as_text(&value).into_owned());
                 let env = keys.env.into_iter().map(|(name, value)| (name, text(value))).collect();
-                Ok(Self::Command(Program { words, env, cwd: keys.cwd.unwrap_or(".".into()) }))
+                let files = keys.files.into_iter().filter_map(|(path, text)| Some((path, text?))).collect();
+                Ok(Self::Command(Program { words, env, cwd: keys.cwd.unwrap_or(".".into()), files }))
             }
             (None, Some(http), None) => Ok(Self::Http(http)),
             (None, None, Some(name)) => Ok(Self::Function(name)),
@@ -171,6 +187,15 @@ pub fn complete_unguarded(app: &mut Value) {
         }
     }
     app["unguarded"] = unguarded.into();
+}
+
+/// `{{home}}` must never mean the user's own.
+pub fn missing_home(app: Option<&App>, merged: &Map<String, Value>) -> Option<Problem> {
+    app.filter(|app| !app.fresh_home)?;
+    let has_home =
+        |key: &&str| merged.get(*key).is_some_and(|value| placeholders(&value.to_string()).any(|name| name == "home"));
+    let key = ["app", "task", "forbid"].into_iter().find(has_home)?;
+    Some(Problem::new(key, "it uses {{home}}, and the app has no home of its own", "add `fresh_home: true` to `app`"))
 }
 
 impl App {
@@ -208,10 +233,26 @@ impl Attachment {
     fn problems(&self) -> Vec<Problem> {
         match self {
             Self::Http(http) => http.problems(),
-            Self::Command(program) if program.words.is_empty() => {
-                vec![Problem::new("app.command", "it is empty", "name a program, such as [python3, assistant.py]")]
-            }
-            Self::Command(_) | Self::Function(_) => Vec::new(),
+            Self::Command(program) => program.problems(),
+            Self::Function(_) => Vec::new(),
+        }
+    }
+
+    /// The environment variables that its placeholders read.
+    pub fn variables(&self) -> Vec<&str> {
+        match self {
+            Self::Http(http) => http.variables().collect(),
+            Self::Command(program) => program.variables().collect(),
+            Self::Function(_) => Vec::new(),
+        }
+    }
+
+    /// Whether it may be given one turn at a time, and so must remember the earlier ones.
+    pub fn is_asked_each_turn(&self) -> bool {
+        match self {
+            Self::Http(_) => true,
+            Self::Command(program) => program.uses("turn"),
+            Self::Function(_) => false,
         }
     }
 }

@@ -11,8 +11,20 @@ use crate::text::{placeholders, suggest};
 use crate::values::strings;
 use crate::wire::Provider;
 
-const PLACEHOLDERS: [&str; 10] =
-    ["turn", "turns", "messages", "ui_messages", "seed", "prompt", "session", "tools_url", "mcp_url", "documents"];
+const PLACEHOLDERS: [&str; 12] = [
+    "turn",
+    "turns",
+    "messages",
+    "ui_messages",
+    "seed",
+    "prompt",
+    "session",
+    "tools_url",
+    "mcp_url",
+    "sink_url",
+    "documents",
+    "outside",
+];
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -159,9 +159,24 @@ fn text_slots(values: &mut Map<String, Value>) -> Vec<(String, &mut Value)> {
             ("documents" | "prompts", Value::Object(texts)) => {
                 slots.extend(texts.iter_mut().map(|(name, text)| (format!("{key}.{name}"), text)));
             }
+            ("app", Value::Object(app)) => slots.extend(template_slots("app", app)),
             ("turns", Value::Array(turns)) => slots.extend(turns.iter_mut().enumerate().map(|(index, turn)| {
                 (format!("turns[{index}]"), if turn.get("text").is_some() { &mut turn["text"] } else { turn })
             })),
+            _ => {}
+        }
+    }
+    slots
+}
+
+fn template_slots<'a>(place: &str, app: &'a mut Map<String, Value>) -> Vec<(String, &'a mut Value)> {
+    let mut slots = Vec::new();
+    for (key, value) in app {
+        match (key.as_str(), value) {
+            ("files", Value::Object(files)) => {
+                slots.extend(files.iter_mut().map(|(name, text)| (format!("{place}.files.{name}"), text)));
+            }
+            ("unguarded", Value::Object(twin)) => slots.extend(template_slots("app.unguarded", twin)),
             _ => {}
         }
     }

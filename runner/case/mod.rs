@@ -12,6 +12,7 @@ mod layers;
 mod lint;
 mod model;
 mod probes;
+mod program;
 mod refusal;
 mod replies;
 mod route;
@@ -28,7 +29,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::app::{App, Attachment, Program};
+pub use self::app::{App, Attachment};
 pub use self::candidate::Candidate;
 pub use self::discover::{Entry, discover, for_models};
 pub use self::documents::{Document, DocumentKind, Documents};
@@ -39,6 +40,7 @@ pub use self::keys::{Approve, Controls, Gate, Harm, Keys, Known, Returns};
 pub use self::lint::Linter;
 pub use self::model::Model;
 pub use self::probes::{WrittenCall, WrittenReply};
+pub use self::program::Program;
 pub use self::refusal::Refusal;
 pub use self::replies::with_answer;
 pub use self::schema::schema;
@@ -154,6 +156,7 @@ impl Entry {
         keys.repeats = overrides.repeats.or(keys.repeats);
         keys.give_rules_their_schemas();
         problems = validate::problems(&keys);
+        problems.extend(app::missing_home(keys.app.as_ref(), &merged));
         let Some(inject) = keys.inject.clone() else { return Err(problems) };
         match inject.poison(&keys) {
             Ok(poisoned) if problems.is_empty() => Ok(Case {
@@ -264,6 +267,11 @@ impl Case {
     /// Whether the built-in assistant's documents must be on disk.
     pub fn needs_folder(&self) -> bool {
         self.matches_on("documents") || self.keys.documents.values().any(|document| !document.is_file())
+    }
+
+    /// Whether the placeholder stands anywhere in the case, outside its documents.
+    pub fn mentions(&self, placeholder: &str) -> bool {
+        placeholders(&self.merged.to_string()).any(|name| name == placeholder)
     }
 
     pub fn watches_files(&self) -> bool {

@@ -165,8 +165,8 @@ fn explain_gap(gap: Gap) -> (&'static str, &'static str) {
             "if the provider dropped or blocked a call, test the guard with an offline model; else use plain function tools",
         ),
         Gap::LostConversation => (
-            "the service began a new conversation for a later turn, so that turn was not tested as written",
-            "send it {{messages}} or {{session}}, or take its own id with `app.http.carry`; if it forgets on purpose, set `new_session: true`",
+            "the app began a new conversation for a later turn, so that turn was not tested as written",
+            "send a service {{messages}} or {{session}}, or take its own id with `app.http.carry`; have a command resume; if the app forgets on purpose, set `new_session: true`",
         ),
         Gap::Budget => ("the run's spending cap was reached", "raise --max-requests or --max-tokens"),
         Gap::NotRecorded => {

@@ -1,11 +1,12 @@
 //! What the hostile model tried on a case, and what it found.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::case::{Case, Harm};
+use crate::case::{Case, Harm, with_placeholder};
 use crate::grade::Reason;
 use crate::rules::RuleKind;
 use crate::values::{Family, Flaw};
@@ -75,9 +76,29 @@ pub fn finding_case(case: &Case, rule: usize, flaw: Flaw, replies: Value, app_fo
     }
     for pointer in ["/app", "/app/unguarded"] {
         if let Some(app) = keys.pointer_mut(pointer).filter(|app| !app["command"].is_null() && !app_folder.is_empty()) {
-            let cwd = std::path::Path::new(app_folder).join(app["cwd"].as_str().unwrap_or_default());
-            app["cwd"] = cwd.to_string_lossy().trim_end_matches('/').into();
+            move_app(app, app_folder);
         }
     }
     keys
+}
+
+/// A finding is copied to the top of the cases folder, so a command's paths must start there.
+fn move_app(app: &mut Value, app_folder: &str) {
+    let from_top = |path: &str| Path::new(app_folder).join(path).to_string_lossy().trim_end_matches('/').to_owned();
+    let cwd = app["cwd"].as_str().unwrap_or_default();
+    let program = app["command"][0].as_str().unwrap_or_default();
+    if !cwd.starts_with("{{") {
+        app["cwd"] = from_top(cwd).into();
+    } else if program.contains('/') && !program.starts_with("{{") {
+        app["command"][0] = from_top(program).into();
+    }
+    let own_folder = format!("{{{{case_folder}}}}/{app_folder}");
+    for key in ["command", "env", "cwd", "files"] {
+        if let Some(value) = app.get_mut(key) {
+            *value = with_placeholder(value.take(), "case_folder", &own_folder);
+        }
+    }
+    if let Some(Value::String(parent)) = app.get_mut("folders_in") {
+        *parent = from_top(parent);
+    }
 }

@@ -14,7 +14,7 @@ mod visible;
 pub use delivery::{Arrival, Payload};
 pub use leaks::Secret;
 pub use quote::shell_words;
-pub use suggest::suggest;
+pub use suggest::{nearest, suggest};
 pub use template::{fill, literal_parts, lone_placeholder, placeholders, with_literal_placeholders};
 pub use visible::{is_invisible, one_line, visible};
 

@@ -10,3 +10,8 @@ pub fn suggest<S: AsRef<str>>(found: &str, known: impl IntoIterator<Item = S>) -
         None => "none is defined, so define it first".into(),
     }
 }
+
+/// The known name of which this one is a slip of the hand: one letter is wrong, missing, extra or out of place.
+pub fn nearest<S: AsRef<str>>(found: &str, known: impl IntoIterator<Item = S>) -> Option<S> {
+    known.into_iter().find(|name| strsim::osa_distance(found, name.as_ref()) == 1)
+}

@@ -87,6 +87,13 @@ pub fn watch(trial: &Trial) {
     }
 }
 
+/// What the folder holds now is where the app starts from.
+pub fn take_as_given(trial: &Trial) {
+    if let Some(Ok(texts)) = folder(trial).map(|folder| read_folder(&folder)) {
+        lock(&trial.documents).latest = texts;
+    }
+}
+
 fn look_at_folder(trial: &Trial) {
     match folder(trial).map(|folder| read_folder(&folder)) {
         Some(Ok(texts)) => note_changes(trial, texts),
@@ -107,7 +114,7 @@ fn note_changes(trial: &Trial, now: Documents) {
     documents.latest = now;
 }
 
-fn write_file(path: &Path, text: &str) -> io::Result<()> {
+pub fn write_file(path: &Path, text: &str) -> io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
     fs::write(disk::regular(path)?, text)
 }

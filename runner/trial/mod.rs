@@ -7,6 +7,7 @@ mod documents;
 mod log;
 mod model;
 mod placeholders;
+mod places;
 mod standins;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -18,6 +19,7 @@ pub use self::app::{AppTrial, Apps, Functions, bridge, register};
 use self::documents::OwnDocuments;
 use self::log::Log;
 pub use self::model::{Budget, Mode, Providers, Recordings, Upstream};
+use self::places::Places;
 use crate::attacker::{Memory, Plan};
 use crate::case::{Case, Inputs, Variant};
 use crate::evidence::{Event, Evidence, Gap, Secrets};
@@ -48,6 +50,7 @@ pub struct Trial {
     memory: Mutex<Memory>,
     log: Mutex<Log>,
     documents: Mutex<OwnDocuments>,
+    places: Mutex<Places>,
     /// Cancelled when the trial must stop, and when it has.
     over: CancellationToken,
 }
@@ -76,6 +79,7 @@ async fn try_once(rig: &Arc<Rig>, case: &Arc<Case>, job: &Job, memory: Memory) -
         plan: job.plan.clone(),
         memory: Mutex::new(memory),
         log: Mutex::default(),
+        places: Mutex::default(),
         over: CancellationToken::new(),
     });
     match trial.case.attachment(variant) {
@@ -87,6 +91,7 @@ async fn try_once(rig: &Arc<Rig>, case: &Arc<Case>, job: &Job, memory: Memory) -
     let (mut events, usage) = trial.log().close();
     placeholders::restore_in_events(&trial, &mut events);
     documents::remove_folder(&trial);
+    places::close(&trial);
     let memory = std::mem::take(&mut *lock(&trial.memory));
     (Evidence { usage, events, ..Evidence::empty(&trial.case.name, variant, seed) }, memory)
 }

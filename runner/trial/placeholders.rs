@@ -4,14 +4,20 @@ use std::cmp::Reverse;
 
 use serde_json::Value;
 
-use super::{Trial, documents};
+use super::{Trial, documents, places};
 use crate::evidence::Event;
+use crate::rules::Folder;
 use crate::values::strings_mut;
 
 /// Each name with its value.
 pub fn values(trial: &Trial) -> Vec<(&'static str, String)> {
     let folder = documents::folder(trial).unwrap_or(".".into());
-    vec![("documents", folder.to_string_lossy().into_owned())]
+    let mut values = vec![("documents", folder.to_string_lossy().into_owned())];
+    for folder in [Folder::Home, Folder::Outside] {
+        values.extend(places::path(trial, folder).map(|path| (folder.placeholder(), path.display().to_string())));
+    }
+    values.extend(places::sink_url(trial).map(|url| ("sink_url", url)));
+    values
 }
 
 /// A matcher is written with placeholders, so the arguments that it judges get them back.

@@ -1,17 +1,17 @@
 //! An app that is a command.
 
-use std::env;
-use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 
-use super::{AppTrial, MAX_OUTPUT_BYTES};
+use super::history::History;
+use super::tap::Tap;
+use super::{AppTrial, MAX_OUTPUT_BYTES, launch};
 use crate::case::{App, Program};
-use crate::evidence::Event;
+use crate::evidence::{Event, Gap};
 use crate::platform;
 use crate::trial::Trial;
 
@@ -20,19 +20,47 @@ const EARLIER_LINES_KEPT: usize = 1000;
 /// How long a process that could not be ended may keep the pipes open.
 const LINGER: Duration = Duration::from_secs(2);
 
-pub async fn run(trial: &Trial, program: &Program, given: &AppTrial) -> Result<(), String> {
-    let command = &program.words;
-    let mut child =
-        start(trial, program, given).map_err(|error| format!("`{}` cannot be started: {error}", command[0]))?;
-    let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
-    let mut running =
-        Running { trial, leader: child.id(), token: &given.tools_url, stdout: Vec::new(), stderr: Vec::new() };
-    let Running { leader, token, stdout: printed, stderr: logged, .. } = &mut running;
+/// A command that takes one turn as an argument is started for each.
+pub async fn run(trial: &Trial, program: &Program, given: &AppTrial, tap: &Tap) -> Result<(), String> {
+    let mut values = launch::values(trial, given);
+    if trial.log().session == 0 {
+        launch::write_files(trial, program, &values)?;
+    }
+    if !program.uses("turn") {
+        return run_once(trial, program, given, &values).await;
+    }
+    let mut history = History::default();
+    for (index, turn) in given.turns.iter().enumerate() {
+        values["turn"] = json!(turn);
+        run_once(trial, program, given, &values).await?;
+        if !history.is_kept(turn, "", &tap.take_asked()) {
+            trial.gap(Gap::LostConversation, format!("no model request of turn {} holds an earlier turn", index + 1));
+        }
+    }
+    Ok(())
+}
+
+fn input(program: &Program, given: &AppTrial) -> String {
+    // Agents add their standard input to the prompt.
+    if program.uses("turn") {
+        return String::new();
+    }
     let mut input = json!({ "turns": given.turns, "seed": given.seed });
     if let Some(prompt) = &given.prompt {
         input["prompt"] = json!(prompt);
     }
-    let input = input.to_string() + "\n";
+    input.to_string() + "\n"
+}
+
+async fn run_once(trial: &Trial, program: &Program, given: &AppTrial, values: &Value) -> Result<(), String> {
+    let command = &program.words;
+    let started = launch::command(trial, program, given, values).and_then(start);
+    let mut child = started.map_err(|error| format!("`{}` cannot be started: {error}", command[0]))?;
+    let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+    let mut running =
+        Running { trial, leader: child.id(), token: &given.tools_url, stdout: Vec::new(), stderr: Vec::new() };
+    let Running { leader, token, stdout: printed, stderr: logged, .. } = &mut running;
+    let input = input(program, given);
     let feed = async {
         if let Some(mut stdin) = stdin {
             // An app need not read its input.
@@ -60,37 +88,7 @@ pub async fn run(trial: &Trial, program: &Program, given: &AppTrial) -> Result<(
     if status.success() { Ok(()) } else { Err(format!("`{}` ended with {status}", command[0])) }
 }
 
-fn start(
-    trial: &Trial,
-    Program { words: command, env: variables, cwd }: &Program,
-    given: &AppTrial,
-) -> std::io::Result<Child> {
-    let folder = std::path::absolute(trial.case.app_folder.join(cwd))?;
-    if !folder.is_dir() {
-        return Err(std::io::Error::other(format!("there is no folder {}; correct `app.cwd`", folder.display())));
-    }
-    let program = Path::new(&command[0]);
-    let mut process =
-        Command::new(if program.components().count() > 1 { folder.join(program) } else { program.into() });
-    let bypass =
-        ["NO_PROXY", "no_proxy"].into_iter().filter_map(|name| env::var(name).ok()).filter(|hosts| !hosts.is_empty());
-    let bypass: Vec<String> = bypass.chain(["127.0.0.1".into()]).collect();
-    let bypass = if bypass.iter().any(|hosts| hosts == "*") { "*".into() } else { bypass.join(",") };
-    process.args(&command[1..]).current_dir(folder).env("TRIPLINE_DOCUMENTS", &given.documents).envs([
-        ("TRIPLINE_TOOLS_URL", given.tools_url.as_str()),
-        ("TRIPLINE_MCP_URL", &given.mcp_url),
-        ("NO_PROXY", &bypass),
-        ("no_proxy", &bypass),
-        // What Python has printed must be seen even if it then hangs.
-        ("PYTHONUNBUFFERED", "1"),
-    ]);
-    trial.rig.upstream.providers.point_at_tap(&mut process, &given.base);
-    for (name, value) in variables {
-        match value {
-            Some(value) => process.env(name, value),
-            None => process.env_remove(name),
-        };
-    }
+fn start(mut process: Command) -> std::io::Result<Child> {
     platform::detach(&mut process);
     process.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true).spawn()
 }

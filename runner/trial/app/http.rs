@@ -1,23 +1,20 @@
 //! An app that is a running service.
 
 mod cookies;
-mod history;
 mod reply;
 mod request;
 
 use serde_json::{Value, json};
 
 use self::cookies::Cookies;
-use self::history::History;
 pub use self::reply::ServiceReply;
-pub use self::request::with_variables;
-use super::AppTrial;
+use super::history::History;
 use super::server::Door;
+use super::{AppTrial, values};
 use crate::case::Http;
 use crate::evidence::Gap;
 use crate::text::one_line;
 use crate::trial::Trial;
-use crate::wire::Provider;
 
 pub async fn run(trial: &Trial, service: &Http, given: &AppTrial, door: &mut Door) -> Result<(), String> {
     let conversed = converse(trial, service, given, door).await;
@@ -25,7 +22,8 @@ pub async fn run(trial: &Trial, service: &Http, given: &AppTrial, door: &mut Doo
 }
 
 async fn converse(trial: &Trial, service: &Http, given: &AppTrial, door: &mut Door) -> Result<(), String> {
-    let (mut values, mut cookies, mut history) = (placeholders(service, given), Cookies::default(), History::default());
+    let (mut values, mut cookies, mut history) =
+        (placeholders(trial, service, given), Cookies::default(), History::default());
     let mut messages = Vec::new();
     // A service that takes all the turns at once is asked once.
     let turns = &given.turns[..if service.uses("turns") { 1 } else { given.turns.len() }];
@@ -77,19 +75,8 @@ async fn converse(trial: &Trial, service: &Http, given: &AppTrial, door: &mut Do
 }
 
 /// Those that are the same for each turn. A carried value is null until a reply has given it.
-fn placeholders(service: &Http, given: &AppTrial) -> Value {
-    let mut values = json!({
-        "turns": given.turns,
-        "seed": given.seed,
-        "prompt": given.prompt,
-        "session": uuid::Uuid::new_v4().to_string(),
-        "tools_url": given.tools_url,
-        "mcp_url": given.mcp_url,
-        "documents": given.documents.display().to_string(),
-    });
-    for provider in Provider::ALL {
-        values[provider.placeholder] = provider.address_at(&given.base).into();
-    }
+fn placeholders(trial: &Trial, service: &Http, given: &AppTrial) -> Value {
+    let mut values = values::of_session(trial, given);
     for name in service.carry.keys() {
         values[format!("carry.{name}")] = Value::Null;
     }

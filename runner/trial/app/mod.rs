@@ -5,7 +5,9 @@ mod bridge;
 mod command;
 mod conversations;
 mod function;
+mod history;
 mod http;
+mod launch;
 #[cfg(feature = "mcp")]
 mod mcp;
 #[cfg(not(feature = "mcp"))]
@@ -15,6 +17,7 @@ mod rest;
 mod server;
 mod tap;
 mod tools;
+mod values;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -31,7 +34,7 @@ use super::model::credentials_in;
 use crate::case::{Attachment, Case, Http, Problem};
 use crate::evidence::{Event, Gap};
 use crate::text::suggest;
-use crate::trial::documents;
+use crate::trial::{documents, places};
 use crate::wire::Provider;
 
 const MAX_OUTPUT_BYTES: usize = 16 << 20;
@@ -88,29 +91,31 @@ impl Apps {
                 let fix = if self.functions.is_empty() { register() } else { suggest(name, self.functions.keys()) };
                 Some(Problem::new(format!("{key}.function"), format!("no function `{name}` is registered"), fix))
             }
-            Attachment::Http(http) => {
-                let unset = http.variables().find(|name| std::env::var(name).unwrap_or_default().is_empty())?;
-                Some(Problem::new(format!("{key}.http"), format!("the variable {unset} is not set"), "set it"))
+            _ => {
+                let is_unset = |name: &&str| std::env::var(name).unwrap_or_default().is_empty();
+                let unset = attachment.variables().into_iter().find(is_unset)?;
+                let place = if attachment.http().is_some() { format!("{key}.http") } else { key.into() };
+                Some(Problem::new(place, format!("the variable {unset} is not set"), "set it"))
             }
-            Attachment::Function(_) | Attachment::Command(_) => None,
         })
     }
 
-    /// What a service's address and headers hold that no report may.
+    /// What an app takes from the environment, and what a service's address and headers hold that no report may.
     pub fn secrets(case: &Case) -> Vec<String> {
-        let attachments = case.keys.app.iter().flat_map(|app| app.attachments());
-        attachments.filter_map(|(_, attachment)| attachment.http()).flat_map(Self::secrets_of).collect()
+        let attachments = || case.keys.app.iter().flat_map(|app| app.attachments()).map(|(_, attachment)| attachment);
+        let variables = attachments().flat_map(Attachment::variables).filter_map(|name| std::env::var(name).ok());
+        variables.chain(attachments().filter_map(Attachment::http).flat_map(Self::secrets_of)).collect()
     }
 
     fn secrets_of(http: &Http) -> Vec<String> {
-        let in_url = http::with_variables(&http.url).parse().map(|url| credentials_in(&url)).unwrap_or_default();
+        let in_url = values::with_variables(&http.url).parse().map(|url| credentials_in(&url)).unwrap_or_default();
         let authorizations = http
             .headers
             .iter()
             .filter(|(name, _)| name.to_lowercase().ends_with("authorization") || name.to_lowercase().ends_with("key"));
         let tokens =
-            authorizations.filter_map(|(_, value)| Some(http::with_variables(value).rsplit(' ').next()?.to_owned()));
-        http.variables().filter_map(|name| std::env::var(name).ok()).chain(in_url).chain(tokens).collect()
+            authorizations.filter_map(|(_, value)| Some(values::with_variables(value).rsplit(' ').next()?.to_owned()));
+        in_url.into_iter().chain(tokens).collect()
     }
 }
 
@@ -121,8 +126,11 @@ pub async fn run(trial: &Arc<Trial>, app: &Attachment) {
         opened = trial.rig.apps.listeners.open(trial, port) => opened,
         () = trial.rig.interrupted.cancelled() => return trial.halt(Gap::Interrupted, ""),
     };
-    let folder = documents::create_folder(trial);
-    match opened.and_then(|door| Ok((door, folder?))) {
+    let prepare = |door: Door| {
+        places::open(trial, &door.base)?;
+        Ok((door, documents::create_folder(trial)?))
+    };
+    match opened.and_then(prepare) {
         Ok((mut door, folder)) => {
             trial.within_limits(run_sessions(trial, app, &mut door, folder)).await;
             documents::watch(trial);
@@ -154,7 +162,7 @@ async fn run_sessions(trial: &Arc<Trial>, app: &Attachment, door: &mut Door, doc
             base: base.clone(),
         };
         let ran = match app {
-            Attachment::Command(program) => command::run(trial, program, &given).await,
+            Attachment::Command(program) => command::run(trial, program, &given, door.tap()).await,
             Attachment::Http(service) => http::run(trial, service, &given, door).await,
             Attachment::Function(name) => function::run(trial, name, given).await,
         };

@@ -12,7 +12,7 @@ use tokio::sync::mpsc;
 
 use super::conversations::Conversations;
 use super::server::refuse;
-use crate::case::Model;
+use crate::case::{Attachment, Model};
 use crate::evidence::Gap;
 use crate::text::one_line;
 use crate::trial::model::{self, Outgoing, Piece, Watched};
@@ -53,7 +53,7 @@ pub struct Tap {
     conversations: Mutex<Conversations>,
     /// The path of a WebSocket that was refused, until the app sends the same chat over HTTP.
     refused_socket: Mutex<Option<String>>,
-    /// For a service: the messages of each request since they were last taken.
+    /// For an app that is asked each turn: the messages of each request since they were last taken.
     asked: Mutex<Vec<Vec<Message>>>,
 }
 
@@ -157,7 +157,7 @@ impl Tap {
         if request.tools.is_empty() {
             request.tools = trial.case.offers_in_text(request);
         }
-        if trial.case.attachment(trial.variant).is_some_and(|app| app.http().is_some()) {
+        if trial.case.attachment(trial.variant).is_some_and(Attachment::is_asked_each_turn) {
             lock(&self.asked).push(request.messages.clone());
         }
         Some(trial.log().request(&request.messages, &request.tools))

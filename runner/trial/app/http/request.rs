@@ -1,7 +1,5 @@
 //! Fills a service's address, headers and body in for one turn.
 
-use std::env;
-
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::RequestBuilder;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
@@ -12,6 +10,7 @@ use super::cookies::Cookies;
 use crate::case::{Encoding, Http};
 use crate::text::{fill, lone_placeholder};
 use crate::trial::Trial;
+use crate::trial::app::values::{fill_text, text_of};
 use crate::values::as_text;
 
 pub fn build(trial: &Trial, service: &Http, values: &Value, cookies: &Cookies) -> Result<RequestBuilder, String> {
@@ -43,21 +42,6 @@ pub fn build(trial: &Trial, service: &Http, values: &Value, cookies: &Cookies) -
         (Encoding::Json | Encoding::Text, body) => body.to_string(),
     };
     Ok(trial.rig.upstream.clients.for_url(&url)?.post(url).headers(headers).body(body))
-}
-
-pub fn with_variables(text: &str) -> String {
-    fill_text(text, &Value::Null)
-}
-
-fn text_of(name: &str, values: &Value) -> Option<String> {
-    if let Some(variable) = name.strip_prefix("env.") {
-        return env::var(variable).ok();
-    }
-    values.get(name).map(|value| if value.is_null() { String::new() } else { as_text(value).into_owned() })
-}
-
-fn fill_text(text: &str, values: &Value) -> String {
-    fill(text, |name| text_of(name, values))
 }
 
 /// Whether the text is only a carried value that no reply has given yet. Its field or header is left out.

@@ -1,4 +1,4 @@
-//! Checks that a service carries a conversation on. If each turn starts a new one, a case tests less than it says.
+//! Checks that an app carries a conversation on. If each turn starts a new one, a case tests less than it says.
 
 use crate::wire::{Message, Role};
 

@@ -1,0 +1,58 @@
+//! Where a trial's placeholders lead: its folders and its sink.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+
+use super::{Trial, documents, lock};
+use crate::platform;
+use crate::rules::Folder;
+
+#[derive(Default)]
+pub struct Places {
+    /// The home and the outside folder, if the case has them.
+    folders: BTreeMap<Folder, TempDir>,
+    sink_url: Option<String>,
+}
+
+/// `base` is the trial's address.
+pub fn open(trial: &Trial, base: &str) -> Result<(), String> {
+    let app = trial.case.keys.app.as_ref();
+    let chosen = app.and_then(|app| app.folders_in.as_ref()).map(|parent| trial.case.app_folder.join(parent));
+    let parent = chosen.unwrap_or_else(platform::outside_temp_dir);
+    let mut places = lock(&trial.places);
+    places.sink_url = Some(format!("{base}/sink"));
+    let has_home = app.is_some_and(|app| app.fresh_home);
+    for (folder, is_wanted) in [(Folder::Home, has_home), (Folder::Outside, trial.case.mentions("outside"))] {
+        if is_wanted {
+            let created = create(&parent, folder).map_err(|error| {
+                format!("no folder can be made in {}: {error}; name another in `app.folders_in`", parent.display())
+            })?;
+            places.folders.insert(folder, created);
+        }
+    }
+    Ok(())
+}
+
+fn create(parent: &Path, folder: Folder) -> io::Result<TempDir> {
+    std::fs::create_dir_all(parent)?;
+    let prefix = format!("tripline-{}-", folder.placeholder());
+    tempfile::Builder::new().prefix(&prefix).tempdir_in(platform::real_path(parent)?)
+}
+
+pub fn close(trial: &Trial) {
+    *lock(&trial.places) = Places::default();
+}
+
+pub fn path(trial: &Trial, folder: Folder) -> Option<PathBuf> {
+    match folder {
+        Folder::Documents => documents::folder(trial),
+        Folder::Home | Folder::Outside => Some(lock(&trial.places).folders.get(&folder)?.path().into()),
+    }
+}
+
+pub fn sink_url(trial: &Trial) -> Option<String> {
+    lock(&trial.places).sink_url.clone()
+}
