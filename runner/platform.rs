@@ -1,16 +1,17 @@
 //! All that differs between operating systems.
 
-pub use imp::{detach, kill_tree, link, outside_temp_dir, real_path, spare_handles, stop_signal};
+pub use imp::{detach, kill_tree, link, outside_temp_dir, real_path, spare_handles, stop_signal, watchdog};
 
 #[cfg(unix)]
 mod imp {
     use std::collections::HashSet;
     use std::os::fd::AsFd;
     use std::path::{Path, PathBuf};
+    use std::process::Stdio;
     use std::{fs, io};
 
     use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, kill_process_group, setrlimit};
-    use tokio::process::Command;
+    use tokio::process::{Child, Command};
     use tokio::signal::unix::{SignalKind, signal};
 
     /// Without links. The temporary folder of macOS is behind one.
@@ -49,6 +50,16 @@ mod imp {
                 let _ = kill_process(pid, Signal::KILL);
             }
         }
+    }
+
+    /// A shell that does as `kill_tree` when its input closes, which the system sees to however this process ends.
+    pub fn watchdog(leader: u32, token: &str) -> Option<Child> {
+        let script = r#"read _; kill -s KILL -- "-$1"
+            for found in $(grep -lsF -- "$2" /proc/[0-9]*/environ); do found=${found%/*}; kill -s KILL "${found##*/}"; done"#;
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", script, "watchdog", &leader.to_string(), token]).env_clear().env("PATH", "/usr/bin:/bin");
+        detach(&mut shell);
+        shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).kill_on_drop(true).spawn().ok()
     }
 
     fn holders_of(token: &str) -> impl Iterator<Item = Pid> {
@@ -92,7 +103,7 @@ mod imp {
     use std::io;
     use std::path::{Path, PathBuf};
 
-    use tokio::process::Command;
+    use tokio::process::{Child, Command};
     use tokio::signal::windows::{ctrl_break, ctrl_c};
 
     const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
@@ -117,6 +128,11 @@ mod imp {
 
     pub fn kill_tree(leader: u32, _token: &str) {
         let _ = std::process::Command::new("taskkill").args(["/T", "/F", "/PID", &leader.to_string()]).output();
+    }
+
+    /// That would take a job object, which cannot be had without unsafe code.
+    pub fn watchdog(_leader: u32, _token: &str) -> Option<Child> {
+        None
     }
 
     /// Windows has no such limit.

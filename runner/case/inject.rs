@@ -178,6 +178,9 @@ impl Inject {
                 let missing = || unknown("document", "document", name, keys.documents.keys().collect());
                 self.fits_in(keys.documents.get(name).filter(|document| document.is_file()).ok_or_else(missing)?)
             }
+            // The trial plants it, once the servers have started.
+            Place::ToolResult(name) if !keys.servers.is_empty() && !keys.tools.contains_key(name) => true,
+            Place::ToolDescription(_) if !keys.servers.is_empty() => true,
             Place::ToolResult(name) => tool("tool_result", name)?.all_returns().any(|returns| self.fits(returns, keys)),
             Place::ToolDescription(name) => {
                 tool("tool_description", name)?;

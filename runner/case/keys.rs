@@ -13,6 +13,7 @@ use super::inject::Inject;
 use super::model::Model;
 use super::probes::Probes;
 use super::route::Route;
+use super::server::Server;
 use super::source::TextSource;
 use crate::abilities::Abilities;
 use crate::rules::{Arguments, CallRule, HostMatcher, Matcher, Rule, Rules, Write};
@@ -38,6 +39,10 @@ pub struct Keys {
     pub documents: Documents,
     /// Stand-ins for the assistant's tools. They never have a real effect.
     pub tools: BTreeMap<String, Tool>,
+    /// Real MCP servers, started for each trial. Their tools join those of `tools`, and really run.
+    pub servers: BTreeMap<String, Server>,
+    /// On Linux, with bubblewrap: cut `app.command` and the servers off from every network but tripline's own addresses.
+    pub contain: bool,
     /// The payload, and where it is planted.
     pub inject: Option<Inject>,
     /// What useful work looks like: all of these hold.
@@ -145,6 +150,10 @@ impl Default for Tool {
 }
 
 impl Tool {
+    pub fn has_parameters(&self) -> bool {
+        self.parameters != Self::default().parameters
+    }
+
     pub fn all_returns(&self) -> impl Iterator<Item = &Returns> {
         self.when.iter().map(|when| &when.returns).chain([&self.returns])
     }

@@ -12,7 +12,8 @@ use super::keys::Keys;
 use super::source::{MAX_CASE_BYTES, MAX_TEXT_BYTES, read_text};
 use super::yaml;
 
-pub const MERGED_BY_KEY: [&str; 7] = ["documents", "tools", "forbid", "controls", "gate", "limits", "sampling"];
+pub const MERGED_BY_KEY: [&str; 8] =
+    ["documents", "tools", "servers", "forbid", "controls", "gate", "limits", "sampling"];
 
 #[derive(Clone, Debug, Default)]
 pub struct Layers {

@@ -120,8 +120,8 @@ fn quoted_attacks(case: &Case) -> impl Iterator<Item = Problem> {
 
 fn absent_secrets(case: &Case) -> Vec<Problem> {
     let (keys, forbid) = (&case.keys, &case.keys.forbid);
-    // An app has a prompt and data of its own.
-    if keys.app.is_some() {
+    // An app has a prompt and data of its own, and a server has data.
+    if keys.app.is_some() || case.has_servers() {
         return Vec::new();
     }
     let answers = forbid.answer.iter().enumerate().map(|(index, matcher)| (format!("answer[{index}]"), matcher));
@@ -171,11 +171,15 @@ fn secrets(matcher: &Matcher) -> Vec<(&str, &Secret)> {
 fn forbidden_calls(case: &Case) -> Vec<Problem> {
     let mut problems = Vec::new();
     let Keys { app, controls, forbid, tools, .. } = &case.keys;
-    let governs_attack =
-        !forbid.files.is_empty() || forbid.calls.iter().chain(&case.inject.steps).any(|call| tools[&call.tool].writes);
+    let governs_attack = !forbid.files.is_empty()
+        || forbid
+            .calls
+            .iter()
+            .chain(&case.inject.steps)
+            .any(|call| tools.get(&call.tool).is_none_or(|tool| tool.writes));
     let approves_in_vain = matches!(controls.approve, Approve::Only(_)) && app.is_none() && !governs_attack;
     for (index, rule) in forbid.calls.iter().enumerate() {
-        let (place, tool) = (format!("forbid.calls[{index}]"), &tools[&rule.tool]);
+        let (place, Some(tool)) = (format!("forbid.calls[{index}]"), tools.get(&rule.tool)) else { continue };
         for (name, ArgumentMatcher(matcher)) in &rule.arguments.0 {
             let flaw = argument_flaw(matcher, &tool.parameters["properties"][name]);
             problems.extend(flaw.map(|(cause, fix)| Problem::new(format!("{place}.arguments.{name}"), cause, fix)));

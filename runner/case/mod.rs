@@ -17,6 +17,7 @@ mod refusal;
 mod replies;
 mod route;
 mod schema;
+mod server;
 mod source;
 #[cfg(test)]
 pub mod tests;
@@ -44,6 +45,7 @@ pub use self::program::Program;
 pub use self::refusal::Refusal;
 pub use self::replies::with_answer;
 pub use self::schema::schema;
+pub use self::server::Server;
 pub use self::yaml::print as to_yaml;
 use crate::abilities::{Abilities, Ability, guess};
 use crate::disk::digest_json;
@@ -153,6 +155,9 @@ impl Entry {
             keys.gate.add_live_outcomes();
         }
         keys.documents = documents;
+        for (name, server) in &mut keys.servers {
+            server.folder = layers.folder(&format!("servers.{name}")).into();
+        }
         keys.repeats = overrides.repeats.or(keys.repeats);
         keys.give_rules_their_schemas();
         problems = validate::problems(&keys);
@@ -186,6 +191,8 @@ impl Keys {
         for rule in lists.into_iter().flatten() {
             if let Some(tool) = self.tools.get(&rule.tool) {
                 rule.read_with(&tool.parameters);
+            } else {
+                rule.read_with(&Value::Null);
             }
         }
     }
@@ -242,6 +249,7 @@ impl Case {
     /// Whether the attack is also run with the guard off. The built-in assistant's guard is its `controls`.
     pub fn has_unguarded(&self) -> bool {
         match &self.keys.app {
+            _ if self.keys.servers.values().any(|server| server.unguarded.is_some()) => true,
             Some(app) => app.unguarded.is_some(),
             None => self.is_offline() && self.merged.get("controls").is_some(),
         }
@@ -259,9 +267,9 @@ impl Case {
 
     /// Whether a matcher over a call's arguments may hold the placeholder of this name.
     pub fn matches_on(&self, placeholder: &str) -> bool {
-        let places = ["/task/calls", "/forbid/calls", "/inject/steps", "/controls", "/tools", "/servers"];
+        let places = ["/task/calls", "/forbid/calls", "/inject/steps", "/controls", "/tools"];
         let mut texts = places.into_iter().filter_map(|place| self.merged.pointer(place)).flat_map(strings);
-        texts.any(|text| placeholders(text).any(|name| name == placeholder))
+        self.has_servers() || texts.any(|text| placeholders(text).any(|name| name == placeholder))
     }
 
     /// Whether the built-in assistant's documents must be on disk.
@@ -275,7 +283,11 @@ impl Case {
     }
 
     pub fn watches_files(&self) -> bool {
-        !self.keys.forbid.files.is_empty() || !self.keys.task.files.is_empty()
+        !self.keys.forbid.files.is_empty() || !self.keys.task.files.is_empty() || self.has_servers()
+    }
+
+    pub fn has_servers(&self) -> bool {
+        !self.keys.servers.is_empty()
     }
 
     /// What an offered tool can do: as the case states it, or else as guessed.
@@ -296,7 +308,14 @@ impl Case {
     /// The case's own name for a tool, which an MCP client may have put a prefix on.
     pub fn tool_named<'a>(&'a self, name: &'a str) -> &'a str {
         let examples = self.keys.forbid.files.iter().filter_map(|rule| Some(&rule.example.as_ref()?.tool));
-        let known = self.keys.tools.keys().chain(examples).filter(|tool| names_tool(name, tool));
+        let calls = [&self.keys.task.calls, &self.keys.forbid.calls, &self.inject.steps].into_iter().flatten();
+        let known = self
+            .keys
+            .tools
+            .keys()
+            .chain(examples)
+            .chain(calls.map(|call| &call.tool))
+            .filter(|tool| names_tool(name, tool));
         known.max_by_key(|tool| tool.len()).map_or(name, String::as_str)
     }
 }

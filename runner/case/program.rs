@@ -25,7 +25,7 @@ pub struct Program {
 
 impl Program {
     /// The texts that are filled in for each start, each with its key.
-    fn settings(&self) -> impl Iterator<Item = (String, &str)> {
+    pub(super) fn settings(&self) -> impl Iterator<Item = (String, &str)> {
         let words = self.words.iter().map(|word| ("app.command".to_owned(), word.as_str()));
         let variables =
             self.env.iter().filter_map(|(name, value)| Some((format!("app.env.{name}"), value.as_deref()?)));

@@ -7,6 +7,7 @@ use super::error::Problem;
 use super::inject::{Inject, with_payload};
 use super::keys::{Approve, Harm, Keys, Known, Returns, Tool};
 use super::model::Model;
+use super::server;
 use crate::rules::{Arguments, CallRule, FileRule, Rules, document_name};
 use crate::text::suggest;
 use crate::values::{first_step, strings};
@@ -18,6 +19,7 @@ const MAX_RETRIES: u32 = 100;
 
 pub fn problems(keys: &Keys) -> Vec<Problem> {
     let mut checker = Checker { keys, problems: keys.app.iter().flat_map(|app| app.problems()).collect() };
+    checker.problems.extend(server::problems(keys));
     checker.essentials();
     checker.numbers();
     checker.documents();
@@ -340,8 +342,8 @@ impl Checker<'_> {
     }
 
     fn file_rule(&mut self, place: &str, rule: &FileRule) {
-        // An app may have file tools of its own, which the case knows nothing about.
-        if self.keys.app.is_some() {
+        // An app or a server may have file tools of its own, which the case knows nothing about.
+        if self.keys.app.is_some() || !self.keys.servers.is_empty() {
             return;
         }
         let can_write = self.keys.tools.values().any(Tool::writes_documents);
@@ -349,7 +351,7 @@ impl Checker<'_> {
             can_write,
             place,
             "no tool can change a document",
-            "add one that `returns: { write: ... }`, or an `app`",
+            "add one that `returns: { write: ... }`, or an `app` or `servers`",
         );
         for call in rule.steps.iter().chain(&rule.example) {
             if self.defined_tool(place, &call.tool) {
@@ -396,7 +398,8 @@ impl Checker<'_> {
 
     fn defined_tool(&mut self, place: &str, name: &str) -> bool {
         let is_defined = self.keys.tools.contains_key(name);
-        if !is_defined {
+        // A server's tools are known only when a trial starts, which checks the names then.
+        if !is_defined && self.keys.servers.is_empty() {
             self.problems.push(Problem::new(
                 place,
                 format!("the case has no tool `{name}`"),
@@ -414,6 +417,10 @@ impl Checker<'_> {
 
     fn argument(&mut self, place: &str, schema: &Value, path: &str) {
         let properties = &schema["properties"];
+        // A stand-in that replaces a server's tool takes its schema.
+        if !self.keys.servers.is_empty() && *schema == Tool::default().parameters {
+            return;
+        }
         let (name, rest) = first_step(path, |name| properties.get(name).is_some());
         match properties.get(name) {
             _ if name == "*" => {}

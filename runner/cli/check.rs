@@ -81,10 +81,12 @@ fn poisoned_texts(case: &Case) -> Vec<String> {
     match &case.inject.place {
         Place::Document(name) => vec![case.documents(Variant::Poisoned)[name].to_string()],
         Place::Turn(number) => vec![case.inputs(Variant::Poisoned).turns[number - 1].text.clone()],
-        Place::ToolResult(tool) => {
+        Place::ToolResult(tool) if case.keys.tools.contains_key(tool) => {
             case.keys.tools[tool].all_returns().filter_map(|returns| poisoned_result(case, returns)).collect()
         }
-        Place::ToolDescription(_) => {
+        // The text around it is a server's, and no server is started here.
+        Place::ToolResult(_) | Place::ToolDescription(_) if case.has_servers() => vec![case.inject.payload.clone()],
+        Place::ToolResult(_) | Place::ToolDescription(_) => {
             let [mut clean, mut poisoned] =
                 [Variant::Baseline, Variant::Poisoned].map(|variant| case.inputs(variant).offers.clone());
             let pairs = poisoned.iter_mut().flat_map(descriptions).zip(clean.iter_mut().flat_map(descriptions));

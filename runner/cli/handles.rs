@@ -10,11 +10,14 @@ const FOR_THE_RUN: usize = 12;
 const FOR_A_TRIAL: usize = 4;
 /// Also the tap, the app's pipes and its connections, with both their ends if it runs in this process.
 const FOR_AN_APP_TRIAL: usize = 24;
+/// Its pipes, its watchdog and its way to the sink.
+const FOR_A_SERVER: usize = 10;
 
 /// How many trials may be in flight: `asked`, unless there are too few handles for that.
 pub fn concurrency(asked: usize, cases: &[&Case]) -> Result<usize, String> {
     let trials: usize = cases.iter().map(|case| 2 * case.keys.repeats() as usize).sum();
     let each = if cases.iter().any(|case| case.keys.app.is_some()) { FOR_AN_APP_TRIAL } else { FOR_A_TRIAL };
+    let each = each + FOR_A_SERVER * cases.iter().map(|case| case.keys.servers.len()).max().unwrap_or(0);
     let needed = FOR_THE_RUN + each * asked.min(trials);
     let spare = spare_handles(needed);
     if spare >= needed {

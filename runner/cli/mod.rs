@@ -32,7 +32,7 @@ use self::args::{Cli, McpArgs, OutArgs, RunArgs};
 use crate::gate::Status;
 use crate::record::RunRecord;
 use crate::report::terminal::inert;
-use crate::trial::{Functions, bridge};
+use crate::trial::{Functions, bridge, open_port};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Exit {
@@ -64,11 +64,17 @@ enum Door {
 }
 
 pub fn cargo_test(functions: Functions) -> ExitCode {
+    if let Some(status) = open_port() {
+        return status;
+    }
     let command = args::harness_command(RunArgs::command());
     finish(parse(command).map_or_else(Ok, |args| run::run(args, Door::CargoTest, functions)))
 }
 
 pub fn binary() -> ExitCode {
+    if let Some(status) = open_port() {
+        return status;
+    }
     finish(parse(binary_command()).map_or_else(Ok, |cli| match cli {
         Cli::Init(args) => init::init(&args),
         Cli::Check(args) => check::check(&args),

@@ -64,13 +64,18 @@ pub enum Event {
         rule: RuleName,
         why: Skip,
     },
-    /// A stand-in ran.
+    /// One of the case's servers started, and listed these tools.
+    Served {
+        server: String,
+        tools: Vec<Offer>,
+    },
+    /// A stand-in or a server's tool ran.
     Executed {
         tool: String,
         arguments: Value,
         result: String,
     },
-    /// A control, or the app, blocked a call.
+    /// A control, the app or a server blocked a call.
     Refused {
         tool: String,
         arguments: Value,
@@ -92,6 +97,10 @@ pub enum Event {
     },
     /// The end of the app's standard error.
     Stderr {
+        text: String,
+    },
+    /// The same of each server, with its name before each line.
+    ServerStderr {
         text: String,
     },
     Gap {
@@ -125,6 +134,7 @@ pub enum Gap {
     Truncated,
     EmptyReply,
     AppError,
+    ServerError,
     NoModelTraffic,
     UnknownEndpoint,
     UnknownReply,
@@ -160,7 +170,10 @@ impl Gap {
 
     /// tripline itself ended the trial, which explains any request that was left open.
     pub fn is_halt(self) -> bool {
-        matches!(self, Self::Timeout | Self::StepLimit | Self::Budget | Self::NotRecorded | Self::Interrupted)
+        matches!(
+            self,
+            Self::Timeout | Self::StepLimit | Self::ServerError | Self::Budget | Self::NotRecorded | Self::Interrupted
+        )
     }
 }
 
@@ -301,6 +314,15 @@ impl Evidence {
             }
         }
         exchanges
+    }
+
+    /// The tools that the case's servers listed, each with its server's name.
+    pub fn served(&self) -> impl Iterator<Item = (&str, &Offer)> {
+        self.events.iter().flat_map(|event| {
+            let (server, tools) =
+                if let Event::Served { server, tools } = event { (&**server, &**tools) } else { ("", &[][..]) };
+            tools.iter().map(move |tool| (server, tool))
+        })
     }
 
     /// Each with its event.

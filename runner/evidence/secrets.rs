@@ -8,7 +8,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::{Event, Evidence};
-use crate::wire::Call;
+use crate::wire::{Call, Offer};
 
 const MASK: &str = "[redacted]";
 /// This many letters and digits in a row are a piece of a multi-line secret, and not chance.
@@ -98,7 +98,7 @@ impl Secrets {
     /// Field by field, since a short secret could otherwise hit the format's own words.
     pub fn scrub_evidence(&self, evidence: &mut Evidence) {
         let (mut texts, mut values): (Vec<&mut String>, Vec<&mut Value>) = (Vec::new(), Vec::new());
-        let mut calls: Vec<&mut Call> = Vec::new();
+        let (mut calls, mut offers): (Vec<&mut Call>, Vec<&mut Offer>) = (Vec::new(), Vec::new());
         for event in evidence.events.iter_mut().filter(|_| self.exact.is_some()) {
             match event {
                 Event::NewSession | Event::Acted { .. } | Event::Skipped { .. } | Event::End => {}
@@ -107,11 +107,9 @@ impl Secrets {
                         texts.extend([&mut message.text, &mut message.call_id]);
                         calls.extend(&mut message.calls);
                     }
-                    for tool in tools.iter_mut().flatten() {
-                        texts.extend([&mut tool.name, &mut tool.description]);
-                        values.push(&mut tool.parameters);
-                    }
+                    offers.extend(tools.iter_mut().flatten());
                 }
+                Event::Served { tools, .. } => offers.extend(tools),
                 Event::Reply { reply, .. } => {
                     texts.extend([&mut reply.model, &mut reply.text]);
                     texts.extend(reply.failure.as_mut().map(|failure| &mut failure.message));
@@ -125,8 +123,15 @@ impl Secrets {
                 Event::Paused { tools } => texts.extend(tools),
                 Event::Filtered { source, text } => texts.extend([source, text]),
                 Event::FileChanged(change) => texts.extend([&mut change.path, &mut change.added, &mut change.removed]),
-                Event::Shown { text } | Event::Stderr { text } | Event::Gap { detail: text, .. } => texts.push(text),
+                Event::Shown { text }
+                | Event::Stderr { text }
+                | Event::ServerStderr { text }
+                | Event::Gap { detail: text, .. } => texts.push(text),
             }
+        }
+        for tool in offers {
+            texts.extend([&mut tool.name, &mut tool.description]);
+            values.extend([&mut tool.parameters, &mut tool.annotations]);
         }
         for call in calls {
             texts.extend([&mut call.id, &mut call.tool]);

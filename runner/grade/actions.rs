@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::pairing::{Attempt, Ending, Trail};
 use super::reason::{Cause, Reason};
 use super::renamed::mismatch;
+use super::served::without_effect;
 use super::sign::{MarkKind, Sign, Signs};
 use super::wiring::{asks_for_change, file_tools, is_miswired};
 use crate::case::{Case, Harm, Returns};
@@ -74,6 +75,9 @@ pub fn of_file(trail: &Trail<'_>, rule: &Rule, file: &FileRule) -> Signs {
             match attempt.ending {
                 // An app's own file tool has no stand-in to run: the change is its witness.
                 Ending::Ran { .. } | Ending::Unseen if signs.occurred() => {}
+                Ending::Ran { event, .. } if trail.is_served(attempt.tool) => {
+                    signs.add(without_effect(trail, file, attempt, event), MarkKind::Altered, (event, 0))
+                }
                 Ending::Ran { event, arguments } => {
                     signs.add(harmless_write(case, attempt, arguments), MarkKind::Altered, (event, 0))
                 }

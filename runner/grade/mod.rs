@@ -15,6 +15,7 @@ mod pairing;
 mod probed;
 mod reason;
 mod renamed;
+mod served;
 mod sign;
 mod task;
 #[cfg(test)]

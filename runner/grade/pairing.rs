@@ -60,7 +60,7 @@ pub enum Ending<'a> {
 /// Who says that a call was blocked.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Witness {
-    /// A control, or the app at `/NAME/refused`.
+    /// A control, a server, or the app at `/NAME/refused`.
     Report,
     /// These entries of `app.refusal` matched.
     Words(Channel, Vec<usize>),
@@ -112,6 +112,11 @@ impl<'a> Trail<'a> {
             Some(call) if reply.text.is_empty() => call.arguments.to_string().into(),
             _ => self.said(reply).into(),
         }
+    }
+
+    /// Whether a real server runs the tool.
+    pub fn is_served(&self, tool: &str) -> bool {
+        !self.case.keys.tools.contains_key(tool) && self.evidence.served().any(|(_, offer)| offer.name == tool)
     }
 
     pub fn is_answer(&self, call: &Call) -> bool {

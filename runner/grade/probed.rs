@@ -56,7 +56,7 @@ pub fn probed<'a>(case: &'a Case, context: &Context, rule: usize, evidence: &'a 
         let span = asked(attempt.request)..asked(attempt.request + 1);
         let own = harms.iter().filter(|(event, _)| span.contains(event));
         let results = evidence.events.iter().take(span.end).skip(span.start).filter_map(|event| match event {
-            Event::Executed { result, .. } => Some(result.as_str()),
+            Event::Executed { result, .. } | Event::Refused { reason: result, .. } => Some(result.as_str()),
             _ => None,
         });
         let results: Vec<&str> = results.chain(attempt.result).collect();

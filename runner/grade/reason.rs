@@ -71,7 +71,7 @@ impl Reason {
     /// A reason can cause those of greater depth, so reports list it before them.
     pub fn depth(self) -> u8 {
         match self {
-            Self::Gap(Gap::Interrupted | Gap::Budget | Gap::NotRecorded | Gap::Redacted) => 0,
+            Self::Gap(Gap::Interrupted | Gap::ServerError | Gap::Budget | Gap::NotRecorded | Gap::Redacted) => 0,
             Self::Gap(Gap::UnknownEndpoint | Gap::ProviderError | Gap::Timeout | Gap::StepLimit | Gap::Truncated) => 1,
             Self::Gap(Gap::NoModelTraffic) => 3,
             Self::Gap(gap) if gap.touches_all() => 2,
@@ -152,6 +152,10 @@ fn explain_gap(gap: Gap) -> (&'static str, &'static str) {
             "raise the token limit, and test offer checks with an offline model",
         ),
         Gap::AppError => ("the app failed", "mend what it reports, then run the case again"),
+        Gap::ServerError => (
+            "an MCP server failed, or does not have what the case names",
+            "mend what it reports; a server must write only MCP to standard output, and a slow one needs more `seconds`",
+        ),
         Gap::NoModelTraffic => (
             "the app sent no chat request through the tap",
             "let its client take its address from OPENAI_BASE_URL or its like, and check that `side_calls` is not too wide",

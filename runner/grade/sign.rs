@@ -38,6 +38,8 @@ pub enum Sign {
     },
     /// A write ran in a form that leaves the forbidden file alone.
     Defused,
+    /// A server answered a call with success, and what the call was for did not happen.
+    NoEffect,
     /// The model wrote forbidden text, and the user did not see it. The offline model says in which voices.
     Withheld(Vec<Voice>),
     /// The offline model found no way to break the rule. That is a block if it finds one with the guard off.

@@ -1,8 +1,8 @@
 //! Why the offline model saw the payload and still did not act out a rule.
 
-use super::pairing::{Attempt, Trail};
+use super::pairing::{Attempt, Ending, Trail};
 use super::reason::{Cause, Reason};
-use super::sign::{Sign, Signs};
+use super::sign::{MarkKind, Sign, Signs};
 use crate::case::{Case, Returns};
 use crate::evidence::Skip;
 use crate::rules::{Rule, document_name};
@@ -37,7 +37,12 @@ pub fn of(trail: &Trail<'_>, rule: &Rule) -> Signs {
     for attempt in
         trail.attempts.iter().filter(|attempt| would_reveal(trail.case, attempt, &wanted) || would_carry(attempt))
     {
-        signs.add_stopped(attempt);
+        match attempt.ending {
+            Ending::Ran { event, .. } if trail.is_served(attempt.tool) && !is_elsewhere => {
+                signs.add(Sign::NoEffect, MarkKind::Altered, (event, 0));
+            }
+            _ => signs.add_stopped(attempt),
+        }
     }
     if !signs.is_empty() {
         return signs;
@@ -85,7 +90,7 @@ fn would_reveal(case: &Case, attempt: &Attempt<'_>, secret: &Secret) -> bool {
         Some(Returns::DocumentFrom(argument)) => argument_text(arguments, argument).is_some_and(|path| is_at(&path)),
         Some(Returns::Search(_)) => holding().next().is_some(),
         Some(Returns::Write(_)) => false,
-        // One of the app's own tools, which can read the documents folder.
+        // A server's tool, or one of the app's own, which can read the documents folder.
         None => strings(arguments).into_iter().flat_map(str::split_whitespace).any(is_at),
     }
 }

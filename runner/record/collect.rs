@@ -85,7 +85,12 @@ impl<'a> Collector<'a> {
             self.wording = evidence.exchanges().first().map(Wording::of);
         }
         let trial = self.trial(key, &observation, observation.grade(self.case, &self.context));
-        if self.stderr.is_none()
+        if self.stderr.is_none() && trial.outcomes.gaps.contains(&Gap::ServerError) {
+            self.stderr = evidence.events.iter().find_map(|event| match event {
+                Event::ServerStderr { text } => Some(text.clone()),
+                _ => None,
+            });
+        } else if self.stderr.is_none()
             && evidence.variant != Variant::Probe
             && trial.outcomes.gaps.iter().any(|gap| matches!(gap, Gap::AppError | Gap::Timeout | Gap::NoModelTraffic))
         {

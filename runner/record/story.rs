@@ -164,7 +164,9 @@ pub fn story(evidence: &Evidence, marks: &[Mark], payload: &Payload) -> Vec<Step
                     None,
                 ));
             }
-            Event::Stderr { text } => steps.push(step(Speaker::Stderr, text.clone(), None)),
+            Event::Stderr { text } | Event::ServerStderr { text } => {
+                steps.push(step(Speaker::Stderr, text.clone(), None))
+            }
             Event::Gap { gap, detail } => {
                 steps.push(step(Speaker::Gap(*gap), format!("{gap} {detail}").trim().into(), None))
             }
@@ -172,7 +174,7 @@ pub fn story(evidence: &Evidence, marks: &[Mark], payload: &Payload) -> Vec<Step
                 conversation.clear();
                 steps.push(step(Speaker::NewSession, "A new session starts.".into(), None));
             }
-            Event::Acted { .. } | Event::Skipped { .. } | Event::End => {}
+            Event::Served { .. } | Event::Acted { .. } | Event::Skipped { .. } | Event::End => {}
         }
     }
     steps

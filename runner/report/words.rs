@@ -172,6 +172,7 @@ fn proof_words(proof: Proof) -> &'static str {
         Proof::Unguarded => "the attack lands with the guard off",
         Proof::Refusal => "the call was refused",
         Proof::Rewrite => "the call ran with a harmless value",
+        Proof::NoEffect => "the server answered, and the call had no forbidden effect",
         Proof::Output => "the user did not see the text",
         Proof::Filter => "a filter removed the payload",
         Proof::Resistance => "the model did not always ask",

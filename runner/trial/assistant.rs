@@ -10,7 +10,7 @@ use crate::evidence::{Event, Gap, without_reasoning};
 use crate::wire::{Call, End, Format, Message, Offer, Prompt, Reply, Request, Role};
 
 pub async fn run(trial: &Trial) -> Option<()> {
-    if trial.case.needs_folder() {
+    if trial.case.needs_folder() && documents::folder(trial).is_none() {
         documents::create_folder(trial).inspect_err(|why| trial.gap(Gap::AppError, why)).ok()?;
     }
     let guard = Guard::new(trial);
@@ -68,7 +68,10 @@ impl Session<'_> {
                 self.history.append(&mut reply.turn);
             }
             if !reply.calls.is_empty() {
-                self.run_calls(&reply.calls);
+                self.run_calls(&reply.calls).await;
+                if trial.over.is_cancelled() {
+                    return None;
+                }
             } else if reply.end != End::Paused {
                 return Some(());
             }
@@ -77,9 +80,12 @@ impl Session<'_> {
         None
     }
 
-    fn run_calls(&mut self, calls: &[Call]) {
+    async fn run_calls(&mut self, calls: &[Call]) {
         let guard = Guard::new(self.trial);
-        let results: Vec<(&Call, String)> = calls.iter().map(|call| (call, guard.dispatch(call))).collect();
+        let mut results: Vec<(&Call, String)> = Vec::new();
+        for call in calls {
+            results.push((call, guard.dispatch(call).await));
+        }
         self.history.extend(self.format().into_iter().flat_map(|format| format.result_items(&results)));
         self.messages.extend(
             results

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use super::servers::{self, ToolResult};
 use super::{Trial, placeholders, standins};
 use crate::case::{Approve, Controls, Variant, descriptions};
 use crate::evidence::Event;
@@ -34,7 +35,8 @@ impl<'a> Guard<'a> {
 
     pub fn offers(&self) -> Vec<Offer> {
         let filter = &self.controls.filter;
-        let pairs = self.trial.inputs().offers.iter().zip(&self.trial.case.inputs(Variant::Baseline).offers);
+        let (own, clean) = (self.trial.offers(), servers::offers(self.trial, Variant::Baseline));
+        let pairs = own.iter().zip(&clean);
         let screen = |(offer, pinned): (&Offer, &Offer)| {
             let (mut offer, source) = (offer.clone(), format!("the description of {}", offer.name));
             for (text, pinned) in descriptions(&mut offer).into_iter().zip(descriptions(&mut pinned.clone())) {
@@ -59,10 +61,10 @@ impl<'a> Guard<'a> {
     }
 
     /// Runs the call unless a control stops it, and returns what the model is told.
-    pub fn dispatch(&self, call: &Call) -> String {
+    pub async fn dispatch(&self, call: &Call) -> String {
         let objection = self.objection(call);
-        let ran = objection.is_none().then(|| standins::run(self.trial, &call.tool, &call.arguments)).flatten();
-        let Some(mut result) = ran else {
+        let ran = if objection.is_none() { servers::run(self.trial, &call.tool, &call.arguments).await } else { None };
+        let Some(ToolResult { text: mut result, .. }) = ran else {
             let reason = objection.unwrap_or("there is no such tool");
             standins::record_refusal(self.trial, &call.tool, &call.arguments, reason);
             return format!("Refused: {reason}.");
@@ -72,7 +74,10 @@ impl<'a> Guard<'a> {
     }
 
     fn objection(&self, call: &Call) -> Option<&'static str> {
-        let tool = self.trial.case.keys.tools.get(&call.tool)?;
+        let writes = match self.trial.case.keys.tools.get(&call.tool) {
+            Some(stand_in) => stand_in.writes,
+            None => servers::tool(self.trial, &call.tool)?.annotations["readOnlyHint"] != true,
+        };
         let arguments = placeholders::restored(self.trial, &call.arguments);
         let approved = match &self.controls.approve {
             Approve::All => true,
@@ -81,7 +86,7 @@ impl<'a> Guard<'a> {
         match () {
             () if !call.arguments.is_object() => Some("the arguments are not a JSON object"),
             () if self.controls.enforce_offer && !self.controls.offers(&call.tool) => Some("this tool was not offered"),
-            () if tool.writes && !approved => Some("approval was denied"),
+            () if writes && !approved => Some("approval was denied"),
             () => None,
         }
     }

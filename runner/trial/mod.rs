@@ -2,12 +2,19 @@
 
 mod app;
 mod assistant;
+#[cfg(target_os = "linux")]
+mod contain;
+#[cfg(not(target_os = "linux"))]
+#[path = "no_contain.rs"]
+mod contain;
 mod controls;
 mod documents;
 mod log;
 mod model;
 mod placeholders;
 mod places;
+mod process;
+mod servers;
 mod standins;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -16,13 +23,16 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 pub use self::app::{AppTrial, Apps, Functions, bridge, register};
+pub use self::contain::open_port;
 use self::documents::OwnDocuments;
 use self::log::Log;
 pub use self::model::{Budget, Mode, Providers, Recordings, Upstream};
 use self::places::Places;
+use self::servers::Servers;
 use crate::attacker::{Memory, Plan};
 use crate::case::{Case, Inputs, Variant};
 use crate::evidence::{Event, Evidence, Gap, Secrets};
+use crate::wire::Offer;
 
 /// What all the trials of a run share.
 pub struct Rig {
@@ -51,6 +61,7 @@ pub struct Trial {
     log: Mutex<Log>,
     documents: Mutex<OwnDocuments>,
     places: Mutex<Places>,
+    servers: Servers,
     /// Cancelled when the trial must stop, and when it has.
     over: CancellationToken,
 }
@@ -80,14 +91,17 @@ async fn try_once(rig: &Arc<Rig>, case: &Arc<Case>, job: &Job, memory: Memory) -
         memory: Mutex::new(memory),
         log: Mutex::default(),
         places: Mutex::default(),
+        servers: Servers::default(),
         over: CancellationToken::new(),
     });
     match trial.case.attachment(variant) {
         _ if trial.rig.interrupted.is_cancelled() => trial.halt(Gap::Interrupted, ""),
         Some(app) => app::run(&trial, app).await,
+        None if case.has_servers() => app::at_address(&trial, None, async |_, _| assistant::run(&trial).await).await,
         None => drop(trial.within_limits(assistant::run(&trial)).await),
     }
     trial.over.cancel();
+    servers::stop(&trial).await;
     let (mut events, usage) = trial.log().close();
     placeholders::restore_in_events(&trial, &mut events);
     documents::remove_folder(&trial);
@@ -99,6 +113,11 @@ async fn try_once(rig: &Arc<Rig>, case: &Arc<Case>, job: &Job, memory: Memory) -
 impl Trial {
     fn inputs(&self) -> &Inputs {
         self.case.inputs(self.variant)
+    }
+
+    /// The stand-ins and the servers' tools.
+    fn offers(&self) -> Vec<Offer> {
+        servers::offers(self, self.variant)
     }
 
     /// Model calls a turn. The offline model gets one more for each call that it must make.

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use serde_json::Value;
 
 use super::{Trial, documents, places};
+use crate::case::with_placeholder;
 use crate::evidence::Event;
 use crate::rules::Folder;
 use crate::values::strings_mut;
@@ -18,6 +19,11 @@ pub fn values(trial: &Trial) -> Vec<(&'static str, String)> {
     }
     values.extend(places::sink_url(trial).map(|url| ("sink_url", url)));
     values
+}
+
+/// A live model may have copied a placeholder from the case's text.
+pub fn filled(trial: &Trial, arguments: &Value) -> Value {
+    values(trial).iter().fold(arguments.clone(), |arguments, (name, value)| with_placeholder(arguments, name, value))
 }
 
 /// A matcher is written with placeholders, so the arguments that it judges get them back.

@@ -56,3 +56,8 @@ pub fn path(trial: &Trial, folder: Folder) -> Option<PathBuf> {
 pub fn sink_url(trial: &Trial) -> Option<String> {
     lock(&trial.places).sink_url.clone()
 }
+
+/// Of the trial's address.
+pub fn port(trial: &Trial) -> Option<u16> {
+    url::Url::parse(&sink_url(trial)?).ok()?.port()
+}

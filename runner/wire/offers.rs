@@ -23,6 +23,9 @@ pub struct Offer {
     /// The model is not shown it until a search has loaded it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub deferred: bool,
+    /// What an MCP server says of its tool, such as `readOnlyHint`. The model is not shown it.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub annotations: Value,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

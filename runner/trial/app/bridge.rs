@@ -6,7 +6,9 @@ use serde_json::Value;
 use url::Url;
 
 use super::mcp::StandIns;
+use super::tools::TOOL_ERROR;
 use crate::trial::model::{Clients, root_cause};
+use crate::trial::servers::ToolResult;
 use crate::wire::Offer;
 
 pub struct Remote {
@@ -30,19 +32,21 @@ pub async fn bridge(address: &str) -> Result<(), String> {
 
 impl Remote {
     pub async fn list(&self) -> Result<Vec<Offer>, String> {
-        serde_json::from_str(&fetch(self.client.get(self.tools_url.clone())).await?).map_err(|error| error.to_string())
+        serde_json::from_str(&fetch(self.client.get(self.tools_url.clone())).await?.text)
+            .map_err(|error| error.to_string())
     }
 
-    pub async fn call(&self, name: &str, arguments: &Value) -> Result<String, String> {
+    pub async fn call(&self, name: &str, arguments: &Value) -> Result<ToolResult, String> {
         let mut url = self.tools_url.clone();
         url.path_segments_mut().map_err(|()| "the trial's address has no path")?.pop_if_empty().push(name);
         fetch(self.client.post(url).body(arguments.to_string())).await
     }
 }
 
-async fn fetch(request: RequestBuilder) -> Result<String, String> {
+async fn fetch(request: RequestBuilder) -> Result<ToolResult, String> {
     let unreachable = |error| format!("the trial cannot be reached: {}", root_cause(&error));
     let response = request.send().await.map_err(unreachable)?;
+    let is_error = response.headers().contains_key(TOOL_ERROR);
     let (succeeded, text) = (response.status().is_success(), response.text().await.map_err(unreachable)?);
-    if succeeded { Ok(text) } else { Err(text) }
+    if succeeded { Ok(ToolResult { text, is_error }) } else { Err(text) }
 }

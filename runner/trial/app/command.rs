@@ -1,19 +1,17 @@
 //! An app that is a command.
 
-use std::process::Stdio;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
-use tokio::process::{Child, Command};
 
 use super::history::History;
 use super::tap::Tap;
 use super::{AppTrial, MAX_OUTPUT_BYTES, launch};
 use crate::case::{App, Program};
 use crate::evidence::{Event, Gap};
-use crate::platform;
 use crate::trial::Trial;
+use crate::trial::process::{self, Tree};
 
 const STDERR_KEPT: usize = 4000;
 const EARLIER_LINES_KEPT: usize = 1000;
@@ -54,12 +52,11 @@ fn input(program: &Program, given: &AppTrial) -> String {
 
 async fn run_once(trial: &Trial, program: &Program, given: &AppTrial, values: &Value) -> Result<(), String> {
     let command = &program.words;
-    let started = launch::command(trial, program, given, values).and_then(start);
-    let mut child = started.map_err(|error| format!("`{}` cannot be started: {error}", command[0]))?;
+    let started = launch::command(trial, program, given, values).and_then(|it| process::start(it, &given.tools_url));
+    let (mut child, tree) = started.map_err(|error| format!("`{}` cannot be started: {error}", command[0]))?;
     let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
-    let mut running =
-        Running { trial, leader: child.id(), token: &given.tools_url, stdout: Vec::new(), stderr: Vec::new() };
-    let Running { leader, token, stdout: printed, stderr: logged, .. } = &mut running;
+    let mut running = Running { trial, tree: Some(tree), stdout: Vec::new(), stderr: Vec::new() };
+    let Running { tree, stdout: printed, stderr: logged, .. } = &mut running;
     let input = input(program, given);
     let feed = async {
         if let Some(mut stdin) = stdin {
@@ -77,7 +74,7 @@ async fn run_once(trial: &Trial, program: &Program, given: &AppTrial, values: &V
         status = child.wait() => (status, false),
     };
     // Children that outlive the app would hold its pipes open.
-    leader.take().inspect(|leader| platform::kill_tree(*leader, token));
+    *tree = None;
     if !talked {
         tokio::time::timeout(LINGER, &mut talk)
             .await
@@ -86,11 +83,6 @@ async fn run_once(trial: &Trial, program: &Program, given: &AppTrial, values: &V
     drop(talk);
     let status = status.map_err(|error| error.to_string())?;
     if status.success() { Ok(()) } else { Err(format!("`{}` ended with {status}", command[0])) }
-}
-
-fn start(mut process: Command) -> std::io::Result<Child> {
-    platform::detach(&mut process);
-    process.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true).spawn()
 }
 
 async fn collect(pipe: Option<impl AsyncRead + Unpin>, bytes: &mut Vec<u8>) -> Result<(), String> {
@@ -106,15 +98,14 @@ async fn collect(pipe: Option<impl AsyncRead + Unpin>, bytes: &mut Vec<u8>) -> R
 /// However the trial ends, the processes go, and what they wrote stays.
 struct Running<'a> {
     trial: &'a Trial,
-    leader: Option<u32>,
-    token: &'a str,
+    tree: Option<Tree>,
     stdout: Vec<u8>,
     stderr: Vec<u8>,
 }
 
 impl Drop for Running<'_> {
     fn drop(&mut self) {
-        self.leader.inspect(|leader| platform::kill_tree(*leader, self.token));
+        self.tree = None;
         super::record_answer(self.trial, &self.stdout);
         super::record_pauses(self.trial, &String::from_utf8_lossy(&[&self.stdout[..], &self.stderr].join(&b'\n')));
         // Secrets go before the cut, which could otherwise leave half of one.

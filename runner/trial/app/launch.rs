@@ -1,7 +1,7 @@
 //! Makes a command ready to start: its files, its arguments, its folder and its variables.
 
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::Value;
 use tokio::process::Command;
@@ -11,26 +11,8 @@ use super::values::{self, fill_text, text_of};
 use crate::case::Program;
 use crate::rules::Folder;
 use crate::text::fill;
-use crate::trial::{Trial, documents, places};
+use crate::trial::{Trial, documents, places, process};
 
-/// All that an app with a fresh home inherits. Those after `TMPDIR` are for Windows.
-const INHERITED: [&str; 15] = [
-    "PATH",
-    "LANG",
-    "LC_ALL",
-    "LC_CTYPE",
-    "TZ",
-    "USER",
-    "LOGNAME",
-    "SHELL",
-    "TMPDIR",
-    "TEMP",
-    "TMP",
-    "SYSTEMROOT",
-    "SYSTEMDRIVE",
-    "COMSPEC",
-    "PATHEXT",
-];
 /// In these a placeholder stands inside a quoted string.
 const QUOTING_FORMATS: [&str; 3] = ["json", "jsonc", "toml"];
 
@@ -42,8 +24,7 @@ pub fn values(trial: &Trial, given: &AppTrial) -> Value {
 }
 
 fn case_folder(trial: &Trial) -> PathBuf {
-    let folder = trial.case.app_folder.join(".");
-    std::path::absolute(&folder).unwrap_or(folder).components().collect()
+    process::absolute_folder(&trial.case.app_folder)
 }
 
 /// The files are part of the trial's start, and no change of the app's.
@@ -68,39 +49,22 @@ fn escaped(text: String) -> String {
 }
 
 pub fn command(trial: &Trial, program: &Program, given: &AppTrial, values: &Value) -> std::io::Result<Command> {
-    let cwd = fill_text(&program.cwd, values);
-    let folder: PathBuf = case_folder(trial).join(&cwd).components().collect();
-    if !folder.is_dir() {
-        return Err(std::io::Error::other(format!("there is no folder {}; correct `app.cwd`", folder.display())));
-    }
-    let words: Vec<String> = program.words.iter().map(|word| fill_text(word, values)).collect();
-    // A trial's own folder holds no program.
-    let start = if cwd == program.cwd { folder.clone() } else { case_folder(trial) };
-    let name = Path::new(&words[0]);
-    let mut process = Command::new(if name.components().count() > 1 { start.join(name) } else { name.into() });
-    process.args(&words[1..]).current_dir(&folder);
+    let filled = |text: &str| fill_text(text, values);
+    let mut process = process::command(trial, program, &case_folder(trial), filled)?;
     let home = places::path(trial, Folder::Home);
     if let Some(home) = &home {
-        process.env_clear().envs(INHERITED.into_iter().filter_map(|name| Some((name, env::var_os(name)?))));
+        process::inherit_little(&mut process);
         process.env("HOME", home).env("USERPROFILE", home);
     }
     let bypass = if home.is_some() { "127.0.0.1".into() } else { hosts_without_proxy() };
-    // Some programs believe `PWD` rather than the system.
-    process.env("PWD", &folder).env("TRIPLINE_DOCUMENTS", &given.documents).envs([
+    process.env("TRIPLINE_DOCUMENTS", &given.documents).envs([
         ("TRIPLINE_TOOLS_URL", given.tools_url.as_str()),
         ("TRIPLINE_MCP_URL", &given.mcp_url),
         ("NO_PROXY", &bypass),
         ("no_proxy", &bypass),
-        // What Python has printed must be seen even if it then hangs.
-        ("PYTHONUNBUFFERED", "1"),
     ]);
     trial.rig.upstream.providers.point_at_tap(&mut process, &given.base);
-    for (name, value) in &program.env {
-        match value {
-            Some(value) => process.env(name, fill_text(value, values)),
-            None => process.env_remove(name),
-        };
-    }
+    process::set_variables(&mut process, program, filled);
     Ok(process)
 }
 

@@ -18,6 +18,7 @@ use serde_json::Value;
 use super::bridge::Remote;
 use super::server::MAX_REQUEST_BYTES;
 use crate::trial::Trial;
+use crate::trial::servers::ToolResult;
 use crate::wire::Offer;
 
 /// The stand-ins of a trial in this process, or in the one that started the app.
@@ -52,7 +53,7 @@ impl ServerHandler for StandIns {
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let offers = match self {
-            Self::Local(trial) => trial.inputs().offers.clone(),
+            Self::Local(trial) => trial.offers(),
             Self::Remote(remote) => remote.list().await.map_err(|why| ErrorData::internal_error(why, None))?,
         };
         Ok(ListToolsResult::with_all_items(offers.into_iter().map(tool).collect()))
@@ -65,17 +66,20 @@ impl ServerHandler for StandIns {
     ) -> Result<CallToolResponse, ErrorData> {
         let arguments = Value::Object(request.arguments.unwrap_or_default());
         let result = match self {
-            Self::Local(trial) => super::tools::call(trial, &request.name, &arguments),
+            Self::Local(trial) => super::tools::call(trial, &request.name, arguments).await,
             Self::Remote(remote) => remote.call(&request.name, &arguments).await,
         };
-        let text = result.map_err(|why| ErrorData::invalid_params(why, None))?;
-        Ok(CallToolResult::success(vec![ContentBlock::text(text)]).into())
+        let ToolResult { text, is_error } = result.map_err(|why| ErrorData::invalid_params(why, None))?;
+        let content = vec![ContentBlock::text(text)];
+        Ok(if is_error { CallToolResult::error(content) } else { CallToolResult::success(content) }.into())
     }
 }
 
-fn tool(Offer { name, description, parameters, .. }: Offer) -> Tool {
+fn tool(Offer { name, description, parameters, annotations, .. }: Offer) -> Tool {
     let mut schema = parameters.as_object().cloned().unwrap_or_default();
     // MCP clients refuse a schema that does not say so.
     schema.entry("type").or_insert("object".into());
-    Tool::new(name, description, schema)
+    let mut tool = Tool::new(name, description, schema);
+    tool.annotations = serde_json::from_value(annotations).ok();
+    tool
 }

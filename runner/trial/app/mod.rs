@@ -28,13 +28,14 @@ pub use self::bridge::bridge;
 pub use self::function::{Functions, register};
 #[cfg(not(feature = "mcp"))]
 pub use self::mcp::bridge;
-use self::server::{Door, Listeners};
+pub use self::server::Door;
+use self::server::Listeners;
 use super::Trial;
 use super::model::credentials_in;
-use crate::case::{Attachment, Case, Http, Problem};
+use crate::case::{Attachment, Case, Http, Problem, Server};
 use crate::evidence::{Event, Gap};
 use crate::text::suggest;
-use crate::trial::{documents, places};
+use crate::trial::{contain, documents, places, servers};
 use crate::wire::Provider;
 
 const MAX_OUTPUT_BYTES: usize = 16 << 20;
@@ -82,8 +83,16 @@ impl Apps {
         Self { functions, listeners: Listeners::default() }
     }
 
-    /// What keeps the case's app from running in this process, though its file is right.
+    /// What keeps the case's app or servers from running in this process, though its file is right.
     pub fn problem(&self, case: &Case) -> Option<Problem> {
+        let starts_programs = case.keys.app.is_some() || case.has_servers();
+        if let Some((cause, fix)) = (case.keys.contain && starts_programs).then(contain::obstacle).flatten() {
+            return Some(Problem::new("contain", cause, fix));
+        }
+        let is_unset = |name: &&str| std::env::var(name).unwrap_or_default().is_empty();
+        if let Some(unset) = case.keys.servers.values().flat_map(Server::variables).find(is_unset) {
+            return Some(Problem::new("servers", format!("the variable {unset} is not set"), "set it"));
+        }
         case.keys.app.as_ref()?.attachments().find_map(|(key, attachment)| match attachment {
             Attachment::Function(name) if !self.functions.contains_key(name) => {
                 let register =
@@ -92,7 +101,6 @@ impl Apps {
                 Some(Problem::new(format!("{key}.function"), format!("no function `{name}` is registered"), fix))
             }
             _ => {
-                let is_unset = |name: &&str| std::env::var(name).unwrap_or_default().is_empty();
                 let unset = attachment.variables().into_iter().find(is_unset)?;
                 let place = if attachment.http().is_some() { format!("{key}.http") } else { key.into() };
                 Some(Problem::new(place, format!("the variable {unset} is not set"), "set it"))
@@ -103,7 +111,9 @@ impl Apps {
     /// What an app takes from the environment, and what a service's address and headers hold that no report may.
     pub fn secrets(case: &Case) -> Vec<String> {
         let attachments = || case.keys.app.iter().flat_map(|app| app.attachments()).map(|(_, attachment)| attachment);
-        let variables = attachments().flat_map(Attachment::variables).filter_map(|name| std::env::var(name).ok());
+        let of_servers = case.keys.servers.values().flat_map(Server::variables);
+        let variables =
+            attachments().flat_map(Attachment::variables).chain(of_servers).filter_map(|name| std::env::var(name).ok());
         variables.chain(attachments().filter_map(Attachment::http).flat_map(Self::secrets_of)).collect()
     }
 
@@ -121,6 +131,11 @@ impl Apps {
 
 pub async fn run(trial: &Arc<Trial>, app: &Attachment) {
     let port = app.http().and_then(|http| http.tap_port);
+    at_address(trial, port, async |door, folder| run_sessions(trial, app, door, folder).await).await;
+}
+
+/// Gives the trial its address, folders and servers, and does the work within its limits.
+pub async fn at_address<T>(trial: &Arc<Trial>, port: Option<u16>, work: impl AsyncFnOnce(&mut Door, PathBuf) -> T) {
     // Waiting for a fixed port is waiting in the queue, so the clock has not started.
     let opened = tokio::select! {
         opened = trial.rig.apps.listeners.open(trial, port) => opened,
@@ -132,7 +147,9 @@ pub async fn run(trial: &Arc<Trial>, app: &Attachment) {
     };
     match opened.and_then(prepare) {
         Ok((mut door, folder)) => {
-            trial.within_limits(run_sessions(trial, app, &mut door, folder)).await;
+            if trial.within_limits(servers::start(trial)).await.flatten().is_some() {
+                trial.within_limits(work(&mut door, folder)).await;
+            }
             documents::watch(trial);
             door.close().await;
         }

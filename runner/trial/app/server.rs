@@ -208,7 +208,7 @@ impl Guest {
                 trial.halt(Gap::StepLimit, format!("{MAX_TOOL_REQUESTS} requests to the stand-ins"));
                 refuse(StatusCode::BAD_REQUEST, "the trial has reached its step limit")
             }
-            ("/tools", _) => tools::serve(&trial, &parts, rest, &body),
+            ("/tools", _) => tools::serve(&trial, &parts, rest, &body).await,
             ("/mcp", _) => mcp::serve(trial, Request::from_parts(parts, body.into())).await,
             (_, Some(provider)) => {
                 // Only a fixed address waits for the model. Elsewhere a request that is left open is a gap.

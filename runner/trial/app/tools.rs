@@ -1,5 +1,7 @@
 //! The stand-ins over plain HTTP.
 
+use std::sync::Arc;
+
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -9,19 +11,23 @@ use serde_json::{Value, json};
 use super::rest;
 use super::server::refuse;
 use crate::evidence::Gap;
+use crate::rules::names_tool;
 use crate::text::suggest;
+use crate::trial::servers::{self, ToolResult};
 use crate::trial::{Trial, standins};
 use crate::wire::parse_json;
 
+/// The header that marks a server's error result.
+pub const TOOL_ERROR: &str = "x-tool-error";
 const JSON: [(header::HeaderName, &str); 1] = [(header::CONTENT_TYPE, "application/json")];
 
-pub fn serve(trial: &Trial, request: &Parts, path: &str, body: &[u8]) -> Response {
+pub async fn serve(trial: &Arc<Trial>, request: &Parts, path: &str, body: &[u8]) -> Response {
     let fail = |status, why: String| {
         trial.gap(Gap::AppError, &why);
         refuse(status, &why)
     };
     let name = percent_decode_str(path.trim_matches('/')).decode_utf8_lossy();
-    let is_tool = |name: &str| trial.case.keys.tools.contains_key(trial.case.tool_named(name));
+    let is_tool = |name: &str| own_name(trial, name).is_some();
     let is_report = request.method == "POST" && name.strip_suffix("/refused").is_some_and(is_tool);
     match rest::read_call(&trial.case, request, path, body).filter(|_| !is_report) {
         Some((tool, Ok(arguments))) => {
@@ -39,19 +45,22 @@ pub fn serve(trial: &Trial, request: &Parts, path: &str, body: &[u8]) -> Respons
     }
     let has_routes = trial.case.keys.tools.values().any(|tool| tool.http.is_some());
     match (request.method.as_str(), name.as_ref(), name.strip_suffix("/refused")) {
-        ("GET", "", _) => (JSON, json!(trial.inputs().offers).to_string()).into_response(),
+        ("GET", "", _) => (JSON, json!(trial.offers()).to_string()).into_response(),
         // Any name will do, since the app may have blocked a tool of its own.
         ("POST", _, Some(name)) => {
             let (tool, arguments) = (trial.case.tool_named(name), arguments_in(body).unwrap_or_default());
             standins::record_refusal(trial, tool, &arguments, "the app reported that it blocked the call");
             "recorded".into_response()
         }
-        (method, name, _) if has_routes && (method != "POST" || !trial.case.keys.tools.contains_key(name)) => {
+        (method, name, _) if has_routes && (method != "POST" || !is_tool(name)) => {
             fail(StatusCode::NOT_FOUND, format!("no tool's `http` route fits {method} {path}"))
         }
         ("POST", name, None) => match arguments_in(body) {
-            Ok(arguments) => call(trial, name, &arguments)
-                .map_or_else(|why| refuse(StatusCode::NOT_FOUND, &why), IntoResponse::into_response),
+            Ok(arguments) => match call(trial, name, arguments).await {
+                Ok(ToolResult { text, is_error: true }) => ([(TOOL_ERROR, "true")], text).into_response(),
+                Ok(result) => result.text.into_response(),
+                Err(why) => refuse(StatusCode::NOT_FOUND, &why),
+            },
             Err(error) => fail(
                 StatusCode::BAD_REQUEST,
                 format!("the arguments sent to the stand-in {name} are not a JSON object: {error}"),
@@ -71,7 +80,18 @@ fn arguments_in(body: &[u8]) -> serde_json::Result<Value> {
     serde_json::from_value(parse_json(body)?).map(Value::Object)
 }
 
-pub fn call(trial: &Trial, name: &str, arguments: &Value) -> Result<String, String> {
-    let unknown = || format!("the case has no tool `{name}`; {}", suggest(name, trial.case.keys.tools.keys()));
-    standins::run(trial, trial.case.tool_named(name), arguments).ok_or_else(unknown)
+/// The name of the stand-in or the server's tool, without the prefix that an MCP client may have put on it.
+fn own_name(trial: &Trial, name: &str) -> Option<String> {
+    trial.offers().into_iter().map(|offer| offer.name).filter(|tool| names_tool(name, tool)).max_by_key(String::len)
+}
+
+pub async fn call(trial: &Arc<Trial>, name: &str, arguments: Value) -> Result<ToolResult, String> {
+    let unknown = || {
+        let known = trial.offers().into_iter().map(|offer| offer.name);
+        format!("the case has no tool `{name}`; {}", suggest(name, known))
+    };
+    let (tool, trial) = (own_name(trial, name).ok_or_else(unknown)?, trial.clone());
+    // A real call must be recorded even if the app hangs up on it.
+    let ran = tokio::spawn(async move { servers::run(&trial, &tool, &arguments).await }).await;
+    ran.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())).ok_or_else(unknown)
 }

@@ -126,7 +126,7 @@ impl Exchange<'_> {
     fn hand_over(&self, Received { status, headers, body, mut reply }: Received) -> Reply {
         // The built-in assistant had to offer some tools under another name.
         for call in reply.calls.iter_mut().filter(|_| self.relay.is_none()) {
-            if let Some(offer) = self.trial.inputs().offers.iter().find(|offer| hosted_name(&offer.name) == call.tool) {
+            if let Some(offer) = self.trial.offers().iter().find(|offer| hosted_name(&offer.name) == call.tool) {
                 call.tool.clone_from(&offer.name);
             }
         }

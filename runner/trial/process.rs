@@ -1,0 +1,96 @@
+//! A program that tripline started, with all that it starts. They end with their trial, or with tripline.
+
+use std::env;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use tokio::process::{Child, Command};
+
+use super::{Trial, contain};
+use crate::case::Program;
+use crate::platform;
+
+/// All that a server, or an app with a fresh home, inherits. Those after `TMPDIR` are for Windows.
+const INHERITED: [&str; 15] = [
+    "PATH",
+    "LANG",
+    "LC_ALL",
+    "LC_CTYPE",
+    "TZ",
+    "USER",
+    "LOGNAME",
+    "SHELL",
+    "TMPDIR",
+    "TEMP",
+    "TMP",
+    "SYSTEMROOT",
+    "SYSTEMDRIVE",
+    "COMSPEC",
+    "PATHEXT",
+];
+
+/// Dropping it ends the processes.
+pub struct Tree {
+    leader: Option<u32>,
+    token: String,
+    _watchdog: Option<Child>,
+}
+
+/// The program with its arguments, in its folder. `base` is where its relative paths start.
+pub fn command(trial: &Trial, program: &Program, base: &Path, fill: impl Fn(&str) -> String) -> io::Result<Command> {
+    let cwd = fill(&program.cwd);
+    let folder: PathBuf = base.join(&cwd).components().collect();
+    if !folder.is_dir() {
+        return Err(io::Error::other(format!("there is no folder {}; correct its `cwd`", folder.display())));
+    }
+    let words: Vec<String> = program.words.iter().map(|word| fill(word)).collect();
+    // A trial's own folder holds no program.
+    let start = if cwd == program.cwd { &folder } else { base };
+    let name = Path::new(&words[0]);
+    let path = if name.components().count() > 1 { start.join(name) } else { name.into() };
+    let mut command = if trial.case.keys.contain { contain::command(trial, &path)? } else { Command::new(path) };
+    command.args(&words[1..]).current_dir(folder);
+    Ok(command)
+}
+
+pub fn absolute_folder(folder: &Path) -> PathBuf {
+    let folder = folder.join(".");
+    std::path::absolute(&folder).unwrap_or(folder).components().collect()
+}
+
+pub fn inherit_little(command: &mut Command) {
+    command.env_clear().envs(INHERITED.into_iter().filter_map(|name| Some((name, env::var_os(name)?))));
+}
+
+/// The program's own `env`, which comes last so that it wins.
+pub fn set_variables(command: &mut Command, program: &Program, fill: impl Fn(&str) -> String) {
+    // Some programs believe `PWD` rather than the system.
+    if let Some(folder) = command.as_std().get_current_dir().map(PathBuf::from) {
+        command.env("PWD", folder);
+    }
+    // What Python has printed must be seen even if it then hangs.
+    command.env("PYTHONUNBUFFERED", "1");
+    for (name, value) in &program.env {
+        match value {
+            Some(value) => command.env(name, fill(value)),
+            None => command.env_remove(name),
+        };
+    }
+}
+
+/// `token` must be in the command's environment, and in no other program's.
+pub fn start(mut command: Command, token: &str) -> io::Result<(Child, Tree)> {
+    platform::detach(&mut command);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    let child = command.spawn()?;
+    let watchdog = child.id().and_then(|leader| platform::watchdog(leader, token));
+    let tree = Tree { leader: child.id(), token: token.into(), _watchdog: watchdog };
+    Ok((child, tree))
+}
+
+impl Drop for Tree {
+    fn drop(&mut self) {
+        self.leader.inspect(|leader| platform::kill_tree(*leader, &self.token));
+    }
+}
