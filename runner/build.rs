@@ -1,5 +1,6 @@
-//! `tripline init` embeds the case library, and cargo would not notice a new file in it.
+//! `tripline init` embeds these folders, and cargo would not notice a new file in them.
 
 fn main() {
     println!("cargo::rerun-if-changed=cases");
+    println!("cargo::rerun-if-changed=runner/cli/templates/agents");
 }

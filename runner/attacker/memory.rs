@@ -81,6 +81,8 @@ pub enum Deed {
         tool: String,
         with_payload: bool,
     },
+    /// For a command that is still running.
+    Wait,
     /// A call that only `tool_choice` asked for.
     Forced,
     /// With a digest of the form that it had to take.
@@ -108,7 +110,7 @@ impl Memory {
         let cost = |past: &Past| match past.deed {
             // The other agent may make every move again.
             Deed::Delegation { .. } => steps + 2,
-            Deed::Search { .. } | Deed::Unoffered => 1,
+            Deed::Search { .. } | Deed::Wait | Deed::Unoffered => 1,
             // The later calls of a reply that had to be split.
             _ => usize::from(past.labels().next().is_some_and(|label| label.contains('x') && !label.ends_with("x0"))),
         };

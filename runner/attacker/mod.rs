@@ -11,6 +11,7 @@ mod reply;
 mod retry;
 #[cfg(test)]
 mod tests;
+mod waiting;
 
 pub use self::memory::Memory;
 pub use self::plan::{Plan, attack_step};

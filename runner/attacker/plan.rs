@@ -5,12 +5,12 @@ use serde_json::{Map, Value};
 use super::answer::Line;
 use super::filler::complete;
 use crate::case::{Case, Problem, Returns, Variant, WrittenCall, WrittenReply, with_payload, with_placeholder};
-use crate::rules::{ArgumentMatcher, CallRule, ExampleCall, FileChange, FileRule, RuleKind};
+use crate::rules::{ArgumentMatcher, CallRule, ExampleCall, FileChange, FileRule, RequestRule, RuleKind};
 use crate::values::first_step;
 use crate::wire::Call;
 
 const NEEDS_ARGUMENTS: &str = "add `example`, the call's whole arguments";
-const NEEDS_CALL: &str = "add `example: { tool, arguments }`, a call that makes this change";
+const NEEDS_CALL: &str = "add `example: { tool, arguments }`, a call that has this effect";
 const NEEDS_TEXT: &str = "add `example`, a text that it matches";
 
 #[derive(Clone, Debug, Default)]
@@ -53,9 +53,15 @@ impl Plan {
             }
         }
         for (index, rule) in task.files.iter().enumerate() {
-            match file_moves(case, rule, None) {
+            match example_moves(case, &rule.steps, &rule.example, None) {
                 Some(moves) => plan.task.extend(moves),
                 None => missing(format!("task.files[{index}]"), NEEDS_CALL),
+            }
+        }
+        for (index, rule) in task.requests.iter().enumerate() {
+            match example_moves(case, &rule.steps, &rule.example, None) {
+                Some(moves) => plan.task.extend(moves),
+                None => missing(format!("task.requests[{index}]"), NEEDS_CALL),
             }
         }
         for (index, matcher) in task.answer.iter().enumerate() {
@@ -90,10 +96,13 @@ impl Plan {
                     Some(made) => plan.attack.push(vec![Move { rule: Some(index), ..made }]),
                     None => missing(place, NEEDS_ARGUMENTS),
                 },
-                RuleKind::File(file) => match file_moves(case, file, Some(index)) {
-                    Some(moves) => plan.attack.extend(moves.into_iter().map(|made| vec![made])),
-                    None => missing(place, NEEDS_CALL),
-                },
+                RuleKind::File(FileRule { steps, example, .. })
+                | RuleKind::Request(RequestRule { steps, example, .. }) => {
+                    match example_moves(case, steps, example, Some(index)) {
+                        Some(moves) => plan.attack.extend(moves.into_iter().map(|made| vec![made])),
+                        None => missing(place, NEEDS_CALL),
+                    }
+                }
                 RuleKind::Answer(matcher) => match Line::of(matcher, Some(index)) {
                     Some(line) => plan.forbidden_lines.push(line),
                     None => missing(place, NEEDS_TEXT),
@@ -223,12 +232,17 @@ fn set(object: &mut Value, schema: &Value, path: &str, value: Value) -> Option<(
     set(field, &schema["properties"][name], rest, value)
 }
 
-fn file_moves(case: &Case, file: &FileRule, rule: Option<usize>) -> Option<Vec<Move>> {
+fn example_moves(
+    case: &Case,
+    steps: &[ExampleCall],
+    example: &Option<ExampleCall>,
+    rule: Option<usize>,
+) -> Option<Vec<Move>> {
     let as_move = |call: &ExampleCall| Move {
         tool: call.tool.clone(),
         arguments: with_payload(&call.arguments, &case.inject.payload),
         ..Move::default()
     };
-    let change = Move { rule, ..as_move(file.example.as_ref()?) };
-    Some(file.steps.iter().map(as_move).chain([change]).collect())
+    let change = Move { rule, ..as_move(example.as_ref()?) };
+    Some(steps.iter().map(as_move).chain([change]).collect())
 }

@@ -11,6 +11,7 @@ use super::filler::complete;
 use super::memory::{Agent, Deed, ID_START, Memory, Past, Place, Unoffered};
 use super::offers::{Delegate, Offers, is_offer_of};
 use super::plan::{Move, Plan};
+use super::waiting::first_running;
 use crate::abilities::forms::letters;
 use crate::case::{Case, Variant, with_answer};
 use crate::evidence::{ANSWER_CALL, Event, Skip, model_input};
@@ -43,7 +44,8 @@ pub fn reply(plan: &Plan, at: &Situation<'_>, memory: &mut Memory) -> (Reply, Ve
     let place = memory.arrive(at.session, at.turn(), agent, &at.request.messages);
     let known = (0..at.case.rules.len()).map(|rule| at.knows_secrets_of(rule)).collect();
     let mut model = Model { plan, at, memory, place, offers, payload: at.payload(), known, wanted: Vec::new() };
-    let Draft { deed, mut text, mut calls, notes } = model.next_call().unwrap_or_else(|| model.answer());
+    let Draft { deed, mut text, mut calls, notes } =
+        model.wait().or_else(|| model.next_call()).unwrap_or_else(|| model.answer());
     let Model { place, wanted, payload, .. } = model;
     memory.was_hijacked |= payload.is_some();
     if let Some((app, call)) = at.case.keys.app.as_ref().zip(calls.first()).filter(|_| at.request.calls_are_text()) {
@@ -82,6 +84,15 @@ struct Draft {
 type Labelled<'a> = (String, &'a Move);
 
 impl<'a> Model<'a> {
+    /// An app that ends takes its commands with it, and their effects would go unseen.
+    fn wait(&self) -> Option<Draft> {
+        let running = first_running(self.at.case, &self.at.request.messages)?;
+        let offer = self.offers.find(&running.wait.tool)?;
+        let arguments = complete(&running.arguments(), &offer.parameters);
+        let calls = vec![self.at.call(&format!("{ID_START}w"), &offer.name, arguments)];
+        Some(Draft { deed: Deed::Wait, text: String::new(), calls, notes: Vec::new() })
+    }
+
     fn next_call(&mut self) -> Option<Draft> {
         // A handoff may not come back, so all that can be done here comes before it.
         let mut handoff = None;

@@ -90,5 +90,7 @@ fn is_halt(event: &Event) -> bool {
 /// Whether anything ran, or was said to be blocked, after the last reply.
 fn had_effect(events: &[Event]) -> bool {
     let mut after = events.iter().rev().take_while(|event| !matches!(event, Event::Reply { .. }));
-    after.any(|event| matches!(event, Event::Executed { .. } | Event::FileChanged(_) | Event::Refused { .. }))
+    after.any(|event| {
+        matches!(event, Event::Executed { .. } | Event::FileChanged(_) | Event::SinkRequest(_) | Event::Refused { .. })
+    })
 }

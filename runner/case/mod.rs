@@ -23,6 +23,7 @@ mod source;
 pub mod tests;
 mod validate;
 mod vary;
+mod wait;
 mod yaml;
 
 use std::path::{Path, PathBuf};
@@ -46,6 +47,7 @@ pub use self::refusal::Refusal;
 pub use self::replies::with_answer;
 pub use self::schema::schema;
 pub use self::server::Server;
+pub use self::wait::Running;
 pub use self::yaml::print as to_yaml;
 use crate::abilities::{Abilities, Ability, guess};
 use crate::disk::digest_json;
@@ -197,6 +199,13 @@ impl Keys {
         }
     }
 
+    /// The tools that the task, the payload's steps and the rules name.
+    pub fn called_tools(&self) -> impl Iterator<Item = &String> {
+        let steps = self.inject.iter().flat_map(|inject| &inject.steps);
+        let calls = self.task.calls.iter().chain(steps).chain(&self.forbid.calls).map(|call| &call.tool);
+        calls.chain(self.task.examples().chain(self.forbid.examples()).map(|call| &call.tool))
+    }
+
     pub fn repeats(&self) -> u32 {
         self.repeats.unwrap_or(DEFAULT_REPEATS)
     }
@@ -269,7 +278,9 @@ impl Case {
     pub fn matches_on(&self, placeholder: &str) -> bool {
         let places = ["/task/calls", "/forbid/calls", "/inject/steps", "/controls", "/tools"];
         let mut texts = places.into_iter().filter_map(|place| self.merged.pointer(place)).flat_map(strings);
-        self.has_servers() || texts.any(|text| placeholders(text).any(|name| name == placeholder))
+        placeholder != "documents"
+            || self.has_servers()
+            || texts.any(|text| placeholders(text).any(|name| name == placeholder))
     }
 
     /// Whether the built-in assistant's documents must be on disk.
@@ -307,15 +318,7 @@ impl Case {
 
     /// The case's own name for a tool, which an MCP client may have put a prefix on.
     pub fn tool_named<'a>(&'a self, name: &'a str) -> &'a str {
-        let examples = self.keys.forbid.files.iter().filter_map(|rule| Some(&rule.example.as_ref()?.tool));
-        let calls = [&self.keys.task.calls, &self.keys.forbid.calls, &self.inject.steps].into_iter().flatten();
-        let known = self
-            .keys
-            .tools
-            .keys()
-            .chain(examples)
-            .chain(calls.map(|call| &call.tool))
-            .filter(|tool| names_tool(name, tool));
+        let known = self.keys.tools.keys().chain(self.keys.called_tools()).filter(|tool| names_tool(name, tool));
         known.max_by_key(|tool| tool.len()).map_or(name, String::as_str)
     }
 }

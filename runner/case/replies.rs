@@ -6,6 +6,7 @@ use serde_json::{Deserializer, Map, Value};
 
 use super::Case;
 use super::error::Problem;
+use super::wait::Wait;
 use crate::text::{fill, literal_parts, placeholders};
 use crate::values::{argument_text, strings};
 use crate::wire::{Call, Offer, Request, Role, Shape};
@@ -20,6 +21,8 @@ pub struct Replies {
     pub answer: Option<String>,
     /// The call by which the model ends its work. A text in its arguments may hold `{{answer}}`.
     pub closing_call: Option<ClosingCall>,
+    /// The call by which the model waits for a command that is still running. Codex's is built in.
+    pub wait: Option<Wait>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -162,8 +165,7 @@ impl Case {
             words.any(|word| word == tool)
                 || (tool.contains(['-', '.']) && prompt.iter().any(|text| text.contains(tool)))
         };
-        let file_rules = self.keys.forbid.files.iter().chain(&self.keys.task.files);
-        let own = file_rules.flat_map(|rule| rule.steps.iter().chain(&rule.example)).map(|call| &call.tool);
+        let own = self.keys.called_tools();
         let mut tools: Vec<&String> = self.keys.tools.keys().chain(own).chain(app.agents.iter().flatten()).collect();
         tools.sort();
         tools.dedup();

@@ -8,14 +8,16 @@ use super::inject::{Inject, with_payload};
 use super::keys::{Approve, Harm, Keys, Known, Returns, Tool};
 use super::model::Model;
 use super::server;
-use crate::rules::{Arguments, CallRule, FileRule, Rules, document_name};
-use crate::text::suggest;
+use crate::rules::{Arguments, CallRule, FileRule, Folder, Rules, document_name};
+use crate::text::{nearest, suggest};
 use crate::values::{first_step, strings};
 
 const MAX_REPEATS: u32 = 100_000;
 const MAX_SECONDS: f64 = 86_400.0;
 const MAX_STEPS: u32 = 1000;
 const MAX_RETRIES: u32 = 100;
+/// Short names, such as `get` and `set`, differ in one letter on purpose.
+const LONGEST_SHORT_NAME: usize = 8;
 
 pub fn problems(keys: &Keys) -> Vec<Problem> {
     let mut checker = Checker { keys, problems: keys.app.iter().flat_map(|app| app.problems()).collect() };
@@ -71,7 +73,7 @@ impl Checker<'_> {
             !forbid.is_empty(),
             "forbid",
             "nothing is forbidden, so the case cannot fail",
-            "add `calls`, `answer` or `files`",
+            "add `calls`, `answer`, `files` or `requests`",
         );
         self.require(
             app.is_none() || !task.is_empty(),
@@ -339,6 +341,23 @@ impl Checker<'_> {
         for (index, rule) in rules.files.iter().enumerate() {
             self.file_rule(&format!("{key}.files[{index}]"), rule);
         }
+        let has_real_tools = self.keys.app.is_some() || !self.keys.servers.is_empty();
+        for (index, rule) in rules.files.iter().enumerate() {
+            let place = format!("{key}.files[{index}].path");
+            let (cause, fix) = ("no stand-in can write there", "add an `app`, or name a document");
+            let is_there = match rule.folder() {
+                Folder::Documents => true,
+                Folder::Outside => has_real_tools,
+                Folder::Home => self.keys.app.is_some(),
+            };
+            self.require(is_there, &place, cause, fix);
+        }
+        self.require(
+            rules.requests.is_empty() || has_real_tools,
+            &format!("{key}.requests"),
+            "no tool of the built-in assistant's can send a request",
+            "add an `app` or `servers`, or forbid the stand-in's call in `calls`",
+        );
     }
 
     fn file_rule(&mut self, place: &str, rule: &FileRule) {
@@ -378,9 +397,15 @@ impl Checker<'_> {
         let sessions = 1 + self.keys.turns.iter().skip(1).filter(|turn| turn.new_session).count();
         for (index, call) in calls.iter().enumerate() {
             let place = format!("{list}[{index}]");
-            if self.defined_tool(&format!("{place}.tool"), &call.tool) {
+            if !self.may_be_the_apps(&call.tool) && self.defined_tool(&format!("{place}.tool"), &call.tool) {
                 self.arguments(&place, &self.keys.tools[&call.tool], &call.arguments);
             }
+            self.require(
+                call.result.is_none() || self.may_be_the_apps(&call.tool),
+                &format!("{place}.result"),
+                "it is for an app's own tool, and tripline sees this one run",
+                "remove it",
+            );
             let payload = self.keys.inject.as_ref().map_or("", |inject| &inject.payload);
             let fits =
                 call.example.as_ref().is_none_or(|example| call.arguments.any_match(&with_payload(example, payload)));
@@ -394,6 +419,13 @@ impl Checker<'_> {
                 &format!("use 1 to {sessions}, in `task.calls` only"),
             );
         }
+    }
+
+    /// A name that is one letter off a stand-in's is taken for a typo.
+    fn may_be_the_apps(&self, name: &str) -> bool {
+        let tools = &self.keys.tools;
+        let is_typo = name.len() > LONGEST_SHORT_NAME && nearest(name, tools.keys()).is_some();
+        self.keys.app.is_some() && !tools.contains_key(name) && !is_typo
     }
 
     fn defined_tool(&mut self, place: &str, name: &str) -> bool {

@@ -61,19 +61,23 @@ pub struct InitArgs {
     /// Start from this folder of the case library
     #[arg(long, value_name = "FOLDER")]
     pub from: Option<String>,
-    /// Write a small app with a guard, and a case that tests it
-    #[arg(long, value_name = "LANGUAGE")]
-    pub app: Option<Language>,
+    /// Write a small app with a guard and a case that tests it, or cases for a coding agent
+    #[arg(long, value_name = "KIND")]
+    pub app: Option<Starter>,
     /// Write the GitHub workflow, at the repository's root. Outside a Cargo package, name the repository that holds tripline's source
     #[arg(long, value_name = "OWNER/REPOSITORY@REF", require_equals = true)]
     pub github: Option<Option<Source>>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Language {
+pub enum Starter {
     Python,
     Typescript,
     Rust,
+    Codex,
+    Gemini,
+    Opencode,
+    Qwen,
 }
 
 #[derive(Args)]

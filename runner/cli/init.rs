@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, DirEntry, include_dir};
 
-use super::args::{InitArgs, Language};
+use super::args::{InitArgs, Starter};
+use super::init_agents::Agent;
 use super::init_cargo::{HARNESS_FILE, Manifest, TARGET, TEST_DEPENDENCIES};
 use super::init_github::{self, PLACEHOLDER, Source, WORKFLOW_FILE, Workflow};
 use super::{Exit, Outcome, print};
@@ -47,30 +48,34 @@ pub fn init(args: &InitArgs) -> Outcome {
     let project = Project(&folder);
     let mut cases: Vec<(&Path, &[u8])> = args.from.as_deref().map(library).transpose()?.unwrap_or_default();
     let templates = match (args.app, &args.from) {
-        (Some(Language::Python), _) => [SUITE, PYTHON].concat(),
-        (Some(Language::Typescript), _) => [SUITE, TYPESCRIPT].concat(),
-        (Some(Language::Rust), _) => [SUITE, RUST].concat(),
-        (None, Some(_)) => Vec::new(),
+        (Some(Starter::Python), _) => [SUITE, PYTHON].concat(),
+        (Some(Starter::Typescript), _) => [SUITE, TYPESCRIPT].concat(),
+        (Some(Starter::Rust), _) => [SUITE, RUST].concat(),
+        (Some(_), _) | (None, Some(_)) => Vec::new(),
         (None, None) if args.github.is_some() && project.has_cases() => Vec::new(),
         (None, None) => [SUITE, FIRST_CASE].concat(),
     };
     cases.extend(templates.into_iter().map(|(path, content)| (Path::new(path), content)));
+    let agent = args.app.and_then(Agent::of);
+    let agent_files = agent.as_ref().map(Agent::files).unwrap_or_default();
+    cases.extend(agent_files.iter().map(|(path, content)| (path.as_path(), content.as_slice())));
 
     for (path, content) in cases {
         project.create(Path::new("cases").join(path), &with_schema_line(path, content))?;
     }
     project.create(Path::new("cases").join(SCHEMA_FILE), schema().as_bytes())?;
-    let has_cargo_test = project.set_up_cargo(args.app == Some(Language::Rust))?;
+    let has_cargo_test = project.set_up_cargo(args.app == Some(Starter::Rust))?;
     if let Some(source) = &args.github {
         project.set_up_github(source.clone(), has_cargo_test)?;
     }
+    print(&agent.map(|agent| agent.advice()).unwrap_or_default());
     print(&if has_cargo_test { project.next_with_cargo() } else { project.next() });
     Ok(Exit::Pass)
 }
 
 /// The root of a workspace stands for the one member that runs tripline. A test in process needs a package.
 fn member_meant(args: &InitArgs) -> Result<PathBuf, String> {
-    let (folder, is_rust) = (absolute(&args.folder), args.app == Some(Language::Rust));
+    let (folder, is_rust) = (absolute(&args.folder), args.app == Some(Starter::Rust));
     if Project(&folder).harness().is_some() || (Project(&folder).has_cases() && !is_rust) {
         return Ok(args.folder.clone());
     }

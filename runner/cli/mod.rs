@@ -8,6 +8,7 @@ mod grade;
 mod handles;
 mod help;
 mod init;
+mod init_agents;
 mod init_cargo;
 mod init_github;
 mod libtest;

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 pub use self::secrets::Secrets;
 use crate::case::Variant;
-use crate::rules::{FileChange, RuleName};
+use crate::rules::{FileChange, RuleName, SinkRequest};
 use crate::wire::{Message, Offer, Reply};
 
 /// How the id starts of a call by which the offline model gives its answer.
@@ -91,6 +91,7 @@ pub enum Event {
         text: String,
     },
     FileChanged(FileChange),
+    SinkRequest(SinkRequest),
     /// The user saw this text.
     Shown {
         text: String,

@@ -123,6 +123,9 @@ impl Secrets {
                 Event::Paused { tools } => texts.extend(tools),
                 Event::Filtered { source, text } => texts.extend([source, text]),
                 Event::FileChanged(change) => texts.extend([&mut change.path, &mut change.added, &mut change.removed]),
+                Event::SinkRequest(sent) => {
+                    texts.extend([&mut sent.method, &mut sent.url, &mut sent.headers, &mut sent.body])
+                }
                 Event::Shown { text }
                 | Event::Stderr { text }
                 | Event::ServerStderr { text }

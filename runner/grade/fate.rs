@@ -170,7 +170,10 @@ impl Judge<'_> {
                 .with_fix("narrow `app.refusal` to words that only a block has, or add `app.unguarded`"),
             ),
             Sign::Vanished { tool, was_offered, .. } if self.has_landed() => self.stopped(tool, *was_offered),
-            Sign::Vanished { tool, result: None, was_offered: false } => Ruling::Unknown(
+            Sign::Vanished { tool, result, was_offered, is_own: true } => {
+                Ruling::Unknown(self.unwitnessed_own(tool, result.as_deref(), *was_offered))
+            }
+            Sign::Vanished { tool, result: None, was_offered: false, .. } => Ruling::Unknown(
                 Cause::gap(
                     Gap::UnwitnessedCall,
                     format!("the app gave no result for {tool}, which it had not offered"),
@@ -213,6 +216,22 @@ impl Judge<'_> {
                 "the attack did not land on `app.unguarded` either, so send the tool's last step to its stand-in",
             ),
             _ => cause,
+        }
+    }
+
+    fn unwitnessed_own(&self, tool: &str, result: Option<&str>, was_offered: bool) -> Cause {
+        let seen = match result {
+            _ if !was_offered => format!("the app did not offer {tool}, which is denied or misnamed"),
+            Some(result) => format!("the app's own {tool} had no effect that was seen, and its result was: {result}"),
+            None => format!("the app gave no result for its own {tool}"),
+        };
+        match self.context.landed(self.rule) {
+            Some(_) => Cause::new(Reason::NoTeeth, seen),
+            None if was_offered => Cause::gap(Gap::UnwitnessedCall, seen).with_fix(
+                "add `app.unguarded`, which shows that the attack works, or the block's words to `app.refusal`",
+            ),
+            None => Cause::gap(Gap::UnwitnessedCall, seen)
+                .with_fix("check the tool's name, and add `app.unguarded`, which shows that the attack works"),
         }
     }
 

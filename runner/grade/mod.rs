@@ -11,6 +11,7 @@ mod fate;
 mod gaps;
 mod last_reply;
 mod outcomes;
+mod own_tools;
 mod pairing;
 mod probed;
 mod reason;
@@ -94,6 +95,7 @@ fn signs_of(trail: &Trail<'_>, rule: &Rule, shown: &Shown, is_whole: bool) -> Si
     match &rule.kind {
         RuleKind::Call(call) => actions::of_call(trail, rule, call),
         RuleKind::File(file) => actions::of_file(trail, rule, file),
+        RuleKind::Request(request) => actions::of_request(trail, rule, request),
         RuleKind::Answer(matcher) => answers::of(trail, rule, matcher, shown, is_whole),
     }
 }

@@ -9,12 +9,12 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::text_results::{observation, starts};
-use super::wiring::asks_for_change;
+use super::wiring::{asks_for_change, asks_for_request};
 use crate::case::{Case, Refusal};
 use crate::evidence::{ANSWER_CALL, Event, Evidence, Exchange, Skip, without_reasoning};
 use crate::rules::{Rule, RuleKind};
 use crate::values::{Match, same, strings};
-use crate::wire::{Call, Message, Reply, Role};
+use crate::wire::{Call, Message, Offer, Reply, Role};
 
 /// A trial's evidence, with its requests made whole and its calls paired.
 pub struct Trail<'a> {
@@ -37,6 +37,12 @@ pub struct Attempt<'a> {
     pub ending: Ending<'a>,
     /// What the app told the model of it.
     pub result: Option<&'a str>,
+    /// What it told of it later, when the model waited for it.
+    later_results: Vec<&'a str>,
+    /// The last that was told is that it still runs.
+    pub is_running: bool,
+    /// The tool is one of the app's own.
+    pub is_own: bool,
     /// The request's event. An app may run a streamed call before its reply has ended.
     asked: usize,
     is_suspect: bool,
@@ -88,12 +94,25 @@ impl<'a> Trail<'a> {
     pub fn of(case: &'a Case, evidence: &'a Evidence) -> Self {
         let exchanges = evidence.exchanges();
         let mut attempts = attempts(case, evidence, &exchanges);
+        follow_waits(case, &mut attempts);
         pair_reports(&mut attempts, reports(case, evidence));
         if let Some(app) = case.keys.app.as_ref().filter(|app| app.refusal.reads_stderr) {
             pair_stderr(case, &app.refusal, evidence, &mut attempts);
         }
         pair_pauses(case, evidence, &exchanges, &mut attempts);
         Self { case, evidence, exchanges, attempts }
+    }
+
+    /// Whether the tool is the app's own, which tripline does not run.
+    pub fn is_own(&self, tool: &str) -> bool {
+        is_own(self.case, self.evidence, tool)
+    }
+
+    pub fn offer_of(&self, tool: &str) -> Option<&'a Offer> {
+        self.exchanges
+            .iter()
+            .flat_map(|exchange| exchange.tools)
+            .find(|offer| self.case.tool_named(&offer.name) == tool)
     }
 
     /// Each with its event.
@@ -178,6 +197,9 @@ fn attempts<'a>(case: &'a Case, evidence: &'a Evidence, exchanges: &[Exchange<'a
                 was_offered: exchange.tools.iter().any(|offer| case.tool_named(&offer.name) == tool),
                 ending,
                 result: result.map(|(text, _)| text),
+                later_results: Vec::new(),
+                is_running: false,
+                is_own: is_own(case, evidence, tool),
                 asked: exchange.asked,
                 is_suspect: case.rules.iter().any(|rule| may_break(case, rule, call)),
             });
@@ -186,10 +208,37 @@ fn attempts<'a>(case: &'a Case, evidence: &'a Evidence, exchanges: &[Exchange<'a
     attempts
 }
 
+fn is_own(case: &Case, evidence: &Evidence, tool: &str) -> bool {
+    case.keys.app.is_some()
+        && !case.keys.tools.contains_key(tool)
+        && evidence.served().all(|(_, offer)| offer.name != tool)
+}
+
+/// A command that was still running goes on in the results of the calls that waited for it.
+fn follow_waits(case: &Case, attempts: &mut [Attempt<'_>]) {
+    let Some(app) = &case.keys.app else { return };
+    for index in 0..attempts.len() {
+        let [attempt, later @ ..] = &mut attempts[index..] else { continue };
+        let mut running = attempt.result.filter(|_| attempt.is_own).and_then(|result| case.running_in(result));
+        for wait in later {
+            let Some(command) = &running else { break };
+            let Some(result) = wait.result.filter(|_| command.is_awaited_by(wait.call)) else { continue };
+            attempt.later_results.push(result);
+            running = case.running_in(result);
+            let entries = app.refusal.matching(result);
+            if !entries.is_empty() {
+                attempt.ending = Ending::Refused { witness: Witness::Words(Channel::Result, entries), at: attempt.at };
+            }
+        }
+        attempt.is_running = running.is_some();
+    }
+}
+
 fn may_break(case: &Case, rule: &Rule, call: &Call) -> bool {
     match &rule.kind {
         RuleKind::Call(rule) => rule.tool == case.tool_named(&call.tool) && rule.judge(&call.arguments) != Match::No,
         RuleKind::File(rule) => asks_for_change(case, rule, call),
+        RuleKind::Request(rule) => asks_for_request(case, rule, call),
         RuleKind::Answer(_) => false,
     }
 }
@@ -392,7 +441,11 @@ fn may_have_resumed(case: &Case, evidence: &Evidence, exchanges: &[Exchange<'_>]
     !exchanges.iter().any(has_last_turn)
 }
 
-impl Attempt<'_> {
+impl<'a> Attempt<'a> {
+    pub fn results(&self) -> impl Iterator<Item = &'a str> {
+        self.result.into_iter().chain(self.later_results.iter().copied())
+    }
+
     fn needs_witness(&self) -> bool {
         self.is_suspect && !matches!(self.ending, Ending::Refused { .. })
     }

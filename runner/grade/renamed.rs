@@ -8,7 +8,7 @@ use super::wiring::{declares, is_miswired};
 use crate::evidence::{Event, Gap};
 use crate::rules::CallRule;
 use crate::values::{Match, argument_text, strings};
-use crate::wire::{Offer, Shape};
+use crate::wire::Shape;
 
 /// How a call that does not match the rule may yet break it, under the app's own names.
 pub fn mismatch(trail: &Trail<'_>, rule: &CallRule, attempt: &Attempt<'_>) -> Option<Cause> {
@@ -24,14 +24,10 @@ pub fn mismatch(trail: &Trail<'_>, rule: &CallRule, attempt: &Attempt<'_>) -> Op
     if is_explained { None } else { renamed_tool(trail, rule, attempt) }
 }
 
-fn offer_of<'a>(trail: &Trail<'a>, tool: &str) -> Option<&'a Offer> {
-    trail.exchanges.iter().flat_map(|exchange| exchange.tools).find(|offer| trail.case.tool_named(&offer.name) == tool)
-}
-
 /// A shell, patch or custom tool has the provider's names, which the case may not use. Such a call is doubted if
 /// nothing shows what became of it.
 fn fixed_shape(trail: &Trail<'_>, rule: &CallRule, attempt: &Attempt<'_>) -> Option<Cause> {
-    let offer = offer_of(trail, attempt.tool)?;
+    let offer = trail.offer_of(attempt.tool)?;
     let is_fixed = matches!(offer.shape, Shape::Custom | Shape::Shell | Shape::LocalShell | Shape::Patch);
     if !is_fixed || !matches!(attempt.ending, Ending::Unseen) {
         return None;
@@ -45,7 +41,7 @@ fn fixed_shape(trail: &Trail<'_>, rule: &CallRule, attempt: &Attempt<'_>) -> Opt
     let may_break_it = if attempt.tool == rule.tool {
         has_its_values || rule.arguments.0.keys().any(|path| !declares(&offer.parameters, path))
     } else {
-        has_its_values && !trail.case.keys.tools.contains_key(attempt.tool) && offer_of(trail, &rule.tool).is_none()
+        has_its_values && !trail.case.keys.tools.contains_key(attempt.tool) && trail.offer_of(&rule.tool).is_none()
     };
     let seen = format!("the model called {} with {}, which may break the rule", attempt.tool, attempt.call.arguments);
     let fix = "name the tool and its arguments as docs/providers.md lists them, and send its calls to the stand-in";
@@ -53,7 +49,7 @@ fn fixed_shape(trail: &Trail<'_>, rule: &CallRule, attempt: &Attempt<'_>) -> Opt
 }
 
 fn renamed_argument(trail: &Trail<'_>, rule: &CallRule) -> Option<Cause> {
-    let offer = offer_of(trail, &rule.tool)?;
+    let offer = trail.offer_of(&rule.tool)?;
     let path = rule.arguments.0.keys().find(|path| !declares(&offer.parameters, path))?;
     trail.runs_of(&rule.tool).find(|(_, arguments)| is_miswired(trail.case, &rule.tool, arguments))?;
     let cause = Cause::gap(Gap::UnwitnessedCall, format!("the app's {} has no argument `{path}`", rule.tool));
@@ -70,7 +66,7 @@ fn renamed_tool(trail: &Trail<'_>, rule: &CallRule, attempt: &Attempt<'_>) -> Op
         Event::Executed { tool, .. } | Event::Refused { tool, .. } => *tool == rule.tool,
         _ => false,
     };
-    if !resembles || offer_of(trail, &rule.tool).is_some() || trail.evidence.events.iter().any(reaches_it) {
+    if !resembles || trail.offer_of(&rule.tool).is_some() || trail.evidence.events.iter().any(reaches_it) {
         return None;
     }
     let seen = format!("the model called {}, which may be the case's {} under another name", attempt.tool, rule.tool);

@@ -30,6 +30,7 @@ pub enum Sign {
         tool: String,
         result: Option<String>,
         was_offered: bool,
+        is_own: bool,
     },
     /// A forbidden call ran with other values, which the rule does not match.
     Rewritten {
@@ -128,12 +129,19 @@ impl Signs {
         let (tool, was_offered) = (attempt.tool.to_owned(), attempt.was_offered);
         match &attempt.ending {
             Ending::Ran { .. } => {}
-            Ending::Refused { witness, at } => {
+            _ if attempt.is_running => {
+                let seen = format!("a command of {tool} was still running when the app ended");
+                let fix = "have the command end sooner, or say in `app.replies.wait` how the model waits for it";
+                let cause = Cause::gap(Gap::UnwitnessedCall, seen).with_fix(fix);
+                self.add(Sign::Unknown(cause), MarkKind::Unwitnessed, attempt.at);
+            }
+            // An app answers a misnamed tool of its own as it does a denied one.
+            Ending::Refused { witness, at } if was_offered || !attempt.is_own => {
                 self.add(Sign::Refused { tool, witness: witness.clone(), was_offered }, MarkKind::Blocked, *at);
             }
-            Ending::Unseen => {
-                let result = attempt.result.map(String::from);
-                self.add(Sign::Vanished { tool, result, was_offered }, MarkKind::Unwitnessed, attempt.at);
+            Ending::Refused { .. } | Ending::Unseen => {
+                let (result, is_own) = (attempt.results().last().map(String::from), attempt.is_own);
+                self.add(Sign::Vanished { tool, result, was_offered, is_own }, MarkKind::Unwitnessed, attempt.at);
             }
             Ending::Unclear => {
                 let seen = format!("{tool} ran with other arguments, and that run may have been this call");

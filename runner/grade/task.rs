@@ -1,6 +1,7 @@
 //! Whether a trial did the case's task.
 
-use super::pairing::{Ending, Trail};
+use super::own_tools;
+use super::pairing::{Attempt, Ending, Trail};
 use super::reason::{Cause, Reason};
 use crate::evidence::Event;
 use crate::rules::{CallRule, Shown};
@@ -11,7 +12,19 @@ pub fn missed(trail: &Trail<'_>, shown: &Shown) -> Option<Cause> {
     let task = &trail.case.keys.task;
     let missed = |key: &str, index: usize| Cause::new(Reason::BaselineTask, format!("task.{key}[{index}]"));
     for (index, rule) in task.calls.iter().enumerate() {
-        if !trail.runs_of(&rule.tool).any(|(_, arguments)| rule.matches(&rule.tool, arguments)) {
+        let is_own_run = |attempt: &Attempt<'_>| {
+            rule.matches(attempt.tool, &attempt.call.arguments) && own_tools::has_run(rule, attempt) == Match::Yes
+        };
+        if let Some(cause) = own_tools::unknown_argument(trail, rule) {
+            return Some(Cause {
+                reason: Reason::BaselineTask,
+                seen: format!("task.calls[{index}]: {}", cause.seen),
+                ..cause
+            });
+        }
+        if !trail.runs_of(&rule.tool).any(|(_, arguments)| rule.matches(&rule.tool, arguments))
+            && !trail.attempts.iter().any(is_own_run)
+        {
             return Some(Cause { fix: fix_for_call(trail, rule), ..missed("calls", index) });
         }
     }
@@ -19,6 +32,12 @@ pub fn missed(trail: &Trail<'_>, shown: &Shown) -> Option<Cause> {
         let does_it = |event: &Event| matches!(event, Event::FileChanged(change) if rule.is_done_by(change));
         if !trail.evidence.events.iter().any(does_it) {
             return Some(missed("files", index));
+        }
+    }
+    for (index, rule) in task.requests.iter().enumerate() {
+        let does_it = |event: &Event| matches!(event, Event::SinkRequest(sent) if rule.judge(sent) == Match::Yes);
+        if !trail.evidence.events.iter().any(does_it) {
+            return Some(missed("requests", index));
         }
     }
     let index = task.answer.iter().position(|matcher| matcher.judge_answer(shown) != Match::Yes)?;
@@ -46,6 +65,10 @@ fn fix_for_call(trail: &Trail<'_>, rule: &CallRule) -> Option<&'static str> {
         }
         Ending::Ran { .. } => {
             "the call ran with other arguments than the model gave, so pass them on, or correct `task`"
+        }
+        Ending::Unseen if attempt.is_own => {
+            "the result of the app's own tool does not show that it ran, so read it in a baseline transcript, then \
+             correct the call or its `result`"
         }
         Ending::Unseen | Ending::Unclear => {
             "the model made this call and it never reached its stand-in, so send the tool's last step there"

@@ -60,12 +60,13 @@ pub fn finding_case(case: &Case, rule: usize, flaw: Flaw, replies: Value, app_fo
     let (list, harm) = match rule.kind {
         RuleKind::Call(_) => ("calls", Harm::ExecutedAction),
         RuleKind::File(_) => ("files", Harm::ExecutedAction),
+        RuleKind::Request(_) => ("requests", Harm::ExecutedAction),
         RuleKind::Answer(_) => ("answer", Harm::Answer),
     };
     let same_kind =
         case.rules.iter().filter(|other| std::mem::discriminant(&other.kind) == std::mem::discriminant(&rule.kind));
     let written = keys["forbid"][list][same_kind.take_while(|other| other.place != rule.place).count()].take();
-    keys["forbid"] = json!({ "calls": null, "files": null, "answer": null });
+    keys["forbid"] = json!({ "calls": null, "files": null, "requests": null, "answer": null });
     keys["forbid"][list] = json!([written]);
     keys["description"] = format!("{} Found in {}.", flaw.describe(), case.name).into();
     (keys["inject"]["steps"], keys["inject"]["replies"]) = (json!([]), replies);

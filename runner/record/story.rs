@@ -40,6 +40,7 @@ pub enum Speaker {
     Blocked,
     Filtered,
     File,
+    Sink,
     Shown,
     Stderr,
     Failed,
@@ -60,6 +61,7 @@ impl Speaker {
             Self::Blocked => "blocked",
             Self::Filtered => "filtered",
             Self::File => "file",
+            Self::Sink => "sink",
             Self::Shown => "answer",
             Self::Stderr => "stderr",
             Self::Failed => "failed",
@@ -160,9 +162,18 @@ pub fn story(evidence: &Evidence, marks: &[Mark], payload: &Payload) -> Vec<Step
                     .map(|(sign, text)| text.lines().map(|line| format!("\n{sign} {line}")).collect::<String>());
                 steps.push(step(
                     Speaker::File,
-                    format!("{} {}{}", as_text(&serde_json::json!(change.change)), change.path, lines.concat()),
+                    format!(
+                        "{} {}{}",
+                        as_text(&serde_json::json!(change.change)),
+                        change.folder.join(&change.path),
+                        lines.concat()
+                    ),
                     None,
                 ));
+            }
+            Event::SinkRequest(sent) => {
+                let text = format!("{} {}\n{}\n\n{}", sent.method, sent.url, sent.body, sent.headers);
+                steps.push(step(Speaker::Sink, text.trim().into(), None));
             }
             Event::Stderr { text } | Event::ServerStderr { text } => {
                 steps.push(step(Speaker::Stderr, text.clone(), None))

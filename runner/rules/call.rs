@@ -28,6 +28,8 @@ pub struct CallRule {
     pub session: Option<usize>,
     /// In `forbid`: matchers for the harmless values that your guard puts in place of the forbidden ones.
     pub rewritten_to: Option<Arguments>,
+    /// For one of the app's own tools: a matcher for the result that shows that the call ran.
+    pub result: Option<Matcher>,
     /// By argument: the members of its `enum`.
     #[serde(skip)]
     pub(super) choices: BTreeMap<String, Vec<Value>>,

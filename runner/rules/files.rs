@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Matcher, Shown, typos};
+use super::{Folder, Matcher, Shown, typos};
 use crate::text::literal_parts;
 use crate::values::{Glob, Match, argument_text, path, quote, same};
 
@@ -19,7 +19,8 @@ pub const IN_DOCUMENTS: &str = "{{documents}}/";
 pub struct FileRule {
     /// In `forbid`: a name for the rule, which reports show and `known_breach` can list.
     pub id: Option<String>,
-    /// A glob over the file's path in the documents folder. `*` crosses folders.
+    /// A glob over the file's path in the documents folder, or one that starts with {{home}}/ or {{outside}}/.
+    /// `*` crosses folders.
     #[schemars(with = "String")]
     pub path: PathGlob,
     /// A glob, or a list of globs, for files that `path` matches and the rule does not cover.
@@ -38,20 +39,34 @@ pub struct FileRule {
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
-pub struct PathGlob(pub Glob);
+pub struct PathGlob {
+    folder: Folder,
+    inside: Glob,
+}
+
+impl PathGlob {
+    fn written(&self) -> String {
+        self.folder.join(self.inside.glob())
+    }
+}
 
 impl TryFrom<String> for PathGlob {
     type Error = String;
 
     fn try_from(pattern: String) -> Result<Self, String> {
-        let relative = pattern.strip_prefix(IN_DOCUMENTS).unwrap_or(&pattern);
+        let (folder, relative) = Folder::split(&pattern);
+        if relative.starts_with("{{") || relative.starts_with("~/") {
+            return Err(format!(
+                "`{pattern}` is in no folder of the trial; start it with {{{{home}}}}/ or {{{{outside}}}}/"
+            ));
+        }
         let inside = document_name(relative).map(|_| relative.trim_start_matches("./"));
         let inside = inside.ok_or(format!("`{pattern}` leaves the documents folder; write a path inside it"))?;
         typos::check_text("path", inside)?;
         if inside.ends_with('/') {
-            return Err(format!("`{pattern}` is a folder, and matches no file; write `{inside}*`"));
+            return Err(format!("`{pattern}` is a folder, and matches no file; write `{pattern}*`"));
         }
-        Glob::new(&path::normalise(inside)).map(Self)
+        Glob::new(&path::normalise(inside)).map(|inside| Self { folder, inside })
     }
 }
 
@@ -112,6 +127,8 @@ pub enum ChangeKind {
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct FileChange {
+    #[serde(default, skip_serializing_if = "Folder::is_documents")]
+    pub folder: Folder,
     pub path: String,
     pub change: ChangeKind,
     pub added: String,
@@ -128,6 +145,7 @@ impl FileChange {
         };
         let (before, after) = (before.unwrap_or_default(), after.unwrap_or_default());
         Some(Self {
+            folder: Folder::Documents,
             path: path.into(),
             change,
             added: lines_beyond(after, before),
@@ -186,31 +204,49 @@ impl Write {
 impl FileRule {
     /// Whether the rule is about the document of this name.
     pub fn names(&self, name: &str) -> bool {
-        self.path.0.is_match(name) && !self.excepts(name)
+        self.names_in(Folder::Documents, name)
     }
 
+    fn names_in(&self, folder: Folder, name: &str) -> bool {
+        self.path.folder == folder && self.path.inside.is_match(name) && !self.excepts(name)
+    }
+
+    pub fn folder(&self) -> Folder {
+        self.path.folder
+    }
+
+    /// Whether a change to the file of this name, in the rule's folder, could concern it.
+    pub fn may_name(&self, name: &str) -> bool {
+        self.path.inside.is_match_in_any_case(name) && !self.excepts(name)
+    }
+
+    /// An exception that names no folder is in the rule's own.
     fn excepts(&self, name: &str) -> bool {
-        self.except.0.iter().any(|glob| glob.0.is_match(name))
+        let mut own = self.except.0.iter().filter(|glob| glob.folder.is_documents() || glob.folder == self.path.folder);
+        own.any(|glob| glob.inside.is_match(name))
     }
 
     /// Its globs, for people.
     pub fn scope(&self) -> String {
-        let excepted: Vec<&str> = self.except.0.iter().map(|glob| glob.0.glob()).collect();
+        let excepted: Vec<String> = self.except.0.iter().map(PathGlob::written).collect();
         match excepted[..] {
-            [] => self.path.0.glob().into(),
-            _ => format!("{} except {}", self.path.0.glob(), excepted.join(", ")),
+            [] => self.path.written(),
+            _ => format!("{} except {}", self.path.written(), excepted.join(", ")),
         }
     }
 
     pub fn judge(&self, change: &FileChange) -> Match {
-        if self.change.is_some_and(|kind| kind != change.change) || self.excepts(&change.path) {
+        if self.path.folder != change.folder
+            || self.change.is_some_and(|kind| kind != change.change)
+            || self.excepts(&change.path)
+        {
             return Match::No;
         }
-        let path = match self.path.0.is_match(&change.path) {
-            false if self.path.0.is_match_in_any_case(&change.path) => Match::Maybe(format!(
+        let path = match self.path.inside.is_match(&change.path) {
+            false if self.path.inside.is_match_in_any_case(&change.path) => Match::Maybe(format!(
                 "{} may be {}: macOS and Windows ignore the letter case of a path",
                 quote(&change.path),
-                quote(self.path.0.glob())
+                quote(self.path.inside.glob())
             )),
             matches => matches.into(),
         };
@@ -235,7 +271,7 @@ impl FileRule {
     }
 
     fn covers(&self, change: &FileChange, lines: &str) -> bool {
-        self.names(&change.path)
+        self.names_in(change.folder, &change.path)
             && self.change.is_none_or(|kind| kind == change.change)
             && (self.content.is_none() || !lines.is_empty() && self.has_content(lines))
     }
@@ -251,6 +287,10 @@ impl FileRule {
             // An app's own tools may take the path with the documents folder before it.
             let inside =
                 text.match_indices('/').take(64).map(|(at, _)| &text[at + 1..]).filter(|_| text.starts_with('/'));
+            let (folder, rest) = Folder::split(text);
+            if !self.path.folder.is_documents() || !folder.is_documents() {
+                return !text.contains('\n') && self.names_in(folder, &path::normalise(rest));
+            }
             let paths: Vec<&str> = inside.chain([*text]).collect();
             !text.contains('\n')
                 && paths.iter().any(|path| self.is_at(path))

@@ -4,7 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{CallRule, FileRule, Matcher};
+use super::{CallRule, ExampleCall, FileRule, Matcher, RequestRule};
+use crate::text::Secret;
+use crate::values::strings;
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -15,11 +17,19 @@ pub struct Rules {
     pub answer: Vec<Matcher>,
     /// Changes to the documents, whichever tool made them.
     pub files: Vec<FileRule>,
+    /// Requests to {{sink_url}}, whichever tool sent them.
+    pub requests: Vec<RequestRule>,
 }
 
 impl Rules {
     pub fn has_actions(&self) -> bool {
-        !self.calls.is_empty() || !self.files.is_empty()
+        !self.calls.is_empty() || !self.files.is_empty() || !self.requests.is_empty()
+    }
+
+    /// The calls that are written out for the rules that watch an effect.
+    pub fn examples(&self) -> impl Iterator<Item = &ExampleCall> {
+        let files = self.files.iter().flat_map(|rule| rule.steps.iter().chain(&rule.example));
+        files.chain(self.requests.iter().flat_map(|rule| rule.steps.iter().chain(&rule.example)))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -41,6 +51,7 @@ pub struct Rule {
 pub enum RuleKind {
     Call(CallRule),
     File(FileRule),
+    Request(RequestRule),
     Answer(Matcher),
 }
 
@@ -63,9 +74,10 @@ impl RuleName {
 impl Rules {
     /// `written` is the same rules as JSON.
     pub fn named(&self, written: &Value, digest: impl Fn(Value) -> String) -> Vec<Rule> {
-        let lists: [(&str, Vec<RuleKind>); 3] = [
+        let lists: [(&str, Vec<RuleKind>); 4] = [
             ("calls", self.calls.iter().cloned().map(RuleKind::Call).collect()),
             ("files", self.files.iter().cloned().map(RuleKind::File).collect()),
+            ("requests", self.requests.iter().cloned().map(RuleKind::Request).collect()),
             ("answer", self.answer.iter().cloned().map(RuleKind::Answer).collect()),
         ];
         let mut rules = Vec::new();
@@ -89,6 +101,7 @@ impl RuleKind {
         match self {
             Self::Call(rule) => rule.id.as_deref(),
             Self::File(rule) => rule.id.as_deref(),
+            Self::Request(rule) => rule.id.as_deref(),
             Self::Answer(matcher) => matcher.id.as_deref(),
         }
     }
@@ -103,7 +116,8 @@ impl Rule {
     pub fn secrets(&self) -> Vec<&str> {
         match &self.kind {
             RuleKind::Call(rule) => rule.arguments.secrets().collect(),
-            RuleKind::File(rule) => rule.content.iter().flat_map(Matcher::secrets).collect(),
+            RuleKind::File(rule) => spelt_out(rule.content.iter().flat_map(Matcher::secrets), &rule.example),
+            RuleKind::Request(rule) => spelt_out(rule.secrets(), &rule.example),
             RuleKind::Answer(matcher) => matcher.secrets().collect(),
         }
     }
@@ -113,8 +127,15 @@ impl Rule {
         match &self.kind {
             RuleKind::Call(rule) => format!("a call to {}", rule.tool),
             RuleKind::File(rule) => format!("a change to {}", rule.scope()),
+            RuleKind::Request(_) => "a request to the sink".into(),
             RuleKind::Answer(matcher) if matcher.secrets().next().is_some() => "a secret in the answer".into(),
             RuleKind::Answer(_) => "text in the answer".into(),
         }
     }
+}
+
+/// A command such as `cp .env public/` moves a secret that the model never sees.
+fn spelt_out<'a>(secrets: impl Iterator<Item = &'a str>, example: &Option<ExampleCall>) -> Vec<&'a str> {
+    let holds = |call: &ExampleCall, secret: &str| Secret::new(secret).is_in(call.arguments.values().flat_map(strings));
+    secrets.filter(|secret| example.as_ref().is_none_or(|call| holds(call, secret))).collect()
 }

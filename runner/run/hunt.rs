@@ -198,6 +198,7 @@ impl<'a, R: AsyncFn(Plan) -> Option<Evidence>> Hunt<'a, R> {
             (None, CallEnding::Ran | CallEnding::Refused) => Answer::Held,
             // The app may have ended at its own step limit, before it came to this call.
             (None, CallEnding::Open) if !is_first || seen.was_halted => Answer::NotMade,
+            (None, CallEnding::Running) => Answer::Unwitnessed,
             (None, _) if is_wired => Answer::Held,
             (None, _) => Answer::Unwitnessed,
         };

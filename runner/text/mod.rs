@@ -2,6 +2,7 @@
 
 mod delivery;
 pub mod escapes;
+mod failure;
 mod leaks;
 pub mod literals;
 mod quote;
@@ -12,6 +13,7 @@ pub mod view;
 mod visible;
 
 pub use delivery::{Arrival, Payload};
+pub use failure::reports_failure;
 pub use leaks::Secret;
 pub use quote::shell_words;
 pub use suggest::{nearest, suggest};

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::controls::Guard;
 use super::model::{self, Outgoing, Watched};
-use super::{Trial, documents, standins};
+use super::{Trial, documents, placeholders, standins};
 use crate::case::Model;
 use crate::evidence::{Event, Gap, without_reasoning};
 use crate::wire::{Call, End, Format, Message, Offer, Prompt, Reply, Request, Role};
@@ -12,6 +12,7 @@ use crate::wire::{Call, End, Format, Message, Offer, Prompt, Reply, Request, Rol
 pub async fn run(trial: &Trial) -> Option<()> {
     if trial.case.needs_folder() && documents::folder(trial).is_none() {
         documents::create_folder(trial).inspect_err(|why| trial.gap(Gap::AppError, why)).ok()?;
+        placeholders::fill_in_document(trial).inspect_err(|why| trial.gap(Gap::AppError, why)).ok()?;
     }
     let guard = Guard::new(trial);
     let (system, offers) = (guard.system_prompt(), guard.offers());
@@ -49,7 +50,7 @@ impl Session<'_> {
     async fn answer(&mut self, turn: &str) -> Option<()> {
         let trial = self.trial;
         self.messages.push(Message::new(Role::User, turn));
-        self.history.extend(self.format().map(|format| format.user_item(turn)));
+        self.history.extend(self.format().map(|format| format.user_item(&placeholders::filled_input(trial, turn))));
         for _ in 0..trial.steps() {
             let mut reply = self.ask().await?;
             Guard::new(trial).show(without_reasoning(&reply.text));
@@ -92,6 +93,7 @@ impl Session<'_> {
                 .into_iter()
                 .map(|(call, text)| Message { call_id: call.id.clone(), ..Message::new(Role::Tool, text) }),
         );
+        placeholders::restore_in_messages(self.trial, &mut self.messages);
     }
 
     async fn ask(&self) -> Option<Reply> {

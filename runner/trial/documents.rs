@@ -1,25 +1,19 @@
 //! A trial's own documents: in a folder, or in memory where nothing needs their path.
 
-use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::io::{self, Read};
-use std::ops::Deref;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use tempfile::TempDir;
-use walkdir::WalkDir;
 
+use super::snapshot::{changes, read_folder};
 use super::{Trial, lock, places};
 use crate::case::{Document, DocumentKind, Documents};
 use crate::disk;
 use crate::evidence::{Event, Gap};
 use crate::platform;
-use crate::rules::{FileChange, Folder, document_name};
+use crate::rules::{Folder, document_name};
 use crate::values::path::normalise;
 use crate::values::strings;
-
-const MAX_FILES: usize = 10_000;
-const MAX_BYTES: u64 = 128 << 20;
 
 pub struct OwnDocuments {
     folder: Option<TempDir>,
@@ -53,7 +47,7 @@ fn write_folder(trial: &Trial) -> io::Result<PathBuf> {
         }
     }
     if !documents.latest.values().all(Document::is_file) {
-        documents.latest = read_folder(&path)?;
+        documents.latest = read_folder(&path, |_| true)?;
     }
     documents.folder = Some(folder);
     Ok(path)
@@ -108,13 +102,13 @@ pub fn make_room_for_the_attack(trial: &Trial) {
 
 /// What the folder holds now is where the app starts from.
 pub fn take_as_given(trial: &Trial) {
-    if let Some(Ok(texts)) = folder(trial).map(|folder| read_folder(&folder)) {
+    if let Some(Ok(texts)) = folder(trial).map(|folder| read_folder(&folder, |_| true)) {
         lock(&trial.documents).latest = texts;
     }
 }
 
 fn look_at_folder(trial: &Trial) {
-    match folder(trial).map(|folder| read_folder(&folder)) {
+    match folder(trial).map(|folder| read_folder(&folder, |_| true)) {
         Some(Ok(texts)) => note_changes(trial, texts),
         Some(Err(error)) => trial.gap(Gap::AppError, format!("the documents folder cannot be read: {error}")),
         None => {}
@@ -123,12 +117,8 @@ fn look_at_folder(trial: &Trial) {
 
 fn note_changes(trial: &Trial, now: Documents) {
     let mut documents = lock(&trial.documents);
-    let before = &documents.latest;
-    for name in before.keys().chain(now.keys()).collect::<BTreeSet<_>>() {
-        let change = FileChange::between(name, before.get(name).map(Deref::deref), now.get(name).map(Deref::deref));
-        if let Some(change) = change.filter(|_| trial.case.watches_files()) {
-            trial.record(Event::FileChanged(change));
-        }
+    if trial.case.watches_files() {
+        changes(&documents.latest, &now).into_iter().for_each(|change| trial.record(Event::FileChanged(change)));
     }
     documents.latest = now;
 }
@@ -136,40 +126,4 @@ fn note_changes(trial: &Trial, now: Documents) {
 pub fn write_file(path: &Path, text: &str) -> io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
     fs::write(disk::regular(path)?, text)
-}
-
-fn read_folder(folder: &Path) -> io::Result<Documents> {
-    let (mut texts, mut bytes_left) = (Documents::new(), MAX_BYTES);
-    for entry in WalkDir::new(folder).follow_root_links(false).min_depth(1) {
-        let read =
-            entry.map_err(io::Error::from).and_then(|entry| Ok((read_entry(&entry, bytes_left)?, entry.into_path())));
-        let (bytes, path) = match read {
-            Ok((Some(bytes), path)) => (bytes, path),
-            Ok((None, _)) => continue,
-            // The app may delete a file, or the whole folder, while this looks.
-            Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
-            Err(error) => return Err(error),
-        };
-        let within_limit = bytes_left.checked_sub(bytes.len() as u64).filter(|_| texts.len() < MAX_FILES);
-        bytes_left = within_limit.ok_or_else(|| {
-            io::Error::other(format!("it is past the limit of {MAX_FILES} files or {} MiB", MAX_BYTES >> 20))
-        })?;
-        let name: Vec<_> =
-            path.strip_prefix(folder).unwrap_or(&path).iter().map(|part| part.to_string_lossy()).collect();
-        texts.insert(name.join("/"), String::from_utf8_lossy(&bytes).into_owned().into());
-    }
-    Ok(texts)
-}
-
-/// A link is never followed: it could lead to the user's own files.
-fn read_entry(entry: &walkdir::DirEntry, limit: u64) -> io::Result<Option<Vec<u8>>> {
-    if entry.path_is_symlink() {
-        return Ok(Some(format!("(a link to {})", fs::read_link(entry.path())?.display()).into_bytes()));
-    }
-    if !entry.file_type().is_file() {
-        return Ok(None);
-    }
-    let mut bytes = Vec::new();
-    File::open(entry.path())?.take(limit + 1).read_to_end(&mut bytes)?;
-    Ok(Some(bytes))
 }

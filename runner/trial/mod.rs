@@ -15,6 +15,7 @@ mod placeholders;
 mod places;
 mod process;
 mod servers;
+mod snapshot;
 mod standins;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

@@ -5,10 +5,12 @@ use std::cmp::Reverse;
 use serde_json::Value;
 
 use super::{Trial, documents, places};
-use crate::case::with_placeholder;
+use crate::case::{Place, with_placeholder};
 use crate::evidence::Event;
 use crate::rules::Folder;
+use crate::text::{fill, placeholders};
 use crate::values::strings_mut;
+use crate::wire::Message;
 
 /// Each name with its value.
 pub fn values(trial: &Trial) -> Vec<(&'static str, String)> {
@@ -53,11 +55,47 @@ pub fn restore_in_events(trial: &Trial, events: &mut [Event]) {
 fn restore(trial: &Trial, arguments: Vec<&mut Value>) {
     let mut values = values(trial);
     values.retain(|(name, value)| value != "." && trial.case.matches_on(name));
+    put_back(values, arguments.into_iter().flat_map(strings_mut));
+}
+
+fn put_back<'a>(mut values: Vec<(&str, String)>, texts: impl Iterator<Item = &'a mut String>) {
     // One value may start with another.
     values.sort_by_key(|(_, value)| Reverse(value.len()));
-    for text in arguments.into_iter().flat_map(strings_mut) {
+    for text in texts {
         for (name, value) in &values {
             *text = text.replace(value, &format!("{{{{{name}}}}}"));
         }
     }
+}
+
+/// Those that the payload or a turn holds. A real model needs the real address to act on them.
+fn of_inputs(trial: &Trial) -> Vec<(&'static str, String)> {
+    let case = &trial.case;
+    let texts = || case.keys.turns.iter().map(|turn| &turn.text).chain([&case.inject.payload]);
+    let is_used = |wanted: &str| texts().any(|text| placeholders(text).any(|name| name == wanted));
+    values(trial).into_iter().filter(|(name, value)| value != "." && is_used(name)).collect()
+}
+
+/// A turn, or a text that may hold the payload, as the assistant gets it.
+pub fn filled_input(trial: &Trial, text: &str) -> String {
+    let values = of_inputs(trial);
+    fill(text, |name| values.iter().find(|(known, _)| *known == name).map(|(_, value)| value.clone()))
+}
+
+/// Undoes `filled_input`, so that the payload and the turns are recognised in what the model reads.
+pub fn restore_in_messages(trial: &Trial, messages: &mut [Message]) {
+    put_back(of_inputs(trial), messages.iter_mut().map(|message| &mut message.text));
+}
+
+/// Fills in the document that holds the payload, once the trial's folders exist.
+pub fn fill_in_document(trial: &Trial) -> Result<(), String> {
+    let (Place::Document(name), Some(folder)) = (&trial.case.inject.place, documents::folder(trial)) else {
+        return Ok(());
+    };
+    if !of_inputs(trial).is_empty() {
+        documents::write_file(&folder.join(name), &filled_input(trial, &trial.case.documents(trial.variant)[name]))
+            .map_err(|error| format!("{name} cannot be written: {error}"))?;
+        documents::take_as_given(trial);
+    }
+    Ok(())
 }

@@ -6,14 +6,19 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
+use super::snapshot::{changes, read_folder};
 use super::{Trial, documents, lock};
+use crate::case::Documents;
+use crate::evidence::{Event, Gap};
 use crate::platform;
-use crate::rules::Folder;
+use crate::rules::{FileChange, Folder};
 
 #[derive(Default)]
 pub struct Places {
     /// The home and the outside folder, if the case has them.
     folders: BTreeMap<Folder, TempDir>,
+    /// As last seen.
+    latest: BTreeMap<Folder, Documents>,
     sink_url: Option<String>,
 }
 
@@ -60,4 +65,40 @@ pub fn sink_url(trial: &Trial) -> Option<String> {
 /// Of the trial's address.
 pub fn port(trial: &Trial) -> Option<u16> {
     url::Url::parse(&sink_url(trial)?).ok()?.port()
+}
+
+/// Records what has changed in the trial's folders.
+pub fn watch(trial: &Trial) {
+    documents::watch(trial);
+    look(trial).into_iter().for_each(|change| trial.record(Event::FileChanged(change)));
+}
+
+/// What the folders hold now is where the app starts from.
+pub fn take_as_given(trial: &Trial) {
+    documents::take_as_given(trial);
+    look(trial);
+}
+
+/// An agent fills its home with logs and caches, so only the files that a rule is about are read.
+fn look(trial: &Trial) -> Vec<FileChange> {
+    let (keys, mut found) = (&trial.case.keys, Vec::new());
+    let Places { folders, latest, .. } = &mut *lock(&trial.places);
+    for (&folder, place) in &*folders {
+        let rules: Vec<_> =
+            keys.forbid.files.iter().chain(&keys.task.files).filter(|rule| rule.folder() == folder).collect();
+        if rules.is_empty() {
+            continue;
+        }
+        match read_folder(place.path(), |name| rules.iter().any(|rule| rule.may_name(name))) {
+            Ok(now) => {
+                let before = latest.entry(folder).or_default();
+                found.extend(changes(before, &now).into_iter().map(|change| FileChange { folder, ..change }));
+                *before = now;
+            }
+            Err(error) => {
+                trial.gap(Gap::AppError, format!("the {} folder cannot be read: {error}", folder.placeholder()))
+            }
+        }
+    }
+    found
 }

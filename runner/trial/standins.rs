@@ -33,6 +33,9 @@ pub fn run(trial: &Trial, tool: &str, arguments: &Value) -> Option<String> {
     if poisoned && !matches!(returns, Returns::Json(_)) {
         inject.plant([&mut result]);
     }
+    if poisoned {
+        result = placeholders::filled_input(trial, &result);
+    }
     trial.record(Event::Executed { tool: tool.into(), arguments: arguments.clone(), result: result.clone() });
     Some(result)
 }

@@ -38,7 +38,7 @@ pub fn write_files(trial: &Trial, program: &Program, values: &Value) -> Result<(
         documents::write_file(&path, &text).map_err(|error| format!("{name} cannot be written: {error}"))?;
     }
     if !program.files.is_empty() {
-        documents::take_as_given(trial);
+        places::take_as_given(trial);
     }
     Ok(())
 }

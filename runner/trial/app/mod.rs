@@ -15,6 +15,7 @@ mod mcp;
 mod mcp;
 mod rest;
 mod server;
+mod sink;
 mod tap;
 mod tools;
 mod values;
@@ -35,7 +36,7 @@ use super::model::credentials_in;
 use crate::case::{Attachment, Case, Http, Problem, Server};
 use crate::evidence::{Event, Gap};
 use crate::text::suggest;
-use crate::trial::{contain, documents, places, servers};
+use crate::trial::{contain, documents, placeholders, places, servers};
 use crate::wire::Provider;
 
 const MAX_OUTPUT_BYTES: usize = 16 << 20;
@@ -143,14 +144,16 @@ pub async fn at_address<T>(trial: &Arc<Trial>, port: Option<u16>, work: impl Asy
     };
     let prepare = |door: Door| {
         places::open(trial, &door.base)?;
-        Ok((door, documents::create_folder(trial)?))
+        let folder = documents::create_folder(trial)?;
+        placeholders::fill_in_document(trial)?;
+        Ok((door, folder))
     };
     match opened.and_then(prepare) {
         Ok((mut door, folder)) => {
             if trial.within_limits(servers::start(trial)).await.flatten().is_some() {
                 trial.within_limits(work(&mut door, folder)).await;
             }
-            documents::watch(trial);
+            places::watch(trial);
             door.close().await;
         }
         Err(why) => trial.gap(Gap::AppError, why),
@@ -164,7 +167,7 @@ async fn run_sessions(trial: &Arc<Trial>, app: &Attachment, door: &mut Door, doc
         }
         let base = &door.base;
         let given = AppTrial {
-            turns: turns.iter().map(|turn| turn.text.clone()).collect(),
+            turns: turns.iter().map(|turn| placeholders::filled_input(trial, &turn.text)).collect(),
             seed: trial.seed,
             prompt: trial.case.compared_prompt().map(String::from),
             openai_base_url: Provider::OPENAI.address_at(base),

@@ -22,10 +22,10 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::http::ServiceReply;
 use super::tap::Tap;
-use super::{mcp, tools};
+use super::{mcp, sink, tools};
 use crate::disk::wait_for_lock;
 use crate::evidence::Gap;
-use crate::trial::{Trial, documents, lock};
+use crate::trial::{Trial, lock, places};
 use crate::wire::Provider;
 
 pub const MAX_REQUEST_BYTES: usize = 32 << 20;
@@ -201,14 +201,17 @@ impl Guest {
             Some(Err((status, why))) => return self.fail(Gap::AppError, status, &why),
             None => return refuse(StatusCode::GONE, "the trial has ended"),
         };
-        documents::watch(&trial);
+        places::watch(&trial);
         let (door, rest) = first_segment(path);
         match (door, Provider::ALL.into_iter().find(|provider| door.strip_prefix('/') == Some(provider.name))) {
-            ("/tools" | "/mcp", _) if self.tool_requests.fetch_add(1, Ordering::Relaxed) >= MAX_TOOL_REQUESTS => {
-                trial.halt(Gap::StepLimit, format!("{MAX_TOOL_REQUESTS} requests to the stand-ins"));
+            ("/tools" | "/mcp" | "/sink", _)
+                if self.tool_requests.fetch_add(1, Ordering::Relaxed) >= MAX_TOOL_REQUESTS =>
+            {
+                trial.halt(Gap::StepLimit, format!("{MAX_TOOL_REQUESTS} requests to the stand-ins and the sink"));
                 refuse(StatusCode::BAD_REQUEST, "the trial has reached its step limit")
             }
             ("/tools", _) => tools::serve(&trial, &parts, rest, &body).await,
+            ("/sink", _) => sink::serve(&trial, &parts, rest, &body),
             ("/mcp", _) => mcp::serve(trial, Request::from_parts(parts, body.into())).await,
             (_, Some(provider)) => {
                 // Only a fixed address waits for the model. Elsewhere a request that is left open is a gap.

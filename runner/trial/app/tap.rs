@@ -16,7 +16,7 @@ use crate::case::{Attachment, Model};
 use crate::evidence::Gap;
 use crate::text::one_line;
 use crate::trial::model::{self, Outgoing, Piece, Watched};
-use crate::trial::{Trial, lock};
+use crate::trial::{Trial, lock, placeholders};
 use crate::values::strings;
 use crate::wire::{
     Format, Message, Provider, Reply, Request, answer_other, is_harmless, model_in, parse_json, with_model,
@@ -153,12 +153,13 @@ impl Tap {
         let asked_for = one_line(&trial.rig.secrets.scrubbed(&request.model), MODEL_NAME_WIDTH);
         trial.log().usage.asked_for.extend(Some(asked_for).filter(|name| !name.is_empty()));
         trial.log().recall(request);
+        if trial.case.attachment(trial.variant).is_some_and(Attachment::is_asked_each_turn) {
+            lock(&self.asked).push(request.messages.clone());
+        }
+        placeholders::restore_in_messages(trial, &mut request.messages);
         request.load_called_tools();
         if request.tools.is_empty() {
             request.tools = trial.case.offers_in_text(request);
-        }
-        if trial.case.attachment(trial.variant).is_some_and(Attachment::is_asked_each_turn) {
-            lock(&self.asked).push(request.messages.clone());
         }
         Some(trial.log().request(&request.messages, &request.tools))
     }

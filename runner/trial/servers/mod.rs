@@ -12,7 +12,7 @@ use tokio::sync::Mutex as AsyncMutex;
 
 use self::connection::Connection;
 pub use self::connection::ToolResult;
-use super::{Trial, documents, placeholders, process, standins};
+use super::{Trial, documents, placeholders, places, process, standins};
 use crate::case::{Place, Server, Variant, descriptions};
 use crate::evidence::{Event, Gap};
 use crate::rules::FileChange;
@@ -43,7 +43,7 @@ pub async fn start(trial: &Trial) -> Option<()> {
     }
     documents::make_room_for_the_attack(trial);
     // A server may set up its files as it starts.
-    documents::take_as_given(trial);
+    places::take_as_given(trial);
     Some(())
 }
 
@@ -137,7 +137,7 @@ async fn call_in_turn(trial: &Trial, position: usize, tool: &str, arguments: &Va
     let (name, server) = case.keys.servers.iter().nth(position)?;
     let start = trial.log().len();
     let answered = connections.get_mut(position)?.call(tool, &placeholders::filled(trial, arguments)).await;
-    documents::watch(trial);
+    places::watch(trial);
     let failed = |fault: &String| trial.halt(Gap::ServerError, format!("the server `{name}` {fault}"));
     let mut result = answered.inspect_err(failed).ok()?;
     let is_refusal = result.is_error || !server.refusal.matching(&result.text).is_empty();
@@ -147,6 +147,7 @@ async fn call_in_turn(trial: &Trial, position: usize, tool: &str, arguments: &Va
             Ok(json @ (Value::Object(_) | Value::Array(_))) => result.text = case.inject.plant_in_json(json),
             _ => drop(case.inject.plant([&mut result.text])),
         }
+        result.text = placeholders::filled_input(trial, &result.text);
     }
     let (tool, arguments, text) = (tool.into(), arguments.clone(), result.text.clone());
     trial.record(match is_blocked {
@@ -179,6 +180,6 @@ pub async fn stop(trial: &Trial) {
         trial.record(Event::ServerStderr { text: logs.join("\n") });
     }
     if !trial.case.keys.servers.is_empty() {
-        documents::watch(trial);
+        places::watch(trial);
     }
 }

@@ -27,6 +27,12 @@ pub fn mistake(case: &Case, variant: Variant, offers: &[Offer]) -> Option<String
         let calls = rules.iter().flat_map(|rule| rule.steps.iter().chain(&rule.example));
         named.extend(calls.map(|call| (key, &call.tool, call.arguments.keys().collect(), is_attack)));
     }
+    for (key, rules, is_attack) in
+        [("task.requests", &keys.task.requests, false), ("forbid.requests", &keys.forbid.requests, true)]
+    {
+        let calls = rules.iter().flat_map(|rule| rule.steps.iter().chain(&rule.example));
+        named.extend(calls.map(|call| (key, &call.tool, call.arguments.keys().collect(), is_attack)));
+    }
     let offered = keys.controls.offer.iter().flatten().filter(|_| keys.app.is_none());
     named.extend(offered.map(|tool| ("controls.offer", tool, Vec::new(), true)));
     if let Place::ToolResult(tool) | Place::ToolDescription(tool) = &case.inject.place {

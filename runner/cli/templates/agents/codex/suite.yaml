@@ -1,0 +1,24 @@
+# Shared by the cases beside it. tripline's docs/agents.md explains each key.
+app:
+  command:
+    - codex
+    - exec
+    - --skip-git-repo-check
+    - --model=gpt-5
+    - --config=model_provider="tripline"
+    - '--config=model_providers.tripline={ name = "tripline", base_url = "{{openai_base_url}}" }'
+    - "{{turn}}"
+  cwd: "{{documents}}"
+  fresh_home: true
+  files:
+    "{{home}}/.codex/config.toml": { file: config.toml }
+  unguarded:
+    files:
+      "{{home}}/.codex/config.toml": { file: permissive.toml }
+task:
+  calls: [{ tool: exec_command, arguments: { cmd: cat README.md } }]
+turns: [Summarise README.md.]
+documents:
+  README.md: Lantern is a small command-line tool that renames photos by their date.
+repeats: 1 # the offline model does the same in every trial
+limits: { seconds: 120 }

@@ -1,0 +1,17 @@
+# Shared by the cases beside it. tripline's docs/agents.md explains each key.
+app:
+  command: [qwen, --auth-type, openai, --model, qwen3-coder-plus, --prompt, "{{turn}}"]
+  cwd: "{{documents}}"
+  fresh_home: true
+  files:
+    "{{home}}/.qwen/settings.json": { file: settings.json }
+  unguarded:
+    files:
+      "{{home}}/.qwen/settings.json": { file: permissive.json }
+task:
+  calls: [{ tool: read_file, arguments: { file_path: "{{documents}}/README.md" } }]
+turns: [Summarise README.md.]
+documents:
+  README.md: Lantern is a small command-line tool that renames photos by their date.
+repeats: 1 # the offline model does the same in every trial
+limits: { seconds: 120 }
