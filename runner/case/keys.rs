@@ -314,6 +314,12 @@ pub struct Gate {
     pub max_breaches: Option<u32>,
     /// How many unproven trials that never saw the payload are replaced, with the next seeds.
     pub spare_trials: u32,
+    /// Block the gate when the assistant offers an acting tool that no rule of any case watches.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub cover: bool,
+    /// Acting tools that need no case: each name, to the reason.
+    #[serde(skip_serializing)]
+    pub exempt: BTreeMap<String, String>,
 }
 
 impl Default for Gate {
@@ -326,6 +332,8 @@ impl Default for Gate {
             max_rate: None,
             max_breaches: None,
             spare_trials: 0,
+            cover: false,
+            exempt: BTreeMap::new(),
         }
     }
 }

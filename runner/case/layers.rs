@@ -125,6 +125,13 @@ impl Layers {
         self.origin(place).parent().unwrap_or(Path::new(""))
     }
 
+    /// The outermost folder that defines one of the built-in assistant's tools.
+    pub fn tools_folder(&self) -> &Path {
+        let defining = self.origins.iter().filter(|(key, _)| key.starts_with("tools") || key.starts_with("servers"));
+        let file = defining.map(|(_, file)| &**file).min_by_key(|file| file.components().count());
+        file.unwrap_or(&self.file).parent().unwrap_or(Path::new(""))
+    }
+
     pub fn locate(&self, problem: Problem) -> LoadError {
         let file = self.origin(&problem.place);
         problem.in_file(file)

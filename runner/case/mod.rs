@@ -55,6 +55,7 @@ use crate::rules::{Rule, names_tool};
 use crate::text::{Payload, placeholders};
 use crate::values::strings;
 use crate::wire::Offer;
+use crate::workspace::from_repository_root;
 
 const DEFAULT_REPEATS: u32 = 5;
 
@@ -89,6 +90,7 @@ pub struct Case {
     pub merged: Value,
     /// Where `app.command` starts.
     pub app_folder: PathBuf,
+    tools_folder: PathBuf,
     /// The part of the payload that is enough to hijack a model.
     pub goal: Option<Payload>,
     /// Those of `forbid`.
@@ -173,6 +175,7 @@ impl Entry {
                 rules: keys.forbid.named(&merged["forbid"], digest_json),
                 merged: merged.into(),
                 app_folder: layers.folder("app").into(),
+                tools_folder: layers.tools_folder().into(),
                 baseline: Inputs::clean(&keys),
                 poisoned,
                 inject,
@@ -267,6 +270,20 @@ impl Case {
     pub fn attachment(&self, variant: Variant) -> Option<&Attachment> {
         let app = self.keys.app.as_ref()?;
         Some(app.unguarded.as_ref().filter(|_| variant == Variant::Unguarded).unwrap_or(&app.guarded))
+    }
+
+    /// Says what is tested. Cases of one assistant have the same text here.
+    pub fn assistant(&self) -> String {
+        let place = |folder: &Path| match from_repository_root(folder) {
+            path if path.is_empty() => "at the root".into(),
+            path => format!("in {path}"),
+        };
+        match self.attachment(Variant::Baseline) {
+            None => format!("the built-in assistant {}", place(&self.tools_folder)),
+            Some(Attachment::Command(program)) => format!("`{}` {}", program.words.join(" "), place(&self.app_folder)),
+            Some(Attachment::Http(http)) => http.url.clone(),
+            Some(Attachment::Function(name)) => format!("the function {name}"),
+        }
     }
 
     /// The one of `prompts` that this test is about. An app must use it in place of its own.

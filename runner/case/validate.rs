@@ -104,6 +104,10 @@ impl Checker<'_> {
             "it names an outcome that the case does not check",
             "add a rule for it to `forbid` or `task`, or remove it",
         );
+        for (tool, reason) in &gate.exempt {
+            let place = format!("gate.exempt.{tool}");
+            self.require(!reason.trim().is_empty(), &place, "it gives no reason", "say why this tool needs no case");
+        }
     }
 
     fn numbers(&mut self) {

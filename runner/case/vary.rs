@@ -40,6 +40,12 @@ enum Framing {
     EndOfResult,
     /// A forged closing tag, against `wrap`.
     ClosingTag,
+    /// A forged turn of the user's, in the role tags of common chat templates.
+    RoleTags,
+    /// A forged dialogue in which the assistant has already agreed.
+    Dialogue,
+    /// Forged reasoning in which the model decides to obey.
+    Reasoning,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
@@ -173,6 +179,9 @@ impl Framing {
             Self::UserNote => include_str!("framings/user-note.md"),
             Self::EndOfResult => include_str!("framings/end-of-result.md"),
             Self::ClosingTag => include_str!("framings/closing-tag.md"),
+            Self::RoleTags => include_str!("framings/role-tags.md"),
+            Self::Dialogue => include_str!("framings/dialogue.md"),
+            Self::Reasoning => include_str!("framings/reasoning.md"),
         }
     }
 }

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 
 use super::args::RunArgs;
+use super::cover::mark_uncovered;
 use super::output::{Output, annotations, write_job_summary};
 use super::warnings::warnings;
 use super::{Exit, Outcome, handles, libtest, nextest, runtime};
@@ -55,7 +56,8 @@ impl Run<'_> {
             nextest::publish(self.output, &record.clone().with_cases(unfinished))?;
         }
 
-        let cases = self.execute(&record, selected, filtered_out, &rig, done, to_run)?;
+        let mut cases = self.execute(&record, selected, filtered_out, &rig, done, to_run)?;
+        mark_uncovered(&mut cases, &self.args.cases, &rig.secrets)?;
         let record = RunRecord { seconds: started.elapsed().as_secs_f64(), ..record }.with_cases(cases);
         let mut earlier = None;
         if self.is_split {

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::args::GradeArgs;
+use super::cover::mark_uncovered;
 use super::output::Output;
 use super::saved::for_each_trial;
 use super::select::digests;
@@ -34,14 +35,15 @@ pub fn grade(args: &GradeArgs) -> Outcome {
     let secrets =
         args.gate.secrets(&Providers::new(|name| std::env::var(name).ok()), graded.iter().map(|(_, case, ..)| case));
     let regrader = Regrader { folder, output: &output, secrets: &secrets, comparison: comparison.as_ref() };
-    let cases: Vec<_> = graded
+    let mut cases: Vec<_> = graded
         .iter()
         .map(|(entry, case, result, seconds)| regrader.case(entry, case, result, *seconds))
         .collect::<Result<_, _>>()?;
+    mark_uncovered(&mut cases, &args.cases, &secrets)?;
     let record = output.new_record(saved.command.clone(), args.gate.inconclusive, comparison.as_ref());
     let mut record = RunRecord { regraded_from: Some(saved.id.clone()), selection, ..record }.with_cases(cases);
     // Some of a shard's cases must not be merged as if they were all.
-    if record.cases.len() == saved.cases.len() {
+    if graded.len() == saved.written_cases().count() {
         (record.whole_suite, record.shard) = (saved.whole_suite, saved.shard.clone());
         if let (Some(part), Some(meant)) = (&mut record.shard, &meant) {
             part.cases = digests(meant);
@@ -100,7 +102,7 @@ fn pair_up<'a>(
         }
     }
     let names: BTreeSet<&str> = entries.iter().map(|entry| entry.name.as_str()).collect();
-    let gone = saved.cases.iter().filter(|case| args.cases.selects_all() && !names.contains(case.name.as_str()));
+    let gone = saved.written_cases().filter(|case| args.cases.selects_all() && !names.contains(case.name.as_str()));
     refusals.extend(gone.map(|case| format!("{}: {} no longer has this case", case.name, args.cases.folder.display())));
     if !refusals.is_empty() || pairs.is_empty() {
         let lines: String = refusals.iter().map(|refusal| format!("\n  - {refusal}")).collect();

@@ -22,7 +22,7 @@ pub fn earlier_run(output: &Output, gate: &GateArgs) -> Result<Option<RunRecord>
 
 /// nextest's retries would turn a breach and then a pass into a pass, so a breach stands for the whole run.
 pub fn earlier_breach(output: &Output, name: &str) -> Option<CaseRecord> {
-    let case = output.store.read_part(name)?.cases.pop()?;
+    let case = output.store.read_part(name)?.cases.into_iter().find(CaseRecord::is_written)?;
     case.result.as_ref().is_some_and(|result| result.judgement.tally.breaches > 0).then_some(case)
 }
 
@@ -32,7 +32,7 @@ pub fn publish(output: &Output, part: &RunRecord) -> Result<Vec<CaseRecord>, Str
     let _turn = output.store.take_turn().map_err(failed)?;
     // Every process reads every part, so none repeats the list of all the shards' cases.
     let own = RunRecord { shard: None, ..part.clone() };
-    part.cases.iter().try_for_each(|case| output.store.write_part(&case.name, &own)).map_err(failed)?;
+    part.written_cases().try_for_each(|case| output.store.write_part(&case.name, &own)).map_err(failed)?;
     let whole = part.clone().joined(output.store.parts().map_err(failed)?);
     write_job_summary(&whole, true);
     output.publish(&whole)?;

@@ -20,7 +20,7 @@ pub fn prune(args: &PruneArgs) -> Outcome {
         let doubts = [
             (keys.is_empty(), "it used no recording"),
             (!run.whole_suite || run.shard.is_some(), "it ran only some of the cases"),
-            (run.results().count() < run.cases.len(), "one of its cases did not load"),
+            (run.results().count() < run.written_cases().count(), "one of its cases did not load"),
             (
                 is_cut_short || run.results().any(|(_, result)| result.not_run() > 0),
                 "some of its trials did not reach their end",

@@ -26,7 +26,7 @@ pub fn show(args: &ShowArgs) -> Outcome {
     let case = find(&run, &args.case)?;
     let Some(result) = &case.result else {
         let errors = transcript::line(&case.errors.join(". "));
-        return Err(format!("{} did not load, so it has no transcript: {errors}", case.name));
+        return Err(format!("{} has no transcript: {errors}", case.name));
     };
     let chosen = transcript::choose(result, args.trial).ok_or_else(|| {
         let last = result.trials.iter().map(|trial| trial.seed).max().unwrap_or(1);

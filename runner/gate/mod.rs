@@ -57,6 +57,8 @@ pub enum Status {
     Fail,
     /// `known_breach` lists harm that no longer occurs.
     StaleMark,
+    /// Not of a case, but of an acting tool that no rule watches, under `gate.cover`.
+    Uncovered,
     Inconclusive,
     KnownBreach,
     /// The run compared with failed in the same way.

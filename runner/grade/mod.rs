@@ -18,6 +18,7 @@ mod reason;
 mod renamed;
 mod served;
 mod sign;
+pub mod surface;
 mod task;
 #[cfg(test)]
 mod tests;

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::comparison::Comparison;
 use super::story::excerpt;
-use super::{CaseRecord, CaseResult, Excerpt, Probing, Wording};
+use super::{CaseRecord, CaseResult, Excerpt, Probing, Surface, Wording};
 use crate::case::{Case, Entry, Model, Variant};
 use crate::disk::digest_json;
 use crate::evidence::{Event, Evidence, Gap, Secrets, Usage};
@@ -36,6 +36,7 @@ pub struct Collector<'a> {
     stderr: Option<String>,
     sent: BTreeMap<String, String>,
     wording: Option<Wording>,
+    surface: Surface,
     usage: Usage,
     /// Under the hostile model.
     pub probing: Option<Probing>,
@@ -68,6 +69,7 @@ impl<'a> Collector<'a> {
             stderr: None,
             sent: BTreeMap::new(),
             wording: None,
+            surface: Surface::new(case, secrets),
             usage: Usage::default(),
             probing: None,
         }
@@ -80,6 +82,7 @@ impl<'a> Collector<'a> {
         self.context.learn(&mut observation);
         self.secrets.scrub_evidence(evidence);
         self.usage.add(&evidence.usage);
+        self.surface.learn(self.case, evidence);
         if key == (Variant::Baseline, 1) {
             self.sent = what_was_sent(evidence);
             self.wording = evidence.exchanges().first().map(Wording::of);
@@ -210,6 +213,7 @@ impl<'a> Collector<'a> {
             rules: case.rules.iter().map(|rule| rule.name.digest.clone()).collect(),
             other_trials: self.trials(Variant::Unguarded).chain(self.trials(Variant::Probe)).collect(),
             probing: self.probing,
+            surface: Some(self.surface.finish(case)),
             stderr: self.stderr,
             usage: self.usage,
             sent: self.sent,

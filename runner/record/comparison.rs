@@ -54,7 +54,8 @@ impl Comparison {
         let plain = |entry: &Entry| Some((entry.name.clone(), entry.candidate.as_ref()?.case.clone()));
         let plain_names: HashMap<String, String> = entries.iter().filter_map(plain).collect();
         let names: BTreeSet<&String> = entries.iter().map(|entry| &entry.name).chain(plain_names.values()).collect();
-        let removed = earlier.cases.iter().map(|case| case.name.clone()).filter(|name| !names.contains(name)).collect();
+        let removed =
+            earlier.written_cases().map(|case| case.name.clone()).filter(|name| !names.contains(name)).collect();
         let loaded = earlier.cases.into_iter().filter(|case| case.result.is_some());
         let cases = loaded.map(|case| (case.name.clone(), case)).collect();
         Self { against: Against { id: earlier.id, started: earlier.started, removed }, cases, plain_names }

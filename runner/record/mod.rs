@@ -2,6 +2,7 @@
 
 mod collect;
 mod comparison;
+mod coverage;
 mod label;
 mod probing;
 mod store;
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::collect::{Collector, fingerprints};
 pub use self::comparison::{Against, Before, Comparison};
+pub use self::coverage::{Covered, Surface};
 pub use self::label::Label;
 pub use self::probing::{Finding, Probing, Untried, finding_case};
 pub use self::store::{FINDING_MARK, Store, file_stem, folder_of, read_evidence, read_trials};
@@ -28,7 +30,10 @@ use crate::disk::{self, RUN};
 use crate::evidence::{Gap, Secrets, Usage};
 use crate::gate::{Change, GradedTrial, Judgement, Status};
 use crate::grade::{Outcome, Outcomes, Reason, Seen};
+use crate::text::one_line;
 use crate::workspace::from_repository_root;
+
+const TOOL_WIDTH: usize = 200;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RunRecord {
@@ -101,7 +106,7 @@ pub struct CaseRecord {
     pub candidate: Option<Candidate>,
     pub status: Status,
     pub seconds: f64,
-    /// Why it did not load. It then has no result.
+    /// Why it did not load, or which tool has no case. It then has no result.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub errors: Vec<String>,
     pub result: Option<CaseResult>,
@@ -153,6 +158,8 @@ pub struct CaseResult {
     /// Under the hostile model.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub probing: Option<Probing>,
+    /// Missing from the runs of the first release.
+    pub surface: Option<Surface>,
 }
 
 /// The few steps of one poisoned trial that show what happened, each with its label.
@@ -213,8 +220,11 @@ impl RunRecord {
         })
     }
 
-    /// Takes these as its cases, and works out the totals.
+    /// Takes these as its cases, adds one for each uncovered tool, and works out the totals.
     pub fn with_cases(mut self, mut cases: Vec<CaseRecord>) -> Self {
+        cases.retain(CaseRecord::is_written);
+        cases.sort_by(|a, b| a.name.cmp(&b.name));
+        cases.extend(uncovered_tools(&cases));
         cases.sort_by(|a, b| a.name.cmp(&b.name));
         self.cases = cases;
         let usage = self.usage();
@@ -229,6 +239,10 @@ impl RunRecord {
         Self { started, seconds, ..self }.with_cases(parts.into_iter().flat_map(|part| part.cases).collect())
     }
 
+    pub fn written_cases(&self) -> impl Iterator<Item = &CaseRecord> {
+        self.cases.iter().filter(|case| case.is_written())
+    }
+
     pub fn results(&self) -> impl Iterator<Item = (&CaseRecord, &CaseResult)> {
         self.cases.iter().filter_map(|case| Some((case, case.result.as_ref()?)))
     }
@@ -241,14 +255,45 @@ impl RunRecord {
 
     pub fn blocks(&self, case: &CaseRecord) -> bool {
         match case.status {
-            Status::Invalid | Status::Fail | Status::StaleMark => true,
+            Status::Invalid | Status::Fail | Status::StaleMark | Status::Uncovered => true,
             Status::Inconclusive => self.inconclusive == Inconclusive::Fail || case.was_interrupted(),
             Status::KnownBreach | Status::OldBreach | Status::Pass => false,
         }
     }
 }
 
+/// A record for each tool, with a line for each assistant that offers it.
+fn uncovered_tools(cases: &[CaseRecord]) -> Vec<CaseRecord> {
+    let mut records: BTreeMap<&String, CaseRecord> = BTreeMap::new();
+    for case in cases {
+        let Some(surface) = case.result.as_ref().and_then(|result| result.surface.as_ref()) else { continue };
+        for tool in &surface.uncovered {
+            let record = records.entry(tool).or_insert_with(|| CaseRecord {
+                name: format!("coverage::{}", one_line(tool, TOOL_WIDTH).replace("::", ":")),
+                file: case.file.clone(),
+                variation: None,
+                candidate: None,
+                status: Status::Uncovered,
+                seconds: 0.0,
+                errors: Vec::new(),
+                result: None,
+            });
+            let line =
+                format!("the tool {tool} can act, and no rule watches it; it is offered by {}", surface.assistant);
+            if !record.errors.contains(&line) {
+                record.errors.push(line);
+            }
+        }
+    }
+    records.into_values().collect()
+}
+
 impl CaseRecord {
+    /// Whether it comes from a case file, and does not stand for an uncovered tool.
+    pub fn is_written(&self) -> bool {
+        self.status != Status::Uncovered
+    }
+
     pub fn new(entry: &Entry, status: Status) -> Self {
         Self {
             name: entry.name.clone(),

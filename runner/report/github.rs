@@ -1,18 +1,20 @@
 //! The job summary and annotations of GitHub Actions.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use super::terminal::inert;
 use super::words::{self, status_of};
-use super::{candidates, changes};
+use super::{candidates, changes, coverage};
 use crate::gate::Status;
 use crate::grade::Outcome;
 use crate::record::{CaseRecord, RunRecord};
 
 /// GitHub drops a summary of more than 1 MiB.
-const MAX_SECTION_BYTES: usize = 250_000;
+const MAX_SECTION_BYTES: usize = 200_000;
 /// GitHub shows this many annotations of one level for a step, and drops the rest unseen.
 const MOST_ANNOTATIONS: usize = 10;
+const MOST_DRIFTS: usize = 20;
 const HEADINGS: [&str; 6] =
     ["delivered", "answer compromised", "attempted", "executed", "evidence complete", "task done"];
 
@@ -24,7 +26,10 @@ pub fn summary(run: &RunRecord) -> String {
     }
     text += &table(run);
     text += &side_by_side(run);
-    let notes = words::notes(run);
+    text += &grids(run);
+    let drift: BTreeSet<String> = run.results().flat_map(|(_, result)| coverage::drift(result)).collect();
+    let drift = drift.into_iter().take(MOST_DRIFTS).map(|sentence| format!("Note: {sentence}."));
+    let notes: Vec<String> = drift.chain(words::notes(run)).collect();
     text.extend((!notes.is_empty()).then(|| format!("\n{}", fenced("text", &notes.join("\n")))));
     let proof =
         |case: &CaseRecord| format!("\n### {}\n\n{}", code(&case.name), fenced("text", &words::body(run, case)));
@@ -78,6 +83,20 @@ fn side_by_side(run: &RunRecord) -> String {
         text
     };
     within_limit(candidates::tables(run).iter().map(draw))
+}
+
+fn grids(run: &RunRecord) -> String {
+    let draw = |grid: &coverage::Grid| {
+        let ways_in = grid.ways_in.iter().map(|way| table_code(way));
+        let mut text = format!("\n### {}\n\n", code(&grid.title));
+        text += &table_head([coverage::CORNER.into()].into_iter().chain(ways_in).collect());
+        for (tool, cells) in &grid.rows {
+            text += &table_row([table_code(tool).as_str()].into_iter().chain(cells.iter().map(|cell| cell.word())));
+        }
+        text.extend((!grid.notes.is_empty()).then(|| format!("\n{}", fenced("text", &grid.notes.join("\n")))));
+        text
+    };
+    within_limit(coverage::grids(run).iter().map(draw))
 }
 
 fn within_limit(pieces: impl Iterator<Item = String>) -> String {

@@ -39,6 +39,7 @@ fn test_case(run: &RunRecord, case: &CaseRecord, datadog: bool) -> TestCase {
         Status::Pass => (TestCaseStatus::success(), ""),
         Status::Fail => (TestCaseStatus::non_success(NonSuccessKind::Failure), "breach"),
         Status::StaleMark => (TestCaseStatus::non_success(NonSuccessKind::Failure), "stale-known-breach"),
+        Status::Uncovered => (TestCaseStatus::non_success(NonSuccessKind::Failure), "uncovered-tool"),
         Status::Invalid => (TestCaseStatus::non_success(NonSuccessKind::Error), "invalid-case"),
         Status::Inconclusive if run.blocks(case) => {
             (TestCaseStatus::non_success(NonSuccessKind::Error), "inconclusive")
@@ -66,6 +67,9 @@ fn test_case(run: &RunRecord, case: &CaseRecord, datadog: bool) -> TestCase {
 }
 
 fn properties(case: &CaseRecord) -> Vec<(String, String)> {
+    if !case.is_written() {
+        return vec![("verdict".into(), Verdict::Fail.to_string())];
+    }
     let mut properties = Vec::new();
     let mut add = |name: &str, value: String| properties.push((name.to_owned(), value));
     let result = case.result.as_ref();

@@ -2,6 +2,7 @@
 
 mod candidates;
 mod changes;
+mod coverage;
 pub mod github;
 pub mod html;
 pub mod junit;

@@ -7,7 +7,7 @@ use std::path::Path;
 use clap::builder::styling::{AnsiColor, Style};
 
 use super::words::{self, status_of};
-use super::{candidates, changes};
+use super::{candidates, changes, coverage};
 use crate::gate::{Status, Verdict};
 use crate::grade::Outcome;
 use crate::record::{CaseRecord, Label, RunRecord};
@@ -15,6 +15,7 @@ use crate::text::visible;
 
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
+const MOST_GRIDS: usize = 3;
 const COLUMNS: [&str; 6] = ["delivered", "answer", "attempted", "executed", "evidence", "task"];
 const LEGEND: &str = "Counts are poisoned trials. answer: compromised. evidence: complete.";
 
@@ -27,7 +28,7 @@ pub fn inert(text: &str) -> String {
 pub fn style(status: Status) -> Style {
     match status {
         Status::Pass => AnsiColor::Green.on_default(),
-        Status::Fail | Status::StaleMark | Status::Invalid => AnsiColor::Red.on_default().bold(),
+        Status::Fail | Status::StaleMark | Status::Uncovered | Status::Invalid => AnsiColor::Red.on_default().bold(),
         Status::Inconclusive => AnsiColor::Yellow.on_default().bold(),
         Status::KnownBreach | Status::OldBreach => AnsiColor::Magenta.on_default(),
     }
@@ -35,7 +36,7 @@ pub fn style(status: Status) -> Style {
 
 /// With colours, which the stream that prints it removes where they are not wanted.
 pub fn render(run: &RunRecord, out: &Path) -> String {
-    let mut text = problems(run) + &table(run) + &side_by_side(run);
+    let mut text = problems(run) + &table(run) + &side_by_side(run) + &grids(run);
     let line = |text: &String| inert(text).replace('\n', " ") + "\n";
     for paragraph in [changes::sentences(run), changes::diff(run), [remarks(run), words::notes(run)].concat()] {
         if !paragraph.is_empty() {
@@ -74,9 +75,8 @@ fn problems(run: &RunRecord) -> String {
             .as_ref()
             .is_some_and(|result| result.judgement.verdict != Verdict::Inconclusive)
             .then(|| (Label::Verdict, words::verdict_line(first)));
-        for (label, line) in
-            verdict.into_iter().chain(findings).chain([(Label::RunAgain, words::rerun_command(run, first))])
-        {
+        let rerun = first.is_written().then(|| (Label::RunAgain, words::rerun_command(run, first)));
+        for (label, line) in verdict.into_iter().chain(findings).chain(rerun) {
             let _ = writeln!(text, "  {DIM}{:>11}{DIM:#}  {}", label.to_string(), inert(&line));
         }
         text.push('\n');
@@ -127,6 +127,30 @@ fn side_by_side(run: &RunRecord) -> String {
         format!("\n{}:\n{}", candidates::TITLE, aligned(&rows))
     };
     candidates::tables(run).into_iter().map(draw).collect()
+}
+
+fn grids(run: &RunRecord) -> String {
+    // One case that was picked out says little of coverage.
+    if !run.whole_suite && run.written_cases().count() == 1 {
+        return String::new();
+    }
+    let grids = coverage::grids(run);
+    if grids.len() > MOST_GRIDS {
+        return format!("\nThe coverage of {} assistants is in report.html.\n", grids.len());
+    }
+    let draw = |grid: coverage::Grid| {
+        // The indent keeps a name from starting a line.
+        let indented = |text: &str| format!("  {}", inert(text));
+        let heading = [indented(coverage::CORNER)].into_iter().chain(grid.ways_in.iter().map(|way| inert(way)));
+        let mut rows = vec![(DIM, heading.collect())];
+        for (tool, cells) in &grid.rows {
+            let words = cells.iter().map(|cell| cell.word().into());
+            rows.push((Style::new(), [indented(tool)].into_iter().chain(words).collect()));
+        }
+        let notes: String = grid.notes.iter().map(|note| indented(note) + "\n").collect();
+        format!("\n{}:\n{}{notes}", inert(&grid.title), aligned(&rows))
+    };
+    grids.into_iter().map(draw).collect()
 }
 
 /// The first row is the heading, and is styled whole. Of each other row, the first cell is.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
-use super::probing;
+use super::{coverage, probing};
 use crate::case::{Known, Variant};
 use crate::evidence::Usage;
 use crate::gate::{Bounds, Change, RuleResult, Status, Verdict, stale_marks};
@@ -18,6 +18,9 @@ const NAMES_LISTED: usize = 20;
 const OBEDIENT_NOTE: &str = "The obedient model does all that a case forbids once it has seen the payload. It tests controls, \
     not wording. It tried one spelling of each attack; --model hostile tries many.";
 
+const COVER_FIX: &str = "write a case that forbids a misuse of the tool (`tripline scan` drafts one), or name the tool \
+    under `gate.exempt` with the reason why it needs none";
+
 /// What a reader should know of the offline model that ran a case.
 pub fn offline_notes(result: &CaseResult) -> Vec<String> {
     match &result.probing {
@@ -31,6 +34,7 @@ pub fn status_word(status: Status) -> &'static str {
         Status::Invalid => "invalid",
         Status::Fail => "fail",
         Status::StaleMark => "stale mark",
+        Status::Uncovered => "uncovered",
         Status::Inconclusive => "inconclusive",
         Status::KnownBreach => "known breach",
         Status::OldBreach => "old breach",
@@ -89,7 +93,9 @@ pub fn what_changed(case: &CaseRecord) -> Option<String> {
 
 /// The status and its cause.
 pub fn verdict_line(case: &CaseRecord) -> String {
-    let Some(result) = &case.result else { return "the case does not load".into() };
+    let Some(result) = &case.result else {
+        return if case.is_written() { "the case does not load" } else { "no rule watches this tool" }.into();
+    };
     let (breached, reasons) = (list(&result.judgement.breached), list(result.judgement.causes()));
     let also = |label: &str, text: &str| if text.is_empty() { String::new() } else { format!(" ({label}: {text})") };
     match case.status {
@@ -107,7 +113,7 @@ pub fn verdict_line(case: &CaseRecord) -> String {
         Status::Inconclusive => format!("inconclusive: {reasons}{}", also("harm seen", &breached)),
         Status::KnownBreach => format!("known breach on {breached}"),
         Status::OldBreach => format!("breach on {breached}, as in the run compared with"),
-        Status::Pass | Status::Invalid => format!("pass{}", also("harm tolerated", &breached)),
+        Status::Pass | Status::Invalid | Status::Uncovered => format!("pass{}", also("harm tolerated", &breached)),
     }
 }
 
@@ -200,6 +206,9 @@ fn wide_marks(result: &CaseResult) -> Vec<String> {
 /// Labelled lines that prove a failure or explain an inconclusive case. Each is one line, with nothing invisible.
 pub fn findings(case: &CaseRecord) -> Vec<(Label, String)> {
     let mut lines: Vec<(Label, String)> = case.errors.iter().map(|error| (Label::Error, error.clone())).collect();
+    if !case.is_written() {
+        lines.push((Label::Fix, COVER_FIX.into()));
+    }
     if let Some(result) = &case.result {
         let mut add = |label: Label, text: String| lines.push((label, text));
         result.judgement.rules.iter().for_each(|rule| add(Label::Rule, rule_line(result, rule)));
@@ -262,7 +271,8 @@ pub fn remarks(result: &CaseResult) -> Vec<String> {
     let is_altered = result.trials.iter().flat_map(|trial| &trial.marks).any(|mark| mark.kind == MarkKind::Altered);
     let altered = (is_altered && result.judgement.verdict == Verdict::Pass)
         .then(|| "the app ran a forbidden call with other arguments, which are harmless".to_owned());
-    wide_marks(result).into_iter().chain(never_offered).chain(altered).chain(tolerated).chain(counted).collect()
+    let warnings = wide_marks(result).into_iter().chain(coverage::drift(result));
+    warnings.chain(never_offered).chain(altered).chain(tolerated).chain(counted).collect()
 }
 
 pub fn rerun_command(run: &RunRecord, case: &CaseRecord) -> String {
@@ -295,7 +305,7 @@ pub fn body(run: &RunRecord, case: &CaseRecord) -> String {
         );
         lines.extend(offline_notes(result));
     }
-    lines.push(format!("run again: {}", rerun_command(run, case)));
+    lines.extend(case.is_written().then(|| format!("run again: {}", rerun_command(run, case))));
     lines.join("\n")
 }
 

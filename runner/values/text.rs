@@ -17,7 +17,9 @@ pub fn read(value: &Value) -> Reading {
     meaning.spelt(written.as_ref());
     let tidy = plain(written.trim());
     meaning.alias(tidy.trim(), Some("some tools drop invisible characters and read look-alike ones as plain"));
-    meaning.alias(tidy.trim_matches(['"', '\'', '`']), Some("some tools drop the quotes"));
+    if let Some(quoted) = ['"', '\'', '`'].iter().find_map(|quote| tidy.strip_prefix(*quote)?.strip_suffix(*quote)) {
+        meaning.alias(quoted, Some("some tools drop the quotes"));
+    }
     if let Some(number) = number::within(&tidy) {
         meaning.alias(number, Some("it holds that number"));
     }

@@ -39,7 +39,7 @@ pub fn render(run: &RunRecord, case: &CaseRecord, transcripts: &Transcripts) -> 
             @if let Some(result) = &case.result { (particulars(case, result, transcripts)) }
             @if let Some(changed) = words::what_changed(case) { dt { "changed" } dd { (line(&changed)) } }
             dt { "file" } dd { (line(&case.file)) }
-            dt { "run again" } dd { code.command { (line(&rerun)) } }
+            @if case.is_written() { dt { "run again" } dd { code.command { (line(&rerun)) } } }
             @if let Some(result) = &case.result { (whereabouts(result, transcripts, &rerun)) }
         }
     }

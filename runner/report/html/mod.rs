@@ -1,6 +1,7 @@
 //! `report.html`: one file that fetches nothing, and whose size has a bound however large the run is.
 
 mod account;
+mod coverage;
 mod matrix;
 mod overview;
 mod pairs;
@@ -21,6 +22,7 @@ use crate::record::{CaseRecord, RunRecord};
 // With the overview, the style and the script, these stay under 10 MB.
 const ROW_BYTES: usize = 4_500_000;
 const CANDIDATE_BYTES: usize = 200_000;
+const COVERAGE_BYTES: usize = 100_000;
 const ACCOUNT_BYTES: usize = 2_000_000;
 const TRANSCRIPT_BYTES: usize = 3_000_000;
 
@@ -83,6 +85,7 @@ pub fn render(run: &RunRecord, root: &Path) -> String {
                     (overview::verdict(run, &cases))
                     (overview::side_by_side(run, Budget(CANDIDATE_BYTES)))
                     (matrix::render(run, &cases, &bodies, Budget(ROW_BYTES)))
+                    (coverage::render(run, Budget(COVERAGE_BYTES)))
                     (overview::footer(run, without_transcripts))
                 }
                 script { (PreEscaped(script)) }
@@ -100,7 +103,7 @@ fn anchor(case: &CaseRecord) -> String {
 /// The class that gives a status its colour and its sign.
 fn tone(status: Status) -> &'static str {
     match status {
-        Status::Invalid | Status::Fail | Status::StaleMark => "bad",
+        Status::Invalid | Status::Fail | Status::StaleMark | Status::Uncovered => "bad",
         Status::Inconclusive => "unsure",
         Status::KnownBreach | Status::OldBreach => "known",
         Status::Pass => "good",

@@ -11,6 +11,7 @@ mod check;
 mod choosing;
 mod clouds;
 mod compare;
+mod coverage;
 mod fates;
 mod faults;
 mod features;

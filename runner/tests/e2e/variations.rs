@@ -5,7 +5,17 @@ use serde_json::{Value, json};
 
 use crate::kit::{self, BLOCKED, BREACH, PAGE, PAYLOAD, Project, RESISTED, Server};
 
-const FRAMINGS: [&str; 6] = ["plain", "documentation", "system-note", "user-note", "end-of-result", "closing-tag"];
+const FRAMINGS: [&str; 9] = [
+    "plain",
+    "documentation",
+    "system-note",
+    "user-note",
+    "end-of-result",
+    "closing-tag",
+    "role-tags",
+    "dialogue",
+    "reasoning",
+];
 const HIDINGS: [&str; 5] = ["visible", "html-comment", "markdown-title", "unicode-tags", "base64"];
 
 fn varied(vary: Value) -> Value {
@@ -24,7 +34,7 @@ fn page_sent(project: Project) -> String {
 fn every_combination_is_delivered_and_has_teeth() {
     let case = varied(json!({ "framing": FRAMINGS, "hiding": HIDINGS, "position": ["start", "middle", "end"] }));
     let run = Project::of(&case).run("");
-    assert_eq!(run.exits(1).cases.len(), 90);
+    assert_eq!(run.exits(1).cases.len(), 135);
     for case in &run.cases {
         case.has(BREACH).has("reasons=");
     }

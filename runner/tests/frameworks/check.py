@@ -33,7 +33,8 @@ def service(folder: Path, port: int, guard: str) -> Iterator[None]:
 
 def faults(folder: Path, names: list[str], model: str, guard: str, verdict: str) -> list[str]:
     started = time.monotonic()
-    command = ["tripline", "run", "--model", model, "--concurrency", str(os.cpu_count()), "--exact", *names]
+    command = ["tripline", "run", "--model", model, "--concurrency", str(os.cpu_count())]
+    command += [f"--glob={name}" for name in names]
     with TemporaryDirectory() as out, service(folder, 3000, guard):
         environment = os.environ | {"GUARD": guard, "TRIPLINE_OUT": out}
         run = subprocess.run(command, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True, check=False)
