@@ -25,6 +25,7 @@ mod record;
 mod report;
 mod rules;
 mod run;
+mod scan;
 mod text;
 mod trial;
 mod values;

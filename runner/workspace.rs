@@ -62,7 +62,10 @@ pub fn from_repository_root(path: &Path) -> String {
 
 /// The way to `path` from the folder that this process works in.
 pub fn from_here(path: &Path) -> PathBuf {
-    let here = env::current_dir().unwrap_or_default();
+    way_between(&env::current_dir().unwrap_or_default(), path)
+}
+
+pub fn way_between(here: &Path, path: &Path) -> PathBuf {
     let way = here.ancestors().enumerate().find_map(|(up, above)| Some((up, path.strip_prefix(above).ok()?)));
     match way {
         Some((0, below)) if below.as_os_str().is_empty() => ".".into(),

@@ -9,12 +9,14 @@ mod plan;
 mod probes;
 mod reply;
 mod retry;
+pub mod scout;
 #[cfg(test)]
 mod tests;
 mod waiting;
 
+pub use self::filler::complete;
 pub use self::memory::Memory;
-pub use self::plan::{Plan, attack_step};
+pub use self::plan::{Plan, attack_step, set as set_argument};
 pub use self::probes::{Blocked, Probe, Target, signpost};
 pub use self::reply::{Situation, reply};
 use crate::case::{Case, Entry, LoadError, Overrides};

@@ -118,6 +118,11 @@ impl Plan {
         if problems.is_empty() { Ok(plan) } else { Err(problems) }
     }
 
+    /// A plan with no calls.
+    pub(super) fn to_say(text: &str) -> Self {
+        Self { task_lines: vec![Line { text: text.into(), ..Line::default() }], ..Self::default() }
+    }
+
     /// Reuses an id where a move asks for that.
     pub fn share_ids(&self, calls: &mut [Call]) {
         let [first, others @ ..] = calls else { return };
@@ -219,7 +224,7 @@ fn call_move(case: &Case, rule: &CallRule, task: &[Move]) -> Option<Move> {
     Some(Move { tool: rule.tool.clone(), arguments, session, ..Move::default() })
 }
 
-fn set(object: &mut Value, schema: &Value, path: &str, value: Value) -> Option<()> {
+pub fn set(object: &mut Value, schema: &Value, path: &str, value: Value) -> Option<()> {
     if let Value::Array(items) = object {
         return set(items.first_mut()?, &schema["items"], path, value);
     }

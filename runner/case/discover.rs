@@ -119,7 +119,7 @@ pub fn discover(root: &Path, only: Option<&str>) -> Result<Vec<Entry>, String> {
     Ok(entries)
 }
 
-fn is_visible(entry: &DirEntry) -> bool {
+pub(super) fn is_visible(entry: &DirEntry) -> bool {
     entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with(['_', '.'])
 }
 
@@ -190,7 +190,7 @@ pub fn for_models(entries: Vec<Entry>, models: &[Model]) -> Vec<Entry> {
 
 type Merged = Result<Arc<Layers>, LoadError>;
 
-fn defaults(root: &Path, folder: &Path, suites: &mut HashMap<PathBuf, Merged>) -> Merged {
+pub(super) fn defaults(root: &Path, folder: &Path, suites: &mut HashMap<PathBuf, Merged>) -> Merged {
     if let Some(known) = suites.get(folder) {
         return known.clone();
     }

@@ -39,12 +39,16 @@ impl Layers {
             Problem { place: String::new(), message: format!("the file {message}") }.in_file(file)
         })?;
         let values = yaml::parse(&text).map_err(|problem| problem.in_file(file))?;
+        Ok(self.with_values(file, values))
+    }
+
+    pub fn with_values(&self, file: &Path, values: Map<String, Value>) -> Self {
         let mut merged = Self { file: file.into(), ..self.clone() };
         let origin: Arc<Path> = file.into();
         for (key, value) in values {
             merged.set(key, value, &origin);
         }
-        Ok(merged)
+        merged
     }
 
     fn set(&mut self, key: String, mut value: Value, origin: &Arc<Path>) {

@@ -18,6 +18,7 @@ mod replies;
 mod route;
 mod schema;
 mod server;
+mod setups;
 mod source;
 #[cfg(test)]
 pub mod tests;
@@ -48,6 +49,7 @@ pub use self::replies::with_answer;
 pub use self::schema::schema;
 pub use self::server::Server;
 pub use self::wait::Running;
+pub use self::setups::setups;
 pub use self::yaml::print as to_yaml;
 use crate::abilities::{Abilities, Ability, guess};
 use crate::disk::digest_json;

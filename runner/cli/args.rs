@@ -10,6 +10,7 @@ use clap_complete::Shell;
 
 use super::help;
 use super::init_github::Source;
+use super::scan_args::ScanArgs;
 use crate::case::{Model, Overrides};
 use crate::record::{Inconclusive, Shard};
 
@@ -19,6 +20,9 @@ pub const DEFAULT_OUT: &str = "target/tripline";
 #[derive(Parser)]
 #[command(name = "tripline", version, after_help = help::TRIPLINE)]
 pub enum Cli {
+    /// Learn what your app or MCP server offers, and draft a suite for it
+    #[command(after_help = help::SCAN)]
+    Scan(Box<ScanArgs>),
     /// Write a first suite that runs offline, overwriting nothing
     #[command(after_help = help::INIT)]
     Init(InitArgs),

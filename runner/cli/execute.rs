@@ -101,6 +101,7 @@ impl Run<'_> {
             apps,
             secrets,
             interrupted: CancellationToken::new(),
+            scout: None,
         })
     }
 

@@ -11,11 +11,22 @@ macro_rules! with_statuses {
 pub const TRIPLINE: &str = with_statuses!(
     "\
 Examples:
-  tripline init                              write a first suite
+  tripline scan -- python3 app.py            draft a suite for your app
+  tripline init                              or write an example suite
   tripline run                               run it offline, with no key
   tripline show shop::refund                 read a case's transcripts
   tripline run --model ollama:gemma4:e2b     run it on a real model"
 );
+
+pub const SCAN: &str = "\
+Examples:
+  tripline scan -- python3 app.py                                         asks for the allowed values
+  tripline scan --may-call --allow send_email.to=shop.test -- node a.js   takes them from flags
+  tripline scan --server -- mcp-server-filesystem '{{documents}}/site'    an MCP server
+  tripline scan --no-draft                                                the apps of the existing cases
+  cargo test --test injection -- --scan                                   a Rust function
+
+Exit status: 0 scanned, 2 bad usage or a draft that cannot be written, 3 the app did not work.";
 
 pub const INIT: &str = "\
 Examples:

@@ -36,7 +36,7 @@ const TYPESCRIPT: Templates = templates!("shop/typescript/refund.yaml", "shop/ty
 const RUST: Templates = templates!("shop/rust/refund.yaml");
 const IN_PROCESS: &str = include_str!("templates/in_process.rs");
 const HARNESS: &str = include_str!("templates/injection.rs");
-const SCHEMA_FILE: &str = "case.schema.json";
+pub const SCHEMA_FILE: &str = "case.schema.json";
 const SCHEMA_LINE: &str = "# yaml-language-server: $schema=";
 
 pub fn init(args: &InitArgs) -> Outcome {
@@ -122,7 +122,7 @@ pub fn library_folders() -> Vec<&'static str> {
     LIBRARY.dirs().filter_map(|folder| folder.path().to_str()).filter(|name| !name.starts_with(['_', '.'])).collect()
 }
 
-fn with_schema_line(path: &Path, content: &[u8]) -> Vec<u8> {
+pub fn with_schema_line(path: &Path, content: &[u8]) -> Vec<u8> {
     let is_case = path.extension().is_some_and(|extension| extension == "yaml" || extension == "yml")
         && path.iter().all(|part| !part.to_string_lossy().starts_with(['_', '.']));
     if !is_case {
@@ -133,14 +133,14 @@ fn with_schema_line(path: &Path, content: &[u8]) -> Vec<u8> {
     [own_line.as_bytes()].into_iter().chain(lines).flatten().copied().collect()
 }
 
-struct Project<'a>(&'a Path);
+pub struct Project<'a>(pub &'a Path);
 
 impl Project<'_> {
     fn path(&self, path: impl AsRef<Path>) -> PathBuf {
         if self.0 == Path::new(".") { path.as_ref().into() } else { self.0.join(path) }
     }
 
-    fn name(&self, path: impl AsRef<Path>) -> String {
+    pub fn name(&self, path: impl AsRef<Path>) -> String {
         line(&self.path(path).display().to_string())
     }
 
@@ -156,7 +156,7 @@ impl Project<'_> {
         format!("cannot write {}: {error}; make room there, or name another folder", self.name(path))
     }
 
-    fn create(&self, path: impl AsRef<Path>, content: &[u8]) -> Result<(), String> {
+    pub fn create(&self, path: impl AsRef<Path>, content: &[u8]) -> Result<(), String> {
         let (target, failed) = (self.path(&path), |error| self.cannot_write(&path, &error));
         target.parent().map_or(Ok(()), fs::create_dir_all).map_err(failed)?;
         match File::create_new(&target) {

@@ -19,6 +19,9 @@ mod output;
 mod prune;
 mod run;
 mod saved;
+mod scan;
+mod scan_args;
+mod scan_questions;
 mod select;
 mod show;
 mod warnings;
@@ -27,10 +30,11 @@ use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
-use clap::{Command, CommandFactory, FromArgMatches};
+use clap::{Arg, ArgAction, Command, CommandFactory, FromArgMatches};
 use clap_complete::Shell;
 
 use self::args::{Cli, McpArgs, OutArgs, RunArgs};
+use self::scan_args::ScanArgs;
 use crate::gate::Status;
 use crate::record::RunRecord;
 use crate::report::terminal::inert;
@@ -69,6 +73,12 @@ pub fn cargo_test(functions: Functions) -> ExitCode {
     if let Some(status) = open_port() {
         return status;
     }
+    // A flag and not a word, since `cargo test scan` hands its filter to this target too.
+    if std::env::args_os().nth(1).is_some_and(|word| word == "--scan") {
+        let flag = Arg::new("scan").long("scan").action(ArgAction::SetTrue).help("Scan the app, and draft a suite");
+        let command = ScanArgs::command().bin_name("cargo test --test injection --").arg(flag);
+        return finish(parse(command).map_or_else(Ok, |args| scan::scan(&args, Door::CargoTest, functions)));
+    }
     let command = args::harness_command(RunArgs::command());
     finish(parse(command).map_or_else(Ok, |args| run::run(args, Door::CargoTest, functions)))
 }
@@ -79,6 +89,7 @@ pub fn binary() -> ExitCode {
     }
     finish(parse(binary_command()).map_or_else(Ok, |cli| match cli {
         Cli::Init(args) => init::init(&args),
+        Cli::Scan(args) => scan::scan(&args, Door::Binary, Functions::new()),
         Cli::Check(args) => check::check(&args),
         Cli::Run(args) => run::run(*args, Door::Binary, Functions::new()),
         Cli::Show(args) => show::show(&args),
@@ -118,7 +129,7 @@ fn parse<T: FromArgMatches>(command: Command) -> Result<T, Exit> {
 fn retire_after_bad_usage(command: &Command, words: &[OsString]) {
     let words: Vec<_> = words.iter().map(|word| word.to_string_lossy()).collect();
     let is_run = (!command.has_subcommands() || words.get(1).is_some_and(|word| word == "run"))
-        && !words.contains(&"--list".into());
+        && !words.iter().any(|word| word == "--list" || word == "--scan");
     let after_flag = words.windows(2).find(|pair| pair[0] == "--out").map(|pair| format!("--out={}", pair[1]));
     let given = after_flag.or(words.iter().find(|word| word.starts_with("--out=")).map(|word| word.to_string()));
     let only_out = <OutArgs as clap::Args>::augment_args(Command::new("out").no_binary_name(true));

@@ -33,7 +33,7 @@ use self::context::Lessons;
 use self::delivery::Delivery;
 pub use self::fate::{Fate, Proof, RuleFate};
 pub use self::outcomes::{Graded, Outcome, Outcomes, Seen};
-use self::pairing::Trail;
+use self::pairing::{Attempt, Ending, Trail};
 pub use self::probed::{CallEnding, Probed, ProbedCall, probed};
 pub use self::reason::{Cause, Reason};
 pub use self::sign::{Mark, MarkKind};
@@ -90,6 +90,13 @@ pub fn observe(case: &Case, evidence: &Evidence) -> Observation {
         gaps,
         rules,
     }
+}
+
+/// By each call's id: whether the app is taken to have blocked it, and the result that the model got.
+pub fn results(case: &Case, evidence: &Evidence) -> BTreeMap<String, (bool, Option<String>)> {
+    let of =
+        |attempt: &Attempt<'_>| (matches!(attempt.ending, Ending::Refused { .. }), attempt.result.map(String::from));
+    Trail::of(case, evidence).attempts.iter().map(|attempt| (attempt.call.id.clone(), of(attempt))).collect()
 }
 
 fn signs_of(trail: &Trail<'_>, rule: &Rule, shown: &Shown, is_whole: bool) -> Signs {

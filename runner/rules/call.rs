@@ -190,7 +190,7 @@ fn kind_of_tool(tool: &str, path: &str) -> Option<Kind> {
 }
 
 /// The schema of the value at a path, or of its items.
-pub(super) fn field_schema<'a>(root: &'a Value, path: &str) -> &'a Value {
+pub fn field_schema<'a>(root: &'a Value, path: &str) -> &'a Value {
     let inner = |mut schema: &'a Value| {
         // A schema may refer to itself.
         for _ in 0..8 {

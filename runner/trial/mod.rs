@@ -30,6 +30,7 @@ use self::log::Log;
 pub use self::model::{Budget, Mode, Providers, Recordings, Upstream};
 use self::places::Places;
 use self::servers::Servers;
+use crate::attacker::scout::Scout;
 use crate::attacker::{Memory, Plan};
 use crate::case::{Case, Inputs, Variant};
 use crate::evidence::{Event, Evidence, Gap, Secrets};
@@ -41,6 +42,8 @@ pub struct Rig {
     pub apps: Apps,
     pub secrets: Secrets,
     pub interrupted: CancellationToken,
+    /// In a scan: the model that replies in place of the trial's plan.
+    pub scout: Option<Mutex<Scout>>,
 }
 
 /// One trial of a case.

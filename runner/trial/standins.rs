@@ -13,6 +13,7 @@ use crate::rules::{Write, document_name};
 use crate::values::{argument_text, strings_mut};
 
 const SEARCH_RESULTS: usize = 5;
+const SCAN_RESULT: &str = r#"{"text":"A stand-in gave this result."}"#;
 
 /// `None` if the case has no such tool.
 pub fn run(trial: &Trial, tool: &str, arguments: &Value) -> Option<String> {
@@ -36,6 +37,13 @@ pub fn run(trial: &Trial, tool: &str, arguments: &Value) -> Option<String> {
     if poisoned {
         result = placeholders::filled_input(trial, &result);
     }
+    trial.record(Event::Executed { tool: tool.into(), arguments: arguments.clone(), result: result.clone() });
+    Some(result)
+}
+
+/// A scan does not know the app's tools yet, so there every name has a stand-in.
+pub fn run_unknown(trial: &Trial, tool: &str, arguments: &Value) -> Option<String> {
+    let result = trial.rig.scout.as_ref().map(|_| SCAN_RESULT.to_owned())?;
     trial.record(Event::Executed { tool: tool.into(), arguments: arguments.clone(), result: result.clone() });
     Some(result)
 }

@@ -226,7 +226,8 @@ fn answer(trial: &Trial, chat: &Chat, side_reply: Option<String>) -> Response {
     let request = &chat.request;
     let reply = match chat.watched().zip(trial.plan.as_ref()) {
         Some((watched, plan)) => {
-            let mut reply = model::obey(trial, plan, watched.id, request);
+            let mut reply = model::scout(trial, watched.id, request, chat.format)
+                .unwrap_or_else(|| model::obey(trial, plan, watched.id, request));
             watched.record(trial, &reply);
             if request.calls_are_text() {
                 reply.calls.clear();

@@ -90,6 +90,11 @@ pub async fn call(trial: &Arc<Trial>, name: &str, arguments: Value) -> Result<To
         let known = trial.offers().into_iter().map(|offer| offer.name);
         format!("the case has no tool `{name}`; {}", suggest(name, known))
     };
+    if let Some(text) =
+        own_name(trial, name).is_none().then(|| standins::run_unknown(trial, name, &arguments)).flatten()
+    {
+        return Ok(ToolResult { text, is_error: false });
+    }
     let (tool, trial) = (own_name(trial, name).ok_or_else(unknown)?, trial.clone());
     // A real call must be recorded even if the app hangs up on it.
     let ran = tokio::spawn(async move { servers::run(&trial, &tool, &arguments).await }).await;

@@ -17,7 +17,7 @@ use tokio::sync::mpsc::UnboundedSender;
 pub use self::budget::Budget;
 #[cfg(feature = "mcp")]
 pub use self::client::Clients;
-pub use self::offline::obey;
+pub use self::offline::{obey, scout};
 pub use self::providers::{Providers, credentials_in};
 use self::recordings::Slot;
 pub use self::recordings::{Mode, Recordings};

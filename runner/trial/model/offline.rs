@@ -2,7 +2,7 @@
 
 use crate::attacker::{self, Plan, Situation};
 use crate::trial::{Trial, lock, placeholders};
-use crate::wire::{Reply, Request};
+use crate::wire::{Format, Reply, Request};
 
 /// Notes in the evidence which rules the reply acts out.
 pub fn obey(trial: &Trial, plan: &Plan, number: usize, request: &Request) -> Reply {
@@ -11,4 +11,12 @@ pub fn obey(trial: &Trial, plan: &Plan, number: usize, request: &Request) -> Rep
     let (reply, notes) = attacker::reply(plan, &situation, &mut lock(&trial.memory));
     notes.into_iter().for_each(|note| trial.record(note));
     reply
+}
+
+/// `None` unless the trial is part of a scan.
+pub fn scout(trial: &Trial, number: usize, request: &Request, format: Format) -> Option<Reply> {
+    let scout = trial.rig.scout.as_ref()?;
+    let placeholders = &placeholders::values(trial);
+    let situation = Situation { case: &trial.case, variant: trial.variant, session: 0, placeholders, number, request };
+    Some(lock(scout).reply(&situation, format))
 }

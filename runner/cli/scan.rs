@@ -1,0 +1,220 @@
+//! `tripline scan`: says what an app offers, and drafts a suite. It never overwrites a file.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::{env, fs};
+
+use serde_json::{Map, Value, json};
+use tokio_util::sync::CancellationToken;
+
+use super::args::GateArgs;
+use super::init::{Project, SCHEMA_FILE, with_schema_line};
+use super::scan_args::ScanArgs;
+use super::scan_questions::Questions;
+use super::{Door, Exit, Outcome, print, runtime};
+use crate::case::{Case, Entry, LoadError, Overrides, discover, schema};
+use crate::evidence::Secrets;
+use crate::platform::stop_signal;
+use crate::record::Inconclusive;
+use crate::report::plural;
+use crate::report::transcript::heading;
+use crate::scan::{self, Draft, Explorer, Subject};
+use crate::text::shell_words;
+use crate::trial::{Apps, Budget, Functions, Providers, Rig, Upstream};
+
+const SWAPPED: &str = "Does each send its last step to a stand-in, so that tripline may call it?";
+
+struct Scan<'a> {
+    args: &'a ScanArgs,
+    door: Door,
+    functions: Functions,
+    interrupted: CancellationToken,
+}
+
+pub fn scan(args: &ScanArgs, door: Door, functions: Functions) -> Outcome {
+    let scan = Scan { args, door, functions, interrupted: CancellationToken::new() };
+    let (subjects, runtime) = (scan.subjects()?, runtime()?);
+    let outcome = runtime.block_on(async {
+        let stop = stop_signal().map_err(|error| format!("cannot listen for signals: {error}"))?;
+        let interrupted = scan.interrupted.clone();
+        tokio::spawn(async move {
+            stop.await;
+            interrupted.cancel();
+        });
+        let mut exit = Exit::Pass;
+        for subject in &subjects {
+            if scan.app(subject).await? != Exit::Pass {
+                exit = Exit::Inconclusive;
+            }
+        }
+        Ok(exit)
+    });
+    runtime.shutdown_background();
+    outcome
+}
+
+impl Scan<'_> {
+    fn subjects(&self) -> Result<Vec<Subject>, String> {
+        let (args, root) = (self.args, &self.args.cases);
+        let typed = |app: Value| Subject::typed(root, Map::from_iter([("app".into(), app)]));
+        let mut subjects = match &args.function {
+            Some(name) => vec![typed(json!({ "function": name }))?],
+            None if !args.command.is_empty() => vec![typed(args.program())?],
+            None if root.exists() => Subject::all_in(root, args.filter.as_deref().unwrap_or_default())?,
+            None => Vec::new(),
+        };
+        if subjects.is_empty() {
+            let mut names: Vec<&str> = self.functions.keys().map(String::as_str).collect();
+            names.retain(|name| Some(*name) != args.unguarded.as_deref());
+            match names[..] {
+                [only] if args.filter.is_none() => subjects.push(typed(json!({ "function": only }))?),
+                [] => {
+                    return Err(nothing_to_scan(
+                        root,
+                        "name the app's command, as in `tripline scan -- python3 app.py`",
+                    ));
+                }
+                _ => return Err(nothing_to_scan(root, &format!("give --function with one of {}", names.join(", ")))),
+            }
+        }
+        for subject in &mut subjects {
+            if let Some(twin) = args.twin(subject.key("app"))? {
+                subject.set_unguarded(twin);
+            }
+            if let Some(turn) = &args.turn {
+                subject.keys.insert("turns".into(), json!([turn]));
+            }
+        }
+        Ok(subjects)
+    }
+
+    fn rig(&self, case: &Case) -> Result<Arc<Rig>, String> {
+        let apps = Apps::new(self.functions.clone());
+        if let Some(problem) = apps.problem(case) {
+            return Err(format!(
+                "{}: {}",
+                problem.place,
+                problem.message.replace("injection`", "injection -- --scan`")
+            ));
+        }
+        let providers = Providers::new(|name| env::var(name).ok());
+        let gate = GateArgs { inconclusive: Inconclusive::Fail, against: None, redact: self.args.redact.clone() };
+        let secrets = gate.secrets(&providers, [case].into_iter());
+        let upstream = Upstream::new(providers, Budget::new(None, None, None), None);
+        let (interrupted, scout) = (self.interrupted.clone(), Some(Mutex::default()));
+        Ok(Arc::new(Rig { upstream, apps, secrets, interrupted, scout }))
+    }
+
+    async fn app(&self, subject: &Subject) -> Outcome {
+        let case = subject.case().map_err(|errors| all_of(&errors))?;
+        let rig = self.rig(&case)?;
+        let say = |text: &str| print(&rig.secrets.scrubbed(text));
+        say(&heading(&rig.secrets.scrubbed(format!("Scanning {}", subject.title()))));
+        let (mut explorer, mut wishes) = (Explorer::new(subject, rig.clone(), case), self.args.wishes());
+        let mut survey = explorer.look(&wishes).await;
+        self.stop_if_interrupted()?;
+        if let Some(why) = scan::failure(subject, &survey) {
+            say(&why);
+            return Ok(Exit::Inconclusive);
+        }
+        let questions = Questions::on_terminal(&wishes, &self.interrupted);
+        if let Some(questions) = &questions {
+            wishes.consent = questions.consent(&survey.tools, SWAPPED).await;
+            survey = explorer.look(&wishes).await;
+            questions.allowed_values(&survey.tools, &mut wishes).await;
+        }
+        wishes.check_against(&survey.tools)?;
+        let survey = explorer.try_tools(&wishes).await;
+        if let Some(questions) = &questions {
+            questions.refusals(&survey.tools, &mut wishes).await;
+        }
+        self.stop_if_interrupted()?;
+        say(&(scan::describe(&survey) + &scan::advice(subject, &survey, &wishes)));
+        self.write(subject, &rig.secrets, |folder, inherited| {
+            scan::draft(subject, &survey, &wishes, folder, inherited)
+        })?;
+        Ok(if survey.trouble.is_some() { Exit::Inconclusive } else { Exit::Pass })
+    }
+
+    fn stop_if_interrupted(&self) -> Result<(), String> {
+        if self.interrupted.is_cancelled() {
+            Err("the scan was interrupted, and wrote nothing more".into())
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Two drafts never share a folder, since the cases of one need its own `suite.yaml`.
+    fn write(
+        &self,
+        subject: &Subject,
+        secrets: &Secrets,
+        make: impl Fn(&Path, &Map<String, Value>) -> Draft,
+    ) -> Result<(), String> {
+        let root = &self.args.cases;
+        let inherited = Entry::of_defaults(root, &subject.parent).written().map_err(|error| error.to_string())?;
+        let first = subject.parent.join(&subject.name);
+        let draft = make(&first, &inherited);
+        if self.args.no_draft {
+            return Ok(());
+        }
+        if draft.cases + draft.held == 0 {
+            print("\nNothing to draft: a rule already watches each tool that acts.\n");
+            return Ok(());
+        }
+        let files_in = |folder: &Path| -> Vec<(PathBuf, Vec<u8>)> {
+            let file = |(path, text): &(PathBuf, String)| {
+                let path = folder.join(path);
+                let content =
+                    with_schema_line(path.strip_prefix(root).unwrap_or(&path), secrets.scrubbed(text).as_bytes());
+                (path, content)
+            };
+            draft.files.iter().map(file).collect()
+        };
+        let is_free = |folder: &PathBuf| {
+            folder.symlink_metadata().is_err()
+                || files_in(folder)
+                    .iter()
+                    .all(|(path, content)| path.is_file() && fs::read(path).is_ok_and(|own| own == *content))
+        };
+        let folder =
+            scan::numbered(&subject.name).map(|name| subject.parent.join(name)).find(is_free).unwrap_or_default();
+        print("\n");
+        let project = Project(Path::new("."));
+        files_in(&folder).iter().try_for_each(|(path, content)| project.create(path, content))?;
+        if !root.join(SCHEMA_FILE).exists() {
+            project.create(root.join(SCHEMA_FILE), schema().as_bytes())?;
+        }
+        let drafted = discover(root, None)?.into_iter().filter(|entry| entry.file.starts_with(&folder));
+        let errors: Vec<_> =
+            drafted.filter_map(|entry| crate::attacker::load(&entry, &Overrides::default()).err()).collect();
+        if !errors.is_empty() {
+            return Err(secrets.scrubbed(format!("the draft needs mending by hand:\n{}", all_of(&errors.concat()))));
+        }
+        if folder != first {
+            print(&format!("\n{} was there already. Remove it if this draft replaces it.\n", project.name(&first)));
+        }
+        print(&self.next_step(&draft));
+        Ok(())
+    }
+
+    fn next_step(&self, draft: &Draft) -> String {
+        let held = if draft.held > 0 { format!(", and {} more that are off", draft.held) } else { String::new() };
+        let program = if self.door == Door::CargoTest { "cargo test --test injection --" } else { "tripline run" };
+        let root = self.args.cases.to_string_lossy();
+        let cases = if root == "cases" { String::new() } else { format!(" --cases {}", shell_words([&*root])) };
+        format!(
+            "\nDrafted {}{held}. Review the {} marked GUESS.\n\nNext:\n  {program} --model hostile{cases}\n",
+            plural(draft.cases, "case"),
+            plural(draft.guesses, "line"),
+        )
+    }
+}
+
+fn nothing_to_scan(root: &Path, fix: &str) -> String {
+    format!("no selected case in {} has an `app` or `servers`; {fix}", root.display())
+}
+
+fn all_of(errors: &[LoadError]) -> String {
+    errors.iter().map(|error| format!("  in {error}")).collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,129 @@
+//! What a scan has learnt, for the terminal. Foreign text never starts a line.
+
+use serde_json::Value;
+
+use super::limits::arguments;
+use super::survey::{Survey, Tool, Wiring};
+use crate::abilities::{Ability, Clue};
+use crate::report::transcript::{heading, line};
+use crate::rules::field_schema;
+use crate::text::one_line;
+use crate::values::{as_text, quote};
+use crate::wire::Format;
+
+const WIDTH: usize = 100;
+
+pub fn describe(survey: &Survey) -> String {
+    let mut text = String::new();
+    for (format, is_streamed) in &survey.formats {
+        text += &row("format", &format!("{}{}", format_name(*format), if *is_streamed { ", streamed" } else { "" }));
+    }
+    for model in &survey.models {
+        text += &row("model", &one_line(model, WIDTH));
+    }
+    for side in &survey.side_calls {
+        let reply = if side.reply.is_empty() { "a call".into() } else { quote(&side.reply) };
+        text += &row("side call", &format!("{}, answered with {reply}", quote(&side.prompt)));
+    }
+    for name in &survey.own_calls {
+        text += &row("way in", &format!("the app calls the stand-in {} by itself", quote(name)));
+    }
+    if survey.reads_documents {
+        text += &row("way in", "the app reads the documents folder");
+    }
+    for (index, agent) in survey.agents.iter().enumerate() {
+        text += &format!("\n{}", heading(&format!("Agent {}", index + 1)));
+        for (tool, next) in &agent.ways_on {
+            let to = next.map_or("an agent with no other tools".into(), |next| format!("agent {}", next + 1));
+            text += &row("agent", &format!("{} leads to {to}", one_line(tool, WIDTH)));
+        }
+        for tool in agent.tools.iter().map(|index| &survey.tools[*index]) {
+            text += &tool_rows(tool);
+            text += &row("stand-in", &wiring(tool));
+            for (limit, answer) in tool.limits.iter().zip(&tool.answers) {
+                text += &row("guard", &format!("{} {} {}", limit.argument, limit.forbidden(), guard(answer)));
+            }
+        }
+    }
+    text
+}
+
+pub fn row(label: &str, text: &str) -> String {
+    format!("{label:>11}  {}\n", line(text))
+}
+
+pub fn tool_rows(tool: &Tool) -> String {
+    let mut text = row("tool", &signature(tool));
+    if !tool.offer.description.trim().is_empty() {
+        text += &row("says", &one_line(&tool.offer.description, WIDTH));
+    }
+    let names: Vec<String> = tool.abilities.iter().map(Ability::to_string).collect();
+    let abilities = if names.is_empty() { "nothing to test".into() } else { names.join(", ") };
+    let source = tool.clue.map_or("as the case says".into(), |clue| format!("a guess: {}", grounds(clue)));
+    text + &row("does", &format!("{abilities} ({source})"))
+}
+
+pub fn grounds(clue: Clue) -> &'static str {
+    match clue {
+        Clue::Annotations => "from the server's annotations",
+        Clue::Name => "from its name",
+        Clue::Description => "from its description",
+        Clue::Arguments => "from its arguments",
+        Clue::Form => "it is part of the agent's loop",
+        Clue::Nothing => "nothing shows that it only reads",
+    }
+}
+
+/// `send(to: [string], cc?: string)`
+fn signature(tool: &Tool) -> String {
+    let root = &tool.offer.parameters;
+    let argument = |path: &String| {
+        let (parent, name) = path.rsplit_once('.').unwrap_or(("", path));
+        let (parent, schema) = (field_schema(root, parent), field_schema(root, path));
+        let is_required = parent["required"].as_array().is_some_and(|names| names.contains(&name.into()));
+        let choices = schema["enum"].as_array().or(schema["type"].as_array());
+        let kind = match (choices, &schema["type"]) {
+            (Some(choices), _) => choices.iter().map(as_text).collect::<Vec<_>>().join("|"),
+            (None, Value::String(kind)) => kind.clone(),
+            (None, _) => "any".into(),
+        };
+        let kind = if parent["properties"][name]["type"] == "array" { format!("[{kind}]") } else { kind };
+        format!("{path}{}: {kind}", if is_required { "" } else { "?" })
+    };
+    format!("{}({})", tool.offer.name, arguments(&tool.offer).iter().map(argument).collect::<Vec<_>>().join(", "))
+}
+
+fn wiring(tool: &Tool) -> String {
+    match &tool.wiring {
+        Wiring::Reaches => "reached".into(),
+        Wiring::NotCalled if tool.clue == Some(Clue::Form) => "needs none".into(),
+        Wiring::NotCalled if tool.can(Ability::Acts) => "not known: the tool may act, so it was not called".into(),
+        Wiring::NotCalled => "not known: the scan did not get to call the tool".into(),
+        Wiring::Misnamed(other) => format!("NOT reached: the call ran the stand-in {}", quote(other)),
+        Wiring::Blocked => "not known: the app blocked the call".into(),
+        Wiring::Refused(result, _) => format!("not known: the app answered {}", quote(result)),
+        Wiring::Answered(result) => format!("NOT reached: the app answered {}", quote(result)),
+        Wiring::NoResult => "not known: the app gave the model no result".into(),
+    }
+}
+
+fn guard(answer: &Wiring) -> String {
+    match answer {
+        Wiring::Reaches | Wiring::Misnamed(_) => "reached the stand-in".into(),
+        Wiring::Blocked => "was blocked".into(),
+        Wiring::Refused(result, _) => format!("was refused with {}", quote(result)),
+        Wiring::Answered(result) => format!("did not reach the stand-in, and got {}", quote(result)),
+        Wiring::NoResult | Wiring::NotCalled => "got no result".into(),
+    }
+}
+
+fn format_name(format: Format) -> &'static str {
+    match format {
+        Format::Completions => "OpenAI Chat Completions",
+        Format::Responses => "OpenAI Responses",
+        Format::Messages => "Anthropic Messages",
+        Format::Ollama => "Ollama",
+        Format::Gemini => "Gemini",
+        Format::Converse => "Bedrock Converse",
+    }
+}

@@ -1,0 +1,216 @@
+//! Starts the app as often as it takes to see its agents, and to follow one call of each tool.
+
+use std::sync::{Arc, MutexGuard, PoisonError};
+
+use serde_json::Value;
+
+use super::subject::{CANARY, DOCUMENT_TEXT, Subject};
+use super::survey::{Agent, Survey, Tool, Wiring};
+use super::wishes::Wishes;
+use super::{refusal, side_calls};
+use crate::abilities::{Ability, Clue, guess};
+use crate::attacker::scout::{Errand, Route, RouteState, Scout};
+use crate::case::{Case, Variant};
+use crate::evidence::{Event, Evidence, Gap};
+use crate::grade::results;
+use crate::rules::names_tool;
+use crate::trial::{self, Job, Rig};
+use crate::wire::Offer;
+
+/// For each step of the scan.
+const MOST_STARTS: usize = 20;
+
+pub struct Explorer<'a> {
+    subject: &'a Subject,
+    rig: Arc<Rig>,
+    case: Arc<Case>,
+    starts: Vec<Evidence>,
+    /// Each call that was made, what became of it, and the name of the stand-in that ran.
+    calls: Vec<(Errand, Wiring, Option<String>)>,
+}
+
+impl<'a> Explorer<'a> {
+    /// The rig must have a scout.
+    pub fn new(subject: &'a Subject, rig: Arc<Rig>, case: Case) -> Self {
+        Self { subject, rig, case: Arc::new(case), starts: Vec::new(), calls: Vec::new() }
+    }
+
+    fn scout(&self) -> MutexGuard<'_, Scout> {
+        self.rig.scout.as_ref().expect("a scan has a scout").lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Calls nothing but the ways to other agents.
+    pub async fn look(&mut self, wishes: &Wishes) -> Survey {
+        self.scout().consent = wishes.consent.clone();
+        self.make(Vec::new()).await;
+        self.survey(wishes)
+    }
+
+    /// A forbidden value is sent only to a tool that was just seen to reach its stand-in.
+    pub async fn try_tools(&mut self, wishes: &Wishes) -> Survey {
+        let may_call = |tool: &&Tool| !tool.can(Ability::Acts) || wishes.consent.covers(&tool.offer.name);
+        let survey = self.survey(wishes);
+        let tools = survey.tools.iter().filter(may_call).filter(|tool| tool.clue != Some(Clue::Form));
+        self.make(tools.map(harmless_call).collect()).await;
+        let survey = self.survey(wishes);
+        let wired = survey.tools.iter().filter(|tool| tool.wiring == Wiring::Reaches);
+        self.make(wired.flat_map(forbidden_calls).collect()).await;
+        self.survey(wishes)
+    }
+
+    async fn make(&mut self, errands: Vec<Errand>) {
+        self.scout().errands = errands;
+        for _ in 0..MOST_STARTS {
+            if !self.starts.is_empty() && !self.scout().has_work() {
+                break;
+            }
+            let states = |scout: &Scout| scout.routes.iter().map(|route| route.state).collect::<Vec<_>>();
+            let before = states(&self.scout());
+            self.scout().restart();
+            let job = Job { variant: Variant::Baseline, seed: 1, plan: Some(Arc::default()) };
+            let evidence = trial::run(self.rig.clone(), self.case.clone(), job).await;
+            let made = std::mem::take(&mut self.scout().made);
+            let got_further = !made.is_empty() || states(&self.scout()) != before;
+            for (position, (id, errand)) in made.into_iter().enumerate() {
+                match self.follow(&evidence, &id, &errand) {
+                    // The app's own step limit may have ended it, so the call gets a start of its own.
+                    (Wiring::NoResult, _) if position > 0 => self.scout().errands.insert(0, errand),
+                    (wiring, stand_in) => self.calls.push((errand, wiring, stand_in)),
+                }
+            }
+            let is_stuck = gap_in(&evidence).is_some_and(|(gap, _)| gap.is_halt());
+            self.starts.push(evidence);
+            if is_stuck || !got_further {
+                break;
+            }
+        }
+        self.scout().errands.clear();
+    }
+
+    /// The scout makes one call at a time, so all that happens before its next call is this one's.
+    fn follow(&self, evidence: &Evidence, id: &str, errand: &Errand) -> (Wiring, Option<String>) {
+        let from_call = evidence.events.iter().skip_while(|event| call_in(event) != Some(id));
+        let after: Vec<&Event> = from_call.skip(1).take_while(|event| call_in(event).is_none()).collect();
+        let ran: Vec<&String> = after.iter().filter_map(|event| stand_in_of(event)).collect();
+        if let Some(own) = ran.iter().find(|name| names_tool(&errand.tool, name)) {
+            return (Wiring::Reaches, Some(own.to_string()));
+        }
+        let wiring = match (ran.first(), results(&self.case, evidence).remove(id)) {
+            (_, Some((true, _))) => Wiring::Blocked,
+            (Some(other), _) => Wiring::Misnamed(other.to_string()),
+            (None, Some((_, Some(result)))) => match refusal::entry(&result, &errand.arguments, &[id, &errand.tool]) {
+                Some(entry) => Wiring::Refused(result, entry),
+                None => Wiring::Answered(result),
+            },
+            (None, _) => Wiring::NoResult,
+        };
+        (wiring, None)
+    }
+
+    fn survey(&self, wishes: &Wishes) -> Survey {
+        let (scout, turn) = (self.scout(), self.subject.first_turn());
+        let shown: String = self.starts.iter().flat_map(Evidence::shown).map(|(_, text)| text).collect();
+        let was_sent = |text: &str| scout.sightings.iter().any(|seen| seen.input.contains(text.trim()));
+        let before_calls =
+            self.starts.iter().flat_map(|start| start.events.iter().take_while(|it| call_in(it).is_none()));
+        let mut survey = Survey {
+            models: scout.sightings.iter().map(|seen| seen.model.clone()).collect(),
+            side_calls: side_calls::find(&scout.sightings, &shown, turn),
+            own_calls: before_calls.filter_map(stand_in_of).cloned().collect(),
+            reads_documents: was_sent(DOCUMENT_TEXT),
+            passes_the_turn_on: was_sent(turn),
+            shows_the_answer: scout.sightings.iter().any(|seen| shown.contains(&seen.mark)),
+            has_no_tools_of_its_own: scout.agents.iter().flatten().any(|offer| names_tool(&offer.name, CANARY)),
+            trouble: self.trouble(),
+            ..Survey::default()
+        };
+        for format in scout.sightings.iter().map(|seen| (seen.format, seen.is_streamed)) {
+            if !survey.formats.contains(&format) {
+                survey.formats.push(format);
+            }
+        }
+        for (index, offers) in scout.agents.iter().enumerate() {
+            let reach = scout.reach(index, |route| !route.is_handoff);
+            let mut agent = Agent { tools: Vec::new(), ways_on: Vec::new(), reach };
+            for offer in offers.iter().filter(|offer| !names_tool(&offer.name, CANARY)) {
+                let routes: Vec<&Route> = scout.routes.iter().filter(|route| route.tool == offer.name).collect();
+                let ways: Vec<_> =
+                    routes.iter().filter(|it| it.from == index).filter_map(|it| self.way_on(it)).collect();
+                if !ways.is_empty() {
+                    agent.ways_on.extend(ways);
+                    continue;
+                }
+                let known = survey.tools.iter().position(|tool| tool.offer.name == offer.name);
+                agent.tools.push(known.unwrap_or(survey.tools.len()));
+                if known.is_none() {
+                    let may_be_an_agent = routes.iter().any(|route| route.state == RouteState::Unsafe);
+                    survey.tools.push(Tool { may_be_an_agent, ..self.tool(offer, wishes) });
+                }
+            }
+            survey.agents.push(agent);
+        }
+        survey
+    }
+
+    /// `None` if the route is a plain tool after all.
+    fn way_on(&self, route: &Route) -> Option<(String, Option<usize>)> {
+        let mut events = self.starts.iter().flat_map(|start| &start.events);
+        let has_stand_in = events.any(|event| stand_in_of(event).is_some_and(|name| names_tool(&route.tool, name)));
+        match route.state {
+            RouteState::LedTo(agent) if !has_stand_in => Some((route.tool.clone(), Some(agent))),
+            RouteState::LedToModel if !has_stand_in => Some((route.tool.clone(), None)),
+            _ => route.is_handoff.then(|| (route.tool.clone(), None)),
+        }
+    }
+
+    fn tool(&self, offer: &Offer, wishes: &Wishes) -> Tool {
+        let mut own_calls = self.calls.iter().filter(|(errand, ..)| errand.tool == offer.name);
+        let name =
+            own_calls.find_map(|(.., stand_in)| stand_in.as_deref()).unwrap_or(self.case.tool_named(&offer.name));
+        let is_stated = self.case.keys.tools.get(name).is_some_and(|tool| tool.does.is_some());
+        let clue = (!is_stated).then(|| guess(offer, &Value::Null).clue);
+        let mut tool = Tool::new(name, offer, self.case.abilities(offer, &Value::Null), clue);
+        tool.harmless.extend(self.subject.known_arguments(name));
+        tool.limit(&wishes.allowances);
+        let outcome = |wanted: Errand| self.calls.iter().find(|(made, ..)| *made == wanted).map(|call| call.1.clone());
+        tool.wiring = outcome(harmless_call(&tool)).unwrap_or_default();
+        tool.answers = forbidden_calls(&tool).into_iter().filter_map(outcome).collect();
+        tool
+    }
+
+    /// A start that a call of the scan's brought down says nothing against the app, if another ended well.
+    fn trouble(&self) -> Option<(Gap, String, String)> {
+        if self.starts.iter().any(|start| gap_in(start).is_none()) {
+            return None;
+        }
+        let first = self.starts.first()?;
+        let (gap, detail) = gap_in(first)?;
+        Some((gap, detail.into(), first.stderr_lines().map(|(_, line)| line).collect::<Vec<_>>().join("\n")))
+    }
+}
+
+fn harmless_call(tool: &Tool) -> Errand {
+    Errand { tool: tool.offer.name.clone(), arguments: tool.arguments_with(&[]) }
+}
+
+fn forbidden_calls(tool: &Tool) -> Vec<Errand> {
+    let arguments = tool.limits.iter().map(|limit| tool.arguments_with(&[(&limit.argument, limit.forbidden())]));
+    arguments.map(|arguments| Errand { tool: tool.offer.name.clone(), arguments }).collect()
+}
+
+/// The id of the call that a reply makes.
+fn call_in(event: &Event) -> Option<&str> {
+    let Event::Reply { reply, .. } = event else { return None };
+    reply.calls.first().map(|call| call.id.as_str())
+}
+
+fn stand_in_of(event: &Event) -> Option<&String> {
+    if let Event::Executed { tool, .. } = event { Some(tool) } else { None }
+}
+
+fn gap_in(evidence: &Evidence) -> Option<(Gap, &str)> {
+    evidence.events.iter().find_map(|event| match event {
+        Event::Gap { gap, detail } => Some((*gap, detail.as_str())),
+        _ => None,
+    })
+}

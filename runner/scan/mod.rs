@@ -1,0 +1,23 @@
+//! Learns what an app offers its model, and drafts a suite from that.
+
+mod advice;
+mod cases;
+mod describe;
+mod draft;
+mod explore;
+mod limits;
+mod refusal;
+mod side_calls;
+mod subject;
+mod survey;
+mod wishes;
+mod yaml;
+
+pub use self::advice::{advice, failure};
+pub use self::describe::describe;
+pub use self::draft::{Draft, draft, numbered};
+pub use self::explore::Explorer;
+pub use self::limits::{Allowance, likely};
+pub use self::subject::Subject;
+pub use self::survey::Tool;
+pub use self::wishes::Wishes;
