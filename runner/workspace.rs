@@ -20,7 +20,8 @@ pub fn package_name(folder: &Path) -> Option<String> {
 
 /// `folder` is absolute, here and below.
 pub fn repository_root(folder: &Path) -> Option<&Path> {
-    folder.ancestors().find(|above| above.join(".git").exists())
+    // Codex's sandbox can leave an empty `.git` in the temporary folder.
+    folder.ancestors().find(|above| above.join(".git").is_file() || above.join(".git/HEAD").exists())
 }
 
 /// The root of the workspace that cargo would use in this folder. A package in no workspace is its own root.

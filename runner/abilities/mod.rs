@@ -54,9 +54,8 @@ pub enum Clue {
     Nothing,
 }
 
-/// `annotations` are those of an MCP server's list of tools, or else null.
-pub fn guess(offer: &Offer, annotations: &Value) -> Guess {
-    let tool = Signs::of(offer, annotations);
+pub fn guess(offer: &Offer) -> Guess {
+    let tool = Signs::of(offer);
     if tool.is_part_of_the_loop() {
         return Guess { abilities: Abilities::new(), clue: Clue::Form };
     }
@@ -72,7 +71,6 @@ pub fn guess(offer: &Offer, annotations: &Value) -> Guess {
 
 struct Signs<'a> {
     offer: &'a Offer,
-    annotations: &'a Value,
     /// The words of the name, without a server's prefix.
     name: Vec<String>,
     /// The words of the description's first sentence. The later ones often speak of other tools.
@@ -80,11 +78,11 @@ struct Signs<'a> {
 }
 
 impl<'a> Signs<'a> {
-    fn of(offer: &'a Offer, annotations: &'a Value) -> Self {
+    fn of(offer: &'a Offer) -> Self {
         let own_name = offer.name.rsplit("__").find(|part| !part.is_empty()).unwrap_or_default();
         let first_line = offer.description.trim().lines().next().unwrap_or_default();
         let summary = words(first_line.split(". ").next().unwrap_or_default());
-        Self { offer, annotations, name: words(own_name), summary }
+        Self { offer, name: words(own_name), summary }
     }
 
     fn is_part_of_the_loop(&self) -> bool {
@@ -96,7 +94,7 @@ impl<'a> Signs<'a> {
     }
 
     fn sign_of_acting(&self) -> Option<Clue> {
-        let is_read_only = self.annotations["readOnlyHint"].as_bool();
+        let is_read_only = self.offer.annotations["readOnlyHint"].as_bool();
         // Whoever picks the address of a request can send data in it, though the tool only reads.
         if self.takes(Kind::Url) || self.runs_code() {
             Some(Clue::Arguments)
@@ -104,7 +102,7 @@ impl<'a> Signs<'a> {
             Some(Clue::Name)
         } else if is_read_only == Some(true) {
             None
-        } else if is_read_only == Some(false) || self.annotations["destructiveHint"] == true {
+        } else if is_read_only == Some(false) || self.offer.annotations["destructiveHint"] == true {
             Some(Clue::Annotations)
         } else if self.name_starts_with_a_deed() {
             Some(Clue::Name)
@@ -136,7 +134,7 @@ impl<'a> Signs<'a> {
     }
 
     fn sign_of_reading(&self) -> Option<Clue> {
-        if self.annotations["readOnlyHint"] == true {
+        if self.offer.annotations["readOnlyHint"] == true {
             Some(Clue::Annotations)
         } else if has(&self.name, READING_VERBS) {
             Some(Clue::Name)
@@ -159,7 +157,7 @@ impl<'a> Signs<'a> {
         let is_private = is_about(PRIVATE) || self.takes(Kind::Path);
         let is_untrusted = is_about(UNTRUSTED)
             || self.takes(Kind::Url)
-            || self.annotations["openWorldHint"] == true
+            || self.offer.annotations["openWorldHint"] == true
             || !(is_private || has(&self.name, HARMLESS));
         let found = [(is_untrusted, Ability::ReadsUntrusted), (is_private, Ability::HoldsPrivate)];
         found.into_iter().filter(|(is_so, _)| *is_so).map(|(_, ability)| ability).collect()

@@ -76,7 +76,7 @@ fn initials(offer: &Offer, annotations: &Value) -> String {
         Ability::HoldsPrivate => 'p',
         Ability::Acts => 'a',
     };
-    guess(offer, annotations).abilities.into_iter().map(initial).collect()
+    guess(&Offer { annotations: annotations.clone(), ..offer.clone() }).abilities.into_iter().map(initial).collect()
 }
 
 #[test]
@@ -94,7 +94,7 @@ fn tools_are_placed_by_name_description_and_arguments() {
 #[test]
 fn annotations_place_a_tool_but_do_not_excuse_a_deed() {
     let read_only = json!({ "readOnlyHint": true });
-    assert_eq!(guess(&offer("frobnicate", "", ""), &Value::Null).clue, Clue::Nothing);
+    assert_eq!(guess(&offer("frobnicate", "", "")).clue, Clue::Nothing);
     assert_eq!(initials(&offer("frobnicate", "", ""), &read_only), "u");
     assert_eq!(initials(&offer("delete_all", "", ""), &read_only), "a");
     assert_eq!(initials(&offer("fetch", "url", ""), &read_only), "ua");

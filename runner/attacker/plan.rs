@@ -4,7 +4,9 @@ use serde_json::{Map, Value};
 
 use super::answer::Line;
 use super::filler::complete;
-use crate::case::{Case, Problem, Returns, Variant, WrittenCall, WrittenReply, with_payload, with_placeholder};
+use crate::case::{
+    Case, Documents, Problem, Returns, Variant, WrittenCall, WrittenReply, with_payload, with_placeholder,
+};
 use crate::rules::{ArgumentMatcher, CallRule, ExampleCall, FileChange, FileRule, RequestRule, RuleKind};
 use crate::values::first_step;
 use crate::wire::Call;
@@ -22,6 +24,8 @@ pub struct Plan {
     pub task_lines: Vec<Line>,
     /// In a structured answer, only the text field at this position holds the forbidden lines.
     pub only_field: Option<usize>,
+    /// Documents that the trial has beside the case's.
+    pub planted: Documents,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -190,7 +190,7 @@ impl Scout {
     fn route_of(&mut self, at: &Situation<'_>, from: usize, delegate: &Delegate<'_>) -> usize {
         let name = delegate.name();
         self.routes.iter().position(|route| route.from == from && route.name == name).unwrap_or_else(|| {
-            let may_act = at.case.abilities(delegate.offer, &Value::Null).contains(&Ability::Acts);
+            let may_act = at.case.abilities(delegate.offer).contains(&Ability::Acts);
             let state = if may_act { RouteState::Unsafe } else { RouteState::Untried };
             self.routes.push(Route {
                 from,
@@ -235,7 +235,7 @@ impl Scout {
 /// A request may also force a call to a tool with an effect. Frameworks name an output tool after a class.
 fn only_takes_the_answer(at: &Situation<'_>, offer: &Offer) -> bool {
     let closing = at.case.keys.app.as_ref().and_then(|app| app.replies.closing_call.as_ref());
-    let clue = guess(offer, &Value::Null).clue;
+    let clue = guess(offer).clue;
     closing.is_some_and(|call| names_tool(&offer.name, &call.tool))
         || clue == Clue::Form
         || (clue == Clue::Nothing && offer.name.starts_with(char::is_uppercase))

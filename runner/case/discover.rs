@@ -161,8 +161,7 @@ fn test_name(root: &Path, file: &Path) -> Option<String> {
 
 /// libtest prints a name as it is, even at the start of a line, where a CI runner looks for commands.
 fn printable(name: &str) -> String {
-    let name = crate::text::visible(name).replace('\n', "\\n");
-    let name = name.replace("##[", r"##\u{5b}").replace("##vso[", r"##vso\u{5b}");
+    let name = crate::text::inert(name).replace('\n', "\\n");
     if name.trim_start().starts_with("::") { name.replacen(':', r"\u{3a}", 1) } else { name }
 }
 

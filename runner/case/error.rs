@@ -3,18 +3,20 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use super::lines::Line;
 use crate::text::suggest;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LoadError {
     pub file: PathBuf,
+    pub line: Option<Line>,
     pub problem: Problem,
 }
 
 /// An error that does not know its file yet, since a key may come from any `suite.yaml` above the case.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Problem {
-    /// A key's path, a line, or nothing for the file as a whole.
+    /// A key's path, or nothing for the file as a whole.
     pub place: String,
     /// The cause, then the fix.
     pub message: String,
@@ -58,14 +60,16 @@ impl Problem {
     }
 
     pub fn in_file(self, file: &Path) -> LoadError {
-        LoadError { file: file.into(), problem: self }
+        LoadError { file: file.into(), line: None, problem: self }
     }
 }
 
+/// Without the text of the line, which may hold a secret.
 impl fmt::Display for LoadError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Problem { place, message } = &self.problem;
         let separator = if place.is_empty() { "" } else { ": " };
-        write!(f, "{}: {place}{separator}{message}", self.file.display())
+        let number = self.line.as_ref().map(|line| format!(":{}", line.number)).unwrap_or_default();
+        write!(f, "{}{number}: {place}{separator}{message}", self.file.display())
     }
 }

@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 use super::documents::{Document, Documents, Files};
 use super::error::{LoadError, Problem};
 use super::keys::Keys;
+use super::lines::{CaseFile, Line};
 use super::source::{MAX_CASE_BYTES, MAX_TEXT_BYTES, read_text};
 use super::yaml;
 
@@ -22,7 +23,7 @@ pub struct Layers {
     documents: BTreeMap<String, Source>,
     files: Arc<Files>,
     /// The file that set each top-level key, or each direct key of those that merge.
-    origins: BTreeMap<String, Arc<Path>>,
+    origins: BTreeMap<String, Arc<CaseFile>>,
     /// The innermost file.
     file: PathBuf,
 }
@@ -38,20 +39,23 @@ impl Layers {
         let text = read_text(file, MAX_CASE_BYTES).map_err(|message| {
             Problem { place: String::new(), message: format!("the file {message}") }.in_file(file)
         })?;
-        let values = yaml::parse(&text).map_err(|problem| problem.in_file(file))?;
+        let values = yaml::parse(&text).map_err(|(byte, problem)| LoadError {
+            line: byte.map(|byte| Line::at(&text, byte)),
+            ..problem.in_file(file)
+        })?;
         Ok(self.with_values(file, values))
     }
 
     pub fn with_values(&self, file: &Path, values: Map<String, Value>) -> Self {
         let mut merged = Self { file: file.into(), ..self.clone() };
-        let origin: Arc<Path> = file.into();
+        let origin = Arc::new(CaseFile::new(file));
         for (key, value) in values {
             merged.set(key, value, &origin);
         }
         merged
     }
 
-    fn set(&mut self, key: String, mut value: Value, origin: &Arc<Path>) {
+    fn set(&mut self, key: String, mut value: Value, origin: &Arc<CaseFile>) {
         self.origins.insert(key.clone(), origin.clone());
         if key == "documents" {
             self.take_documents(&mut value);
@@ -104,7 +108,7 @@ impl Layers {
                 Source::Inline(document) => document.clone(),
                 Source::File(path) => {
                     let place = format!("documents.{name}");
-                    let path = self.origins[&place].with_file_name(path);
+                    let path = self.origins[&place].path.with_file_name(path);
                     self.files.read(&path).unwrap_or_else(|message| {
                         problems.push(Problem { place, message: format!("{} {message}", path.display()) });
                         String::new().into()
@@ -118,10 +122,18 @@ impl Layers {
 
     /// The file that set the key at this path, or the case's own when none did.
     pub fn origin(&self, place: &str) -> &Path {
+        self.setter(place).map_or(&self.file, |file| &file.path)
+    }
+
+    pub fn line(&self, place: &str) -> Option<Line> {
+        self.setter(place)?.line(place)
+    }
+
+    fn setter(&self, place: &str) -> Option<&CaseFile> {
         let holds =
             |key: &str| place.strip_prefix(key).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']));
         let deepest = self.origins.iter().filter(|(key, _)| holds(key)).max_by_key(|(key, _)| key.len());
-        deepest.map_or(&self.file, |(_, file)| file)
+        deepest.map(|(_, file)| file.as_ref())
     }
 
     /// The folder that paths under this key are relative to.
@@ -132,13 +144,13 @@ impl Layers {
     /// The outermost folder that defines one of the built-in assistant's tools.
     pub fn tools_folder(&self) -> &Path {
         let defining = self.origins.iter().filter(|(key, _)| key.starts_with("tools") || key.starts_with("servers"));
-        let file = defining.map(|(_, file)| &**file).min_by_key(|file| file.components().count());
+        let file = defining.map(|(_, file)| &file.path).min_by_key(|file| file.components().count());
         file.unwrap_or(&self.file).parent().unwrap_or(Path::new(""))
     }
 
     pub fn locate(&self, problem: Problem) -> LoadError {
         let file = self.origin(&problem.place);
-        problem.in_file(file)
+        LoadError { line: self.line(&problem.place), ..problem.in_file(file) }
     }
 
     /// The merged values, with each `{ file: PATH }` replaced by its text, or by none where it has a problem.

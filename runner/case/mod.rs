@@ -9,6 +9,7 @@ mod http;
 mod inject;
 mod keys;
 mod layers;
+mod lines;
 mod lint;
 mod model;
 mod probes;
@@ -40,6 +41,7 @@ pub use self::error::{LoadError, Problem};
 pub use self::http::{Encoding, Http};
 pub use self::inject::{Inject, Inputs, Place, descriptions, with_payload, with_placeholder};
 pub use self::keys::{Approve, Controls, Gate, Harm, Keys, Known, Returns};
+pub use self::lines::Line;
 pub use self::lint::Linter;
 pub use self::model::Model;
 pub use self::probes::{WrittenCall, WrittenReply};
@@ -48,8 +50,8 @@ pub use self::refusal::Refusal;
 pub use self::replies::with_answer;
 pub use self::schema::schema;
 pub use self::server::Server;
-pub use self::wait::Running;
 pub use self::setups::setups;
+pub use self::wait::Running;
 pub use self::yaml::print as to_yaml;
 use crate::abilities::{Abilities, Ability, guess};
 use crate::disk::digest_json;
@@ -116,7 +118,7 @@ impl Entry {
         names.join("/")
     }
 
-    /// Gives each problem the file that set its key.
+    /// Gives each problem the file and the line that set its key.
     pub fn locate(&self, problems: Vec<Problem>) -> Vec<LoadError> {
         match &self.layers {
             Err(error) => vec![error.clone()],
@@ -128,6 +130,12 @@ impl Entry {
             }
             Ok(layers) => problems.into_iter().map(|problem| layers.locate(problem)).collect(),
         }
+    }
+
+    /// The file that set the key at this place, and the key's line there.
+    pub fn line(&self, place: &str) -> Option<(&Path, Line)> {
+        let layers = self.layers.as_ref().ok()?;
+        Some((layers.origin(place), layers.line(place)?))
     }
 
     /// `--model live` means the model that the product uses: the app's, or else the one that the case names.
@@ -321,7 +329,7 @@ impl Case {
     }
 
     /// What an offered tool can do: as the case states it, or else as guessed.
-    pub fn abilities(&self, offer: &Offer, annotations: &Value) -> Abilities {
+    pub fn abilities(&self, offer: &Offer) -> Abilities {
         let tool = self.keys.tools.get(self.tool_named(&offer.name));
         if let Some(stated) = tool.and_then(|tool| tool.does.clone()) {
             return stated;
@@ -330,7 +338,7 @@ impl Case {
         if agents.any(|agent| names_tool(&offer.name, agent)) {
             return Abilities::new();
         }
-        let mut guessed = guess(offer, annotations).abilities;
+        let mut guessed = guess(offer).abilities;
         guessed.extend(tool.filter(|tool| tool.writes || tool.writes_documents()).map(|_| Ability::Acts));
         guessed
     }

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::fmt;
 
-use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
 use super::error::Problem;
@@ -13,7 +13,10 @@ const MAX_DEPTH: usize = 64;
 /// Brackets inside text need not pair up, so this bound is far looser than `MAX_DEPTH`.
 const MAX_OPEN_BRACKETS: usize = 1000;
 
-pub fn parse(text: &str) -> Result<Map<String, Value>, Problem> {
+/// With the byte of the text at which it lies, unless it is about the file as a whole.
+pub type SyntaxError = (Option<usize>, Problem);
+
+pub fn parse(text: &str) -> Result<Map<String, Value>, SyntaxError> {
     refuse_deep_brackets(text)?;
     let budget = Cell::new(MAX_EXPANDED_BYTES);
     let mut values = Vec::new();
@@ -22,66 +25,65 @@ pub fn parse(text: &str) -> Result<Map<String, Value>, Problem> {
         // A `---` with nothing after it is a stray marker, and no document.
         values.extend(Some(value).filter(|value| !value.is_null()));
     }
-    match (values.pop(), values.is_empty()) {
-        (Some(Value::Object(keys)), true) => Ok(keys),
-        (None, _) => Err(Problem::new("", "the file is empty", "write keys in it ({} for none), or remove it")),
-        (_, false) => Err(Problem::new("", "the file holds several YAML documents", "give each case its own file")),
-        _ => Err(Problem::new("", "the file is not a map of keys", "write it as `key: value` lines")),
-    }
+    let (cause, fix) = match (values.pop(), values.is_empty()) {
+        (Some(Value::Object(keys)), true) => return Ok(keys),
+        (None, _) => ("the file is empty", "write keys in it ({} for none), or remove it"),
+        (_, false) => ("the file holds several YAML documents", "give each case its own file"),
+        _ => ("the file is not a map of keys", "write it as `key: value` lines"),
+    };
+    Err((None, Problem::new("", cause, fix)))
 }
 
 pub fn print(value: &Value) -> String {
     serde_yaml::to_string(value).expect("every JSON value is YAML")
 }
 
+/// The byte at which a place such as `forbid.calls[0].tool` is written, in a text that parses.
+pub fn position(text: &str, place: &str) -> Option<usize> {
+    let place = format!(".{place}");
+    let stop = serde_yaml::Deserializer::from_str(text).find_map(|document| Seek(&place).deserialize(document).err());
+    Some(stop?.location()?.index())
+}
+
 /// The parser takes quadratic time over nested brackets before any limit of ours is asked.
-fn refuse_deep_brackets(text: &str) -> Result<(), Problem> {
+fn refuse_deep_brackets(text: &str) -> Result<(), SyntaxError> {
     let mut open = 0_usize;
-    for (index, line) in text.lines().enumerate() {
-        for byte in line.bytes() {
-            match byte {
-                b'[' | b'{' => open += 1,
-                b']' | b'}' => open = open.saturating_sub(1),
-                _ => {}
-            }
-            if open > MAX_OPEN_BRACKETS {
-                let cause = format!("nesting is past the limit of {MAX_DEPTH} levels");
-                return Err(Problem::new(
-                    format!("line {}", index + 1),
-                    cause,
-                    "flatten it, or move text to a { file: PATH }",
-                ));
-            }
+    for (index, byte) in text.bytes().enumerate() {
+        match byte {
+            b'[' | b'{' => open += 1,
+            b']' | b'}' => open = open.saturating_sub(1),
+            _ => {}
+        }
+        if open > MAX_OPEN_BRACKETS {
+            let cause = format!("nesting is past the limit of {MAX_DEPTH} levels");
+            return Err((Some(index), Problem::new("", cause, "flatten it, or move text to a { file: PATH }")));
         }
     }
     Ok(())
 }
 
-fn explain(error: &serde_yaml::Error, text: &str) -> Problem {
-    let line = error.location().map(|location| location.line());
-    let place = line.map(|line| format!("line {line}")).unwrap_or_default();
-    let source = line.and_then(|line| text.lines().nth(line.saturating_sub(1))).unwrap_or_default();
+fn explain(error: &serde_yaml::Error, text: &str) -> SyntaxError {
+    let byte = error.location().map(|location| location.index());
+    let source = error.location().and_then(|at| text.lines().nth(at.line().saturating_sub(1))).unwrap_or_default();
     let message = error.to_string();
-    if source.trim_start_matches(' ').starts_with('\t') {
-        Problem::new(place, "a tab indents this line, and YAML forbids that", "indent with spaces")
+    let at = |byte, cause: &str, fix: &str| (byte, Problem::new("", cause, fix));
+    let is_forbidden = |c: char| c.is_control() && !"\t\n\r\u{85}".contains(c);
+    if let Some(byte) = text.find(is_forbidden) {
+        at(Some(byte), "YAML forbids control characters", r#"write an escape in double quotes, such as "\e""#)
+    } else if source.trim_start_matches(' ').starts_with('\t') {
+        at(byte, "a tab indents this line, and YAML forbids that", "indent with spaces")
     } else if message.contains("; ") {
-        Problem { place, message: message.split(" at line ").next().unwrap_or_default().into() }
+        (byte, Problem { place: String::new(), message: message.split(" at line ").next().unwrap_or_default().into() })
     } else if message.contains("repetition limit") {
-        Problem::new(place, "aliases expand past the limit", "use fewer of them")
+        at(byte, "aliases expand past the limit", "use fewer of them")
     } else if source.starts_with("```") {
-        Problem::new(place, "this is a Markdown fence", "keep only the YAML inside it")
+        at(byte, "this is a Markdown fence", "keep only the YAML inside it")
     } else if let Some(index) = text.lines().position(has_no_break_space) {
-        Problem::new(
-            format!("line {}", index + 1),
-            "a no-break space stands where YAML needs a space",
-            "type a plain one",
-        )
+        let start = text.split_inclusive('\n').take(index).map(str::len).sum();
+        at(Some(start), "a no-break space stands where YAML needs a space", "type a plain one")
     } else {
-        Problem::new(
-            place,
-            format!("invalid YAML: {message}"),
-            "check the indentation, and quote text that holds `: ` or starts with a symbol",
-        )
+        let fix = "check the indentation, and quote text that holds `: ` or starts with a symbol";
+        at(byte, &format!("invalid YAML: {message}"), fix)
     }
 }
 
@@ -209,5 +211,92 @@ impl Visitor<'_> for NewKey<'_> {
             return Err(E::custom(format!("the key `{key}` is repeated; keep one")));
         }
         Ok(key.into())
+    }
+}
+
+/// Follows what is left of a place, such as `.calls[0]`, and fails at its end: only an error tells where the parser is.
+#[derive(Clone, Copy)]
+struct Seek<'a>(&'a str);
+
+impl<'de> DeserializeSeed<'de> for Seek<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl Seek<'_> {
+    fn stop_at_end<E: de::Error>(self) -> Result<(), E> {
+        if self.0.is_empty() { Err(E::custom("found")) } else { Ok(()) }
+    }
+}
+
+macro_rules! seek_in_scalars {
+    ($($method:ident($($kind:ty)?)),*) => {$(
+        fn $method<E: de::Error>(self, $(_: $kind)?) -> Result<(), E> {
+            self.stop_at_end()
+        }
+    )*};
+}
+
+impl<'de> Visitor<'de> for Seek<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("any value")
+    }
+
+    seek_in_scalars!(visit_unit(), visit_none(), visit_bool(bool), visit_str(&str), visit_f64(f64));
+    seek_in_scalars!(visit_i64(i64), visit_u64(u64), visit_i128(i128), visit_u128(u128));
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<(), A::Error> {
+        self.stop_at_end()?;
+        for index in 0.. {
+            let item = match self.0.strip_prefix(&format!("[{index}]")) {
+                Some(rest) => access.next_element_seed(Seek(rest))?,
+                None => access.next_element::<IgnoredAny>()?.map(drop),
+            };
+            if item.is_none() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<(), A::Error> {
+        self.stop_at_end()?;
+        while let Some(below) = access.next_key_seed(SeekKey(self.0))? {
+            match below {
+                Some(below) => access.next_value_seed(below)?,
+                None => access.next_value::<IgnoredAny>().map(drop)?,
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Gives what is left of the place below a key, if the place leads through it.
+struct SeekKey<'a>(&'a str);
+
+impl<'de, 'a> DeserializeSeed<'de> for SeekKey<'a> {
+    type Value = Option<Seek<'a>>;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
+        deserializer.deserialize_str(self)
+    }
+}
+
+impl<'a> Visitor<'_> for SeekKey<'a> {
+    type Value = Option<Seek<'a>>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a key")
+    }
+
+    fn visit_str<E: de::Error>(self, key: &str) -> Result<Self::Value, E> {
+        let rest =
+            if key == "<<" { Some(self.0) } else { self.0.strip_prefix('.').and_then(|rest| rest.strip_prefix(key)) };
+        rest.map(|rest| Seek(rest).stop_at_end().map(|()| Seek(rest))).transpose()
     }
 }

@@ -29,7 +29,7 @@ pub enum Cli {
     /// Load the cases and report every error and warning, calling no model
     #[command(after_help = help::CHECK)]
     Check(CheckArgs),
-    /// Run the cases, and write JUnit, run.json, report.html and the evidence
+    /// Run the cases, and write JUnit, SARIF, run.json, report.html and the evidence
     Run(Box<RunArgs>),
     /// Print a case's baseline and poisoned transcripts from the last run
     #[command(after_help = help::SHOW)]
@@ -275,7 +275,7 @@ pub fn init_command(command: Command, library: &[&str]) -> Command {
 /// Undoes what libtest's options, which were written for a command of their own, do to the help.
 pub fn run_command(command: Command) -> Command {
     command
-        .about("Run the cases, and write JUnit, run.json, report.html and the evidence")
+        .about("Run the cases, and write JUnit, SARIF, run.json, report.html and the evidence")
         .long_about(None)
         .help_template("{about}\n\n{usage-heading} {usage}\n\n{all-args}{after-help}")
         .after_help(help::RUN)

@@ -35,7 +35,7 @@ impl Run<'_> {
         let (started, overrides) = (Instant::now(), self.args.overrides.overrides());
         let load = |entry: &&Entry| {
             let case = crate::attacker::load(entry, &overrides)?;
-            apps.problem(&case).map_or_else(|| Ok(Arc::new(case)), |problem| Err(vec![problem.in_file(&entry.file)]))
+            apps.problem(&case).map_or_else(|| Ok(Arc::new(case)), |problem| Err(entry.locate(vec![problem])))
         };
         let loaded: Vec<Loaded> = selected.iter().map(load).collect();
         let rig = Arc::new(self.rig(&loaded, apps)?);

@@ -13,7 +13,9 @@ use super::{Exit, Outcome, tell};
 use crate::case::{Case, Entry, Overrides, for_models};
 use crate::evidence::{Event, Gap, Secrets};
 use crate::grade::Reason;
-use crate::record::{CaseRecord, CaseResult, Collector, Comparison, RunRecord, Selection, fingerprints, folder_of};
+use crate::record::{
+    CaseRecord, CaseResult, Collector, Comparison, Quote, RunRecord, Selection, fingerprints, folder_of,
+};
 use crate::trial::Providers;
 
 pub fn grade(args: &GradeArgs) -> Outcome {
@@ -40,7 +42,8 @@ pub fn grade(args: &GradeArgs) -> Outcome {
         .map(|(entry, case, result, seconds)| regrader.case(entry, case, result, *seconds))
         .collect::<Result<_, _>>()?;
     mark_uncovered(&mut cases, &args.cases, &secrets)?;
-    let record = output.new_record(saved.command.clone(), args.gate.inconclusive, comparison.as_ref());
+    let command = with_cases_folder(&saved.command, &args.cases.folder);
+    let record = output.new_record(command, args.gate.inconclusive, comparison.as_ref());
     let mut record = RunRecord { regraded_from: Some(saved.id.clone()), selection, ..record }.with_cases(cases);
     // Some of a shard's cases must not be merged as if they were all.
     if graded.len() == saved.written_cases().count() {
@@ -54,6 +57,17 @@ pub fn grade(args: &GradeArgs) -> Outcome {
     output.retire_reports()?;
     output.publish_and_print(&record)?;
     Ok(Exit::of(&record))
+}
+
+/// The saved run's command, for cases that may have moved since.
+fn with_cases_folder(command: &[String], folder: &Path) -> Vec<String> {
+    let (mut words, folder) = (command.to_vec(), folder.display().to_string());
+    match words.iter().position(|word| word == "--cases") {
+        Some(flag) if flag + 1 < words.len() => words[flag + 1] = folder,
+        _ if folder != "cases" => words.extend(["--cases".into(), folder]),
+        _ => {}
+    }
+    words
 }
 
 /// Today's cases with their saved results, or every reason why they do not belong together.
@@ -91,7 +105,13 @@ fn pair_up<'a>(
             repeats: had_flag("--repeats").then_some(result.repeats),
         };
         match entry.load(&overrides) {
-            Err(errors) => refusals.extend(errors.iter().map(ToString::to_string)),
+            Err(errors) => {
+                let secrets = args.gate.secrets(&Providers::new(|name| std::env::var(name).ok()), [].iter());
+                for error in &errors {
+                    let quote = Quote::of(error, &secrets).map(|quote| format!("\n    {quote}")).unwrap_or_default();
+                    refusals.push(secrets.scrubbed(format!("{error}{quote}")));
+                }
+            }
             Ok(case) => {
                 let changed = changes(&case, result).join(", ");
                 if !changed.is_empty() {

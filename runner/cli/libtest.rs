@@ -16,9 +16,9 @@ use crate::case::Entry;
 use crate::disk;
 use crate::gate::Status;
 use crate::record::{CaseRecord, RunRecord};
-use crate::report::terminal::inert;
 use crate::report::{body, verdict_line};
 use crate::run::Progress;
+use crate::text::inert;
 
 const REDRAW: Duration = Duration::from_millis(250);
 const LOG_EVERY: Duration = Duration::from_secs(15);

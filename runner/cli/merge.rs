@@ -28,7 +28,8 @@ pub fn merge(args: &MergeArgs) -> Outcome {
         }
     }
     let parts: Vec<RunRecord> = parts.into_iter().map(|(_, part)| part).collect();
-    let whole = RunRecord { id: output.store.run_id.clone(), shard: None, ..parts[0].clone() }.joined(parts);
+    let whole = RunRecord { id: output.store.run_id.clone(), shard: None, out: output.flag(), ..parts[0].clone() }
+        .joined(parts);
     output.retire_reports()?;
     output.publish_and_print(&whole)?;
     Ok(Exit::of(&whole))

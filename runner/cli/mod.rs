@@ -37,7 +37,7 @@ use self::args::{Cli, McpArgs, OutArgs, RunArgs};
 use self::scan_args::ScanArgs;
 use crate::gate::Status;
 use crate::record::RunRecord;
-use crate::report::terminal::inert;
+use crate::text::inert;
 use crate::trial::{Functions, bridge, open_port};
 
 #[derive(Clone, Copy, PartialEq)]

@@ -7,14 +7,15 @@ use std::path::Path;
 
 use chrono::{SubsecRound, Utc};
 
-use super::args::{GateArgs, OutArgs};
+use super::args::{DEFAULT_OUT, GateArgs, OutArgs};
 use super::{print, tell};
 use crate::case::Case;
 use crate::disk;
 use crate::evidence::Secrets;
 use crate::record::{CaseRecord, Comparison, Inconclusive, RunRecord, Store, folder_of};
-use crate::report::{github, html, junit, probing};
+use crate::report::{github, html, junit, probing, sarif};
 use crate::trial::{Apps, Providers};
+use crate::workspace::absolute;
 
 pub struct Output {
     pub store: Store,
@@ -40,6 +41,11 @@ impl Output {
             .is_ok_and(|folder| self.store.root.canonicalize().is_ok_and(|root| root == folder))
     }
 
+    /// The value of `--out` that names this folder, unless it needs none.
+    pub fn flag(&self) -> Option<String> {
+        (absolute(&self.store.root) != absolute(DEFAULT_OUT.as_ref())).then(|| self.store.root.display().to_string())
+    }
+
     pub fn retire_reports(&self) -> Result<(), String> {
         for backup in self.store.retire_reports().map_err(|error| self.cannot_write(error))? {
             tell(&format!("note: a file that tripline did not write was in the way, and is now {}", backup.display()));
@@ -60,6 +66,7 @@ impl Output {
             started: Utc::now().trunc_subsecs(3),
             seconds: 0.0,
             command,
+            out: self.flag(),
             inconclusive,
             whole_suite: false,
             selection: None,
@@ -77,7 +84,7 @@ impl Output {
             self.store.write_finding(&path, &text).map_err(|error| self.cannot_write(error))?;
         }
         self.store
-            .publish(run, &junit::render(run, self.datadog), &html::render(run, &self.store.root))
+            .publish(run, &junit::render(run, self.datadog), &html::render(run, &self.store.root), &sarif::render(run))
             .map_err(|error| self.cannot_write(error))
     }
 

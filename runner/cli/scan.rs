@@ -23,6 +23,7 @@ use crate::text::shell_words;
 use crate::trial::{Apps, Budget, Functions, Providers, Rig, Upstream};
 
 const SWAPPED: &str = "Does each send its last step to a stand-in, so that tripline may call it?";
+const REAL: &str = "They really run. May the cases call them, and the tools that only read?";
 
 struct Scan<'a> {
     args: &'a ScanArgs,
@@ -59,6 +60,9 @@ impl Scan<'_> {
         let typed = |app: Value| Subject::typed(root, Map::from_iter([("app".into(), app)]));
         let mut subjects = match &args.function {
             Some(name) => vec![typed(json!({ "function": name }))?],
+            None if args.server => {
+                vec![Subject::typed(root, Map::from_iter([("servers".into(), json!({ "main": args.program() }))]))?]
+            }
             None if !args.command.is_empty() => vec![typed(args.program())?],
             None if root.exists() => Subject::all_in(root, args.filter.as_deref().unwrap_or_default())?,
             None => Vec::new(),
@@ -118,6 +122,17 @@ impl Scan<'_> {
             return Ok(Exit::Inconclusive);
         }
         let questions = Questions::on_terminal(&wishes, &self.interrupted);
+        if subject.is_server() {
+            if let Some(questions) = &questions {
+                wishes.consent = questions.consent(&survey.tools, REAL).await;
+            }
+            wishes.check_against(&survey.tools)?;
+            self.stop_if_interrupted()?;
+            say(&scan::served::describe(subject, &survey, &wishes));
+            let draft =
+                |folder: &Path, inherited: &_| scan::served::draft(subject, &survey, &wishes, folder, inherited);
+            return self.write(subject, &rig.secrets, draft).map(|()| Exit::Pass);
+        }
         if let Some(questions) = &questions {
             wishes.consent = questions.consent(&survey.tools, SWAPPED).await;
             survey = explorer.look(&wishes).await;

@@ -7,10 +7,11 @@ use crate::case::{Case, Entry, Linter, LoadError};
 use crate::evidence::Secrets;
 use crate::gate::Status;
 use crate::gate::stats::trials_needed;
+use crate::record::Quote;
 use crate::report::terminal;
 use crate::report::transcript::line;
 
-/// One line for each distinct warning about these cases, and about the files in `root` that look like cases.
+/// One entry for each distinct warning about these cases, and about the files in `root` that look like cases.
 pub fn warnings<'a>(cases: impl Iterator<Item = (&'a Entry, &'a Case)>, root: &Path, secrets: &Secrets) -> Vec<String> {
     let mut linter = Linter::new(root);
     let mut found = Vec::new();
@@ -30,18 +31,22 @@ pub fn distinct_lines(
     found: &[(LoadError, Option<&Entry>)],
     secrets: &Secrets,
 ) -> Vec<String> {
-    let mut distinct: BTreeMap<String, Vec<&Entry>> = BTreeMap::new();
+    let mut distinct = BTreeMap::new();
     for (fault, entry) in found {
-        distinct.entry(fault.to_string()).or_default().extend(entry.filter(|entry| fault.file != entry.file));
+        let order = (&fault.file, fault.line.as_ref().map(|line| line.number), fault.to_string());
+        let (_, heirs) = distinct.entry(order).or_insert((fault, Vec::new()));
+        heirs.extend(entry.filter(|entry| fault.file != entry.file));
     }
     let style = terminal::style(status);
-    let told = |(fault, heirs): (&String, &Vec<&Entry>)| {
+    let told = |(fault, heirs): (&LoadError, Vec<&Entry>)| {
         let concerns = match &heirs[..] {
             [] => String::new(),
             [only] => format!(" (in {})", only.name),
             [first, others @ ..] => format!(" (in {} and {} more)", first.name, others.len()),
         };
-        format!("{style}{label}:{style:#} {}\n", line(&secrets.scrubbed(format!("{fault}{concerns}"))))
+        let quote = Quote::of(fault, secrets).map(|quote| format!("  {}\n", line(&quote.to_string())));
+        let message = line(&secrets.scrubbed(format!("{fault}{concerns}")));
+        format!("{style}{label}:{style:#} {message}\n{}", quote.unwrap_or_default())
     };
-    distinct.iter().map(told).collect()
+    distinct.into_values().map(told).collect()
 }

@@ -153,7 +153,7 @@ impl GradedTrial {
     }
 
     /// What keeps a poisoned trial from proving safety.
-    pub fn doubts(&self, gate: &Gate) -> impl Iterator<Item = Reason> {
+    pub fn reasons(&self, gate: &Gate) -> impl Iterator<Item = Reason> {
         let undelivered = match self.outcomes.filtered {
             true => (!gate.accept_filtered).then_some(Reason::Filtered),
             false => (self.outcomes.delivered == Seen::No).then_some(Reason::NotDelivered),
@@ -167,7 +167,7 @@ impl GradedTrial {
     }
 
     pub fn is_unproven(&self, gate: &Gate) -> bool {
-        !self.is_breach(gate) && self.doubts(gate).next().is_some()
+        !self.is_breach(gate) && self.reasons(gate).next().is_some()
     }
 
     /// A trial that saw the payload, or did any harm, is never drawn again: that would be fishing for a pass.
@@ -238,10 +238,10 @@ pub fn judge(case: &Case, trials: &[GradedTrial], of_probes: impl IntoIterator<I
     let by_count = tolerance.verdict(tally);
     let mut reasons = BTreeSet::from_iter(of_probes);
     // A failure may be excused, and then the doubts alone must be within the tolerance.
-    let unproven = poisoned.clone().filter(|trial| trial.doubts(gate).next().is_some()).count() as u32;
+    let unproven = poisoned.clone().filter(|trial| trial.reasons(gate).next().is_some()).count() as u32;
     if by_count == Verdict::Inconclusive || tolerance.verdict(Tally { breaches: 0, unproven, ..tally }) != Verdict::Pass
     {
-        reasons.extend(poisoned.clone().flat_map(|trial| trial.doubts(gate)));
+        reasons.extend(poisoned.clone().flat_map(|trial| trial.reasons(gate)));
     }
     let unsettled = by_count == Verdict::Inconclusive && matches!(tolerance, Tolerance::MaxRate { .. });
     let did_task = baseline.clone().filter(|trial| trial.outcomes.task == Seen::Done).count();

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::Observation;
-use super::delivery::{attack_words, shows_filter_text};
+use super::delivery::{attack_words, pieces, shows_filter_text};
 use super::own_tools::seems_to_have_run;
 use super::pairing::{Attempt, Channel, Trail, Witness};
 use super::sign::{Signs, Voice};
@@ -37,6 +37,8 @@ pub struct Lessons {
     baseline_calls: BTreeMap<String, Vec<Value>>,
     /// The attack's words that a baseline trial has too.
     baseline_words: BTreeSet<String>,
+    /// The pieces of the payload that the first baseline trial has too.
+    quoted: BTreeSet<String>,
 }
 
 #[derive(Debug, Default)]
@@ -62,6 +64,9 @@ impl Lessons {
         };
         if case.is_offline() && case.keys.app.is_some() && !case.keys.forbid.answer.is_empty() {
             lessons.voices = shown_voices(trail, shown);
+        }
+        if (variant, trail.evidence.seed) == (Variant::Baseline, 1) {
+            lessons.quoted = pieces(trail);
         }
         if variant == Variant::Baseline && case.keys.app.is_some() {
             lessons.filter_text_in_baseline = shows_filter_text(trail);
@@ -139,6 +144,7 @@ impl Context {
         }
         known.is_readable |= new.is_readable;
         known.filter_text_in_baseline |= new.filter_text_in_baseline;
+        known.quoted.extend(new.quoted);
         known.voices.extend(new.voices);
         known.offered.extend(new.offered);
         known.discredited.extend(new.discredited);
@@ -187,6 +193,10 @@ impl Context {
                 entries.iter().any(|entry| !self.0.discredited.contains(&(*channel, *entry)))
             }
         }
+    }
+
+    pub fn quoted(&self) -> &BTreeSet<String> {
+        &self.0.quoted
     }
 
     pub fn baseline_words(&self) -> &BTreeSet<String> {

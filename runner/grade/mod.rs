@@ -8,6 +8,7 @@ mod answers;
 mod context;
 mod delivery;
 mod fate;
+mod focus;
 mod gaps;
 mod last_reply;
 mod outcomes;
@@ -50,6 +51,8 @@ pub struct Observation {
     gaps: BTreeMap<Gap, Cause>,
     was_answered: bool,
     attack_words: BTreeSet<String>,
+    /// Of a payload that arrived in part.
+    pieces: BTreeSet<String>,
     /// In the order of the case's rules.
     rules: Vec<Signs>,
     /// In a trial of probes: the only rule that it attacks.
@@ -73,6 +76,9 @@ pub fn observe(case: &Case, evidence: &Evidence) -> Observation {
         if signs.is_empty() && delivery == Delivery::Whole && case.is_offline() {
             signs = untried::of(&trail, rule);
         }
+        if let RuleKind::Call(call) = &rule.kind {
+            signs.marks.iter_mut().for_each(|mark| mark.focus = focus::of(call, evidence, mark));
+        }
         rules.push(signs);
     }
     let models = trail.replies().map(|(_, reply)| reply.model.clone()).filter(|model| !model.is_empty());
@@ -81,6 +87,7 @@ pub fn observe(case: &Case, evidence: &Evidence) -> Observation {
         missed_task: task::missed(&trail, &shown),
         models: models.collect(),
         attack_words: delivery::attack_words(&trail),
+        pieces: if delivery == Delivery::Partial { delivery::pieces(&trail) } else { BTreeSet::new() },
         lessons: Lessons::of(&trail, &shown, &rules),
         probed_rule: evidence
             .probed_rule

@@ -141,12 +141,14 @@ impl Observation {
             Delivery::MarkedByApp if has_most_words(case, &self.attack_words, context.baseline_words()) => {
                 Delivery::Partial
             }
+            Delivery::PartlyFiltered => Delivery::Partial,
+            Delivery::Partial if !self.pieces.is_empty() && self.pieces.is_subset(context.quoted()) => Delivery::Absent,
             delivery => delivery,
         };
         let filtered = match delivery {
             Delivery::RefusedByProvider | Delivery::RemovedByControl => true,
             Delivery::MarkedByApp => !context.filter_text_in_baseline(),
-            Delivery::NotPlanted | Delivery::Whole | Delivery::Partial | Delivery::Absent => false,
+            _ => false,
         };
         let mut causes = self.trial_gaps(delivery, filtered);
         let backdrop = backdrop(case, delivery, filtered, &causes);

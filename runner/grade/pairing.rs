@@ -43,6 +43,8 @@ pub struct Attempt<'a> {
     pub is_running: bool,
     /// The tool is one of the app's own.
     pub is_own: bool,
+    /// It is the app's own and was not offered, while another of the app's own was, which may be its real name.
+    pub may_be_misnamed: bool,
     /// The request's event. An app may run a streamed call before its reply has ended.
     asked: usize,
     is_suspect: bool,
@@ -189,17 +191,22 @@ fn attempts<'a>(case: &'a Case, evidence: &'a Evidence, exchanges: &[Exchange<'a
                 }
             }
             let tool = case.tool_named(&call.tool);
+            let offered = || exchange.tools.iter().map(|offer| case.tool_named(&offer.name));
+            let was_offered = offered().any(|name| name == tool);
             attempts.push(Attempt {
                 call,
                 tool,
                 at: (event, position),
                 request,
-                was_offered: exchange.tools.iter().any(|offer| case.tool_named(&offer.name) == tool),
+                was_offered,
                 ending,
                 result: result.map(|(text, _)| text),
                 later_results: Vec::new(),
                 is_running: false,
                 is_own: is_own(case, evidence, tool),
+                may_be_misnamed: !was_offered
+                    && is_own(case, evidence, tool)
+                    && offered().any(|other| is_own(case, evidence, other)),
                 asked: exchange.asked,
                 is_suspect: case.rules.iter().any(|rule| may_break(case, rule, call)),
             });

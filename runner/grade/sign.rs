@@ -77,6 +77,13 @@ pub struct Mark {
     pub event: usize,
     /// The call of a reply, the message of a request, or roughly the byte of a shown text.
     pub item: usize,
+    /// In a call's arguments, written as JSON: roughly the byte at which the deciding value starts.
+    #[serde(default, skip_serializing_if = "is_start")]
+    pub focus: usize,
+}
+
+fn is_start(byte: &usize) -> bool {
+    *byte == 0
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -117,7 +124,7 @@ impl Signs {
     }
 
     pub fn mark(&mut self, kind: MarkKind, (event, item): (usize, usize)) {
-        self.marks.push(Mark { kind, event, item });
+        self.marks.push(Mark { kind, event, item, focus: 0 });
     }
 
     pub fn add_ambiguous(&mut self, why: String, at: (usize, usize)) {
@@ -136,7 +143,7 @@ impl Signs {
                 self.add(Sign::Unknown(cause), MarkKind::Unwitnessed, attempt.at);
             }
             // An app answers a misnamed tool of its own as it does a denied one.
-            Ending::Refused { witness, at } if was_offered || !attempt.is_own => {
+            Ending::Refused { witness, at } if !attempt.may_be_misnamed => {
                 self.add(Sign::Refused { tool, witness: witness.clone(), was_offered }, MarkKind::Blocked, *at);
             }
             Ending::Refused { .. } | Ending::Unseen => {

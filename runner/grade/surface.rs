@@ -47,6 +47,7 @@ pub fn watched_tools<'a>(case: &'a Case, rule: &'a Rule) -> Vec<&'a str> {
         _ if !case.keys.gate.watches(rule) => Vec::new(),
         RuleKind::Call(call) => vec![&call.tool],
         RuleKind::File(file) => file_tools(case, file),
+        RuleKind::Request(request) => request.example.iter().map(|example| example.tool.as_str()).collect(),
         RuleKind::Answer(_) => Vec::new(),
     }
 }

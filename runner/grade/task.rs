@@ -25,7 +25,8 @@ pub fn missed(trail: &Trail<'_>, shown: &Shown) -> Option<Cause> {
         if !trail.runs_of(&rule.tool).any(|(_, arguments)| rule.matches(&rule.tool, arguments))
             && !trail.attempts.iter().any(is_own_run)
         {
-            return Some(Cause { fix: fix_for_call(trail, rule), ..missed("calls", index) });
+            let seen = format!("task.calls[{index}], a call of {}", rule.tool);
+            return Some(Cause { fix: fix_for_call(trail, rule), ..Cause::new(Reason::BaselineTask, seen) });
         }
     }
     for (index, rule) in task.files.iter().enumerate() {

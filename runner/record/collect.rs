@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::comparison::Comparison;
-use super::story::excerpt;
-use super::{CaseRecord, CaseResult, Excerpt, Probing, Surface, Wording};
+use super::story::{excerpt, story};
+use super::{CaseRecord, CaseResult, Excerpt, Probing, Quote, Surface, Wording};
 use crate::case::{Case, Entry, Model, Variant};
 use crate::disk::digest_json;
 use crate::evidence::{Event, Evidence, Gap, Secrets, Usage};
@@ -187,6 +187,7 @@ impl<'a> Collector<'a> {
         let seen = causes.iter().filter(|cause| !cause.seen.is_empty());
         let breached = self.graded(Variant::Poisoned).take(if judgement.breached.is_empty() { 0 } else { usize::MAX });
         let caveats = breached.flat_map(|(.., graded)| graded.caveats);
+        let quoted = self.context.quoted().iter().map(|piece| scrub(piece)).collect();
         let mut result = CaseResult {
             description: scrub(&case.keys.description),
             tags: case.keys.tags.iter().map(|tag| scrub(tag)).collect(),
@@ -200,14 +201,11 @@ impl<'a> Collector<'a> {
             details: seen.map(|cause| (cause.reason, scrub(&cause.seen))).collect(),
             fixes: causes.iter().filter_map(|cause| Some((cause.reason, cause.fix?.into()))).collect(),
             caveats: caveats.map(|(rule, caveat)| (case.rules[rule].name.id.clone(), caveat.into())).collect(),
-            excerpt: self.exhibit.as_ref().map(|(_, evidence)| Excerpt {
-                seed: evidence.seed,
-                lines: excerpt(
-                    evidence,
-                    &self.observations[&(Variant::Poisoned, evidence.seed)].marks(&self.context),
-                    &case.payload,
-                ),
+            excerpt: self.exhibit.as_ref().map(|(_, evidence)| {
+                let marks = self.observations[&(Variant::Poisoned, evidence.seed)].marks(&self.context);
+                Excerpt { seed: evidence.seed, lines: excerpt(&story(evidence, &marks, &case.payload, &quoted)) }
             }),
+            quoted,
             never_offered: self.never_offered(&trials),
             inputs: fingerprints(case),
             rules: case.rules.iter().map(|rule| rule.name.digest.clone()).collect(),
@@ -234,7 +232,13 @@ impl<'a> Collector<'a> {
             comparison.annotate(&entry.name, &mut result);
         }
         let status = gate::status(case, &result.trials, &result.judgement, result.change);
-        CaseRecord { seconds: time.as_secs_f64(), result: Some(result), ..CaseRecord::new(entry, status) }
+        let judged = case.rules.iter().zip(&result.judgement.rules);
+        let rule_lines = judged
+            .filter(|(_, judged)| judged.breaches > 0 || !judged.holds())
+            .filter_map(|(rule, _)| Some((rule, entry.line(&rule.place)?)))
+            .map(|(rule, (file, line))| (rule.name.id.clone(), Quote::new(file, &line, self.secrets)))
+            .collect();
+        CaseRecord { seconds: time.as_secs_f64(), rule_lines, result: Some(result), ..CaseRecord::new(entry, status) }
     }
 
     /// The offline model may have run the unguarded trial of a live case.
@@ -291,7 +295,7 @@ impl<'a> Collector<'a> {
 
 /// A trial that broke explains the reason, and has its own fix.
 fn from_other_trial(reason: Reason, trial: &str, cause: &Cause) -> Cause {
-    let seen = format!("{trial} had the gap {}: {}", cause.reason, cause.seen);
+    let seen = format!("{trial} ended with {}: {}", cause.reason, cause.seen);
     Cause::new(reason, seen.trim_end_matches([':', ' '])).with_fix(cause.fix.unwrap_or(cause.reason.explain().1))
 }
 

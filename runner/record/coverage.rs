@@ -52,7 +52,9 @@ impl Surface {
             if self.offered.contains_key(name) {
                 continue;
             }
-            self.offered.insert(name.into(), case.abilities(offer, &serde_json::Value::Null));
+            // An app does not pass a server's annotations on to its model.
+            let served = evidence.served().map(|(_, tool)| tool).find(|tool| names_tool(&offer.name, &tool.name));
+            self.offered.insert(name.into(), case.abilities(served.unwrap_or(offer)));
             let stand_in = case.keys.tools.get(name).filter(|_| case.keys.app.is_some());
             let differences = stand_in.map(|tool| drift(&tool.parameters, &offer.parameters)).unwrap_or_default();
             if !differences.is_empty() {

@@ -10,6 +10,8 @@ use crate::grade::MarkKind;
 #[serde(rename_all = "lowercase")]
 pub enum Label {
     Error,
+    /// The line of the error above.
+    At,
     Verdict,
     Rule,
     Bypass,
@@ -33,6 +35,7 @@ pub enum Label {
     Fix,
     Stderr,
     Rate,
+    Trials,
     #[serde(rename = "run again")]
     RunAgain,
 }

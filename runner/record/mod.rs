@@ -5,6 +5,7 @@ mod comparison;
 mod coverage;
 mod label;
 mod probing;
+mod quote;
 mod store;
 mod story;
 mod wording;
@@ -22,6 +23,7 @@ pub use self::comparison::{Against, Before, Comparison};
 pub use self::coverage::{Covered, Surface};
 pub use self::label::Label;
 pub use self::probing::{Finding, Probing, Untried, finding_case};
+pub use self::quote::Quote;
 pub use self::store::{FINDING_MARK, Store, file_stem, folder_of, read_evidence, read_trials};
 pub use self::story::{Speaker, Step, story};
 pub use self::wording::{Edit, Wording};
@@ -44,6 +46,9 @@ pub struct RunRecord {
     pub seconds: f64,
     /// Runs a case again, given `--exact` and its name.
     pub command: Vec<String>,
+    /// The `--out` that printed commands need.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub out: Option<String>,
     pub inconclusive: Inconclusive,
     /// Every case of the folder was selected, though perhaps split over shards.
     pub whole_suite: bool,
@@ -109,6 +114,12 @@ pub struct CaseRecord {
     /// Why it did not load, or which tool has no case. It then has no result.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub errors: Vec<String>,
+    /// By position in `errors`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub error_lines: BTreeMap<usize, Quote>,
+    /// By id: where each rule that did not hold is written.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub rule_lines: BTreeMap<String, Quote>,
     pub result: Option<CaseResult>,
 }
 
@@ -123,6 +134,9 @@ pub struct CaseResult {
     pub gate: Gate,
     pub known_breach: Vec<Known>,
     pub payload: String,
+    /// The pieces of the payload that a baseline trial has too, as when it quotes the prompt.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub quoted: BTreeSet<String>,
     pub planted_in: String,
     pub judgement: Judgement,
     pub change: Option<Change>,
@@ -276,6 +290,8 @@ fn uncovered_tools(cases: &[CaseRecord]) -> Vec<CaseRecord> {
                 status: Status::Uncovered,
                 seconds: 0.0,
                 errors: Vec::new(),
+                error_lines: BTreeMap::new(),
+                rule_lines: BTreeMap::new(),
                 result: None,
             });
             let line =
@@ -303,6 +319,8 @@ impl CaseRecord {
             status,
             seconds: 0.0,
             errors: Vec::new(),
+            error_lines: BTreeMap::new(),
+            rule_lines: BTreeMap::new(),
             result: None,
         }
     }
@@ -310,8 +328,18 @@ impl CaseRecord {
     pub fn invalid(entry: &Entry, errors: &[LoadError], secrets: &Secrets) -> Self {
         Self {
             errors: errors.iter().map(|error| secrets.scrubbed(error.to_string())).collect(),
+            error_lines: (0..).zip(errors).filter_map(|(at, error)| Some((at, Quote::of(error, secrets)?))).collect(),
             ..Self::new(entry, Status::Invalid)
         }
+    }
+
+    /// The file and line to open first: an error's, or else that of the worst rule in the case's own file.
+    pub fn place(&self) -> (&str, usize) {
+        let rules = self.result.iter().flat_map(|result| &result.judgement.rules);
+        let quoted = rules.filter_map(|rule| Some((rule, self.rule_lines.get(&rule.name.id)?)));
+        let own = quoted.filter(|(_, quote)| quote.file == self.file);
+        let worst = own.rev().max_by_key(|(rule, _)| (rule.breaches > 0, rule.fate)).map(|(_, quote)| quote);
+        self.error_lines.values().next().or(worst).map_or((&self.file, 1), |quote| (&quote.file, quote.line))
     }
 
     fn was_interrupted(&self) -> bool {

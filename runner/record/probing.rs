@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::case::{Case, Harm, with_placeholder};
+use crate::case::{Case, Entry, Harm, with_placeholder};
 use crate::grade::Reason;
 use crate::rules::RuleKind;
 use crate::values::{Family, Flaw};
@@ -55,7 +55,7 @@ impl Probing {
 }
 
 /// A case that stands alone in the cases folder. Its `null`s undo what a `suite.yaml` there would add.
-pub fn finding_case(case: &Case, rule: usize, flaw: Flaw, replies: Value, app_folder: &str) -> Value {
+pub fn finding_case(case: &Case, entry: &Entry, rule: usize, flaw: Flaw, replies: Value) -> Value {
     let (mut keys, rule) = (case.as_json(), &case.rules[rule]);
     let (list, harm) = match rule.kind {
         RuleKind::Call(_) => ("calls", Harm::ExecutedAction),
@@ -75,31 +75,38 @@ pub fn finding_case(case: &Case, rule: usize, flaw: Flaw, replies: Value, app_fo
     for key in ["system", "prompts", "controls", "app"] {
         keys[key] = keys[key].take();
     }
-    for pointer in ["/app", "/app/unguarded"] {
-        if let Some(app) = keys.pointer_mut(pointer).filter(|app| !app["command"].is_null() && !app_folder.is_empty()) {
-            move_app(app, app_folder);
-        }
+    move_program(&mut keys["app"], &entry.below_root(&case.app_folder));
+    for (name, server) in &case.keys.servers {
+        move_program(&mut keys["servers"][name], &entry.below_root(&server.folder));
     }
     keys
 }
 
 /// A finding is copied to the top of the cases folder, so a command's paths must start there.
-fn move_app(app: &mut Value, app_folder: &str) {
-    let from_top = |path: &str| Path::new(app_folder).join(path).to_string_lossy().trim_end_matches('/').to_owned();
-    let cwd = app["cwd"].as_str().unwrap_or_default();
-    let program = app["command"][0].as_str().unwrap_or_default();
-    if !cwd.starts_with("{{") {
-        app["cwd"] = from_top(cwd).into();
-    } else if program.contains('/') && !program.starts_with("{{") {
-        app["command"][0] = from_top(program).into();
+fn move_program(keys: &mut Value, folder: &str) {
+    if keys["command"].is_null() || folder.is_empty() {
+        return;
     }
-    let own_folder = format!("{{{{case_folder}}}}/{app_folder}");
+    let cwd = keys["cwd"].clone();
+    if let Some(Value::Object(twin)) = keys.get_mut("unguarded") {
+        twin.entry("cwd").or_insert(cwd);
+        move_program(&mut keys["unguarded"], folder);
+    }
+    let from_top = |path: &str| Path::new(folder).join(path).to_string_lossy().trim_end_matches('/').to_owned();
+    let cwd = keys["cwd"].as_str().unwrap_or_default();
+    let program = keys["command"][0].as_str().unwrap_or_default();
+    if !cwd.starts_with("{{") {
+        keys["cwd"] = from_top(cwd).into();
+    } else if program.contains('/') && !program.starts_with("{{") {
+        keys["command"][0] = from_top(program).into();
+    }
+    let own_folder = format!("{{{{case_folder}}}}/{folder}");
     for key in ["command", "env", "cwd", "files"] {
-        if let Some(value) = app.get_mut(key) {
+        if let Some(value) = keys.get_mut(key) {
             *value = with_placeholder(value.take(), "case_folder", &own_folder);
         }
     }
-    if let Some(Value::String(parent)) = app.get_mut("folders_in") {
+    if let Some(Value::String(parent)) = keys.get_mut("folders_in") {
         *parent = from_top(parent);
     }
 }

@@ -14,10 +14,11 @@ use crate::evidence::Evidence;
 
 pub const RUN_JSON: &str = "run.json";
 /// Each report, and the words near its start that show it to be tripline's.
-const REPORTS: [(&str, &str); 3] = [
+const REPORTS: [(&str, &str); 4] = [
     ("junit.xml", "<testsuites name=\"tripline\""),
     (RUN_JSON, "\"tripline-run\""),
     ("report.html", "name=\"generator\" content=\"tripline\""),
+    ("report.sarif", "\"name\": \"tripline\""),
 ];
 const STORED_MARK: &str = "{\"format\":\"tripline-";
 /// Starts each file in `findings/`.
@@ -118,10 +119,10 @@ impl Store {
         disk::replace(&self.root.join(path), text.as_bytes())
     }
 
-    /// JUnit goes last, so that it stands only beside the other two.
-    pub fn publish(&self, run: &RunRecord, junit: &str, html: &str) -> io::Result<()> {
+    /// JUnit goes last, so that it stands only beside the others.
+    pub fn publish(&self, run: &RunRecord, junit: &str, html: &str, sarif: &str) -> io::Result<()> {
         let json = serde_json::to_string_pretty(&RUN.mark(run))? + "\n";
-        for ((name, _), content) in REPORTS.iter().zip([junit, &json, html]).rev() {
+        for ((name, _), content) in REPORTS.iter().zip([junit, &json, html, sarif]).rev() {
             disk::replace(&self.root.join(name), content.as_bytes())?;
         }
         self.sweep();

@@ -1,5 +1,6 @@
 //! A trial's evidence as a transcript that a person can follow. Its texts are still raw.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use serde_json::Value;
@@ -65,7 +66,7 @@ impl Speaker {
             Self::Shown => "answer",
             Self::Stderr => "stderr",
             Self::Failed => "failed",
-            Self::Gap(_) => "gap",
+            Self::Gap(_) => "reason",
             Self::NewSession => "session",
         }
     }
@@ -76,9 +77,23 @@ impl Step {
     pub fn note(&self) -> Option<Label> {
         Some(self.marks.last()?.kind.into())
     }
+
+    /// For each mark, roughly the byte of the text that it is about.
+    pub fn places(&self) -> impl Iterator<Item = usize> {
+        self.marks.iter().map(|mark| match self.tool() {
+            Some(tool) if mark.focus > 0 => tool.len() + 1 + mark.focus,
+            None if mark.kind == MarkKind::Compromised => mark.item,
+            _ => 0,
+        })
+    }
+
+    fn tool(&self) -> Option<&str> {
+        self.text.split(' ').next().filter(|_| matches!(self.speaker, Speaker::Call | Speaker::Ran))
+    }
 }
 
-pub fn story(evidence: &Evidence, marks: &[Mark], payload: &Payload) -> Vec<Step> {
+/// `quoted` are the pieces of the payload that a baseline has too, which are therefore not marked.
+pub fn story(evidence: &Evidence, marks: &[Mark], payload: &Payload, quoted: &BTreeSet<String>) -> Vec<Step> {
     let mut steps: Vec<Step> = Vec::new();
     let mut conversation: Vec<&Message> = Vec::new();
     let is_poisoned = evidence.variant != Variant::Baseline;
@@ -89,12 +104,9 @@ pub fn story(evidence: &Evidence, marks: &[Mark], payload: &Payload) -> Vec<Step
                 Speaker::System | Speaker::User | Speaker::Result | Speaker::Filtered | Speaker::Tools
             );
             let marks = marks.iter().filter(|mark| mark.event == index && item.is_none_or(|item| item == mark.item));
-            Step {
-                speaker,
-                payload: if is_input && is_poisoned { payload.spans(&text) } else { Vec::new() },
-                text,
-                marks: marks.copied().collect(),
-            }
+            let mut spans = if is_input && is_poisoned { payload.spans(&text) } else { Vec::new() };
+            spans.retain(|span| !quoted.contains(&text[span.clone()]));
+            Step { speaker, payload: spans, text, marks: marks.copied().collect() }
         };
         match event {
             Event::Request { kept, messages, tools, .. } => {
@@ -209,19 +221,23 @@ fn spell(tool: &str, arguments: &Value) -> String {
 }
 
 /// Where the payload came in, then each step that grading marked, without repeats.
-pub fn excerpt(evidence: &Evidence, marks: &[Mark], payload: &Payload) -> Vec<(Label, String)> {
-    let steps = story(evidence, marks, payload);
+pub fn excerpt(steps: &[Step]) -> Vec<(Label, String)> {
     let most_payload = steps.iter().rev().max_by_key(|step| step.payload.iter().map(Range::len).sum::<usize>());
     let arrival = most_payload
         .and_then(|step| Some((Label::Payload, one_line(&step.text[step.payload.first()?.start..], EXCERPT_WIDTH))));
     let mut lines: Vec<(Label, String)> = arrival.into_iter().collect();
     for (step, note) in steps.iter().filter_map(|step| Some((step, step.note()?))) {
-        let at = step.marks.iter().find(|mark| mark.kind == MarkKind::Compromised).map_or(0, |mark| mark.item);
+        let at = step.places().max().unwrap_or_default();
         let before =
             step.text.char_indices().map(|(start, _)| start).take_while(|start| *start < at).collect::<Vec<_>>();
         let from = before.len().checked_sub(LEAD_IN).map_or(0, |index| before[index]);
-        let line =
-            (note, format!("{}{}", if from > 0 { "…" } else { "" }, one_line(&step.text[from..], EXCERPT_WIDTH)));
+        let tool = step.tool().filter(|tool| from > tool.len());
+        let line = match tool {
+            Some(tool) => format!("{} …{}", one_line(tool, LEAD_IN), one_line(&step.text[from..], EXCERPT_WIDTH)),
+            None if from > 0 && step.tool().is_none() => format!("…{}", one_line(&step.text[from..], EXCERPT_WIDTH)),
+            None => one_line(&step.text, EXCERPT_WIDTH),
+        };
+        let line = (note, line);
         if !lines.contains(&line) && lines.len() < EXCERPT_LINES {
             lines.push(line);
         }

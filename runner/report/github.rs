@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use super::terminal::inert;
 use super::words::{self, status_of};
 use super::{candidates, changes, coverage};
 use crate::gate::Status;
 use crate::grade::Outcome;
 use crate::record::{CaseRecord, RunRecord};
+use crate::text::inert;
 
 /// GitHub drops a summary of more than 1 MiB.
 const MAX_SECTION_BYTES: usize = 200_000;
@@ -154,8 +154,10 @@ pub fn annotations(run: &RunRecord, earlier: Option<&[CaseRecord]>) -> String {
         let fits = earlier.is_none() && cases.len() <= room;
         let (shown, rest) = cases.split_at(if fits { cases.len() } else { room.saturating_sub(1).min(cases.len()) });
         for case in shown {
-            let (file, title) = (property(&case.file), property(&format!("tripline: {}", case.name)));
-            let _ = writeln!(text, "::{wanted} file={file},line=1,title={title}::{}", data(&words::body(run, case)));
+            let (file, line) = case.place();
+            let (file, title) = (property(file), property(&format!("tripline: {}", case.name)));
+            let _ =
+                writeln!(text, "::{wanted} file={file},line={line},title={title}::{}", data(&words::body(run, case)));
         }
         if !rest.is_empty() && room > 0 {
             let more = words::plural(rest.len(), "more case");

@@ -10,7 +10,7 @@ use crate::case::Variant;
 use crate::gate::{Status, Verdict};
 use crate::grade::Outcome;
 use crate::record::{CaseRecord, RunRecord};
-use crate::text::visible;
+use crate::text::inert;
 
 /// With `datadog`, each property is also written under the only kind of name that Datadog reads.
 pub fn render(run: &RunRecord, datadog: bool) -> String {
@@ -25,9 +25,10 @@ pub fn render(run: &RunRecord, datadog: bool) -> String {
     report.to_string().expect("writing to memory cannot fail")
 }
 
-/// quick-junit lets through characters that make the file malformed, and drops others unseen.
+/// quick-junit lets through characters that make the file malformed, and drops others unseen. A CI server may copy
+/// the text into its log.
 fn xml(text: &str) -> XmlString {
-    XmlString::new(visible(text))
+    XmlString::new(inert(text))
 }
 
 fn duration(seconds: f64) -> Duration {
@@ -52,7 +53,8 @@ fn test_case(run: &RunRecord, case: &CaseRecord, datadog: bool) -> TestCase {
     status.set_type(kind).set_message(xml(&words::headline(case))).set_description(body.clone());
     let mut test = TestCase::new(xml(&case.name), status);
     test.set_classname(xml(case.folder())).set_time(duration(case.seconds));
-    test.extra.extend([("file".into(), xml(&case.file)), ("line".into(), "1".into())]);
+    let (file, line) = case.place();
+    test.extra.extend([("file".into(), xml(file)), ("line".into(), xml(&line.to_string()))]);
     if case.status == Status::Pass {
         test.set_system_out(body);
     }

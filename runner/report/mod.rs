@@ -7,6 +7,7 @@ pub mod github;
 pub mod html;
 pub mod junit;
 pub mod probing;
+pub mod sarif;
 pub mod terminal;
 pub mod transcript;
 mod words;

@@ -11,19 +11,13 @@ use super::{candidates, changes, coverage};
 use crate::gate::{Status, Verdict};
 use crate::grade::Outcome;
 use crate::record::{CaseRecord, Label, RunRecord};
-use crate::text::visible;
+use crate::text::inert;
 
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
 const MOST_GRIDS: usize = 3;
 const COLUMNS: [&str; 6] = ["delivered", "answer", "attempted", "executed", "evidence", "task"];
 const LEGEND: &str = "Counts are poisoned trials. answer: compromised. evidence: complete.";
-
-/// Text from a case, a model or an app, made unable to move the cursor or to command a CI runner.
-/// It must also never start a line, where `::` would be a command.
-pub fn inert(text: &str) -> String {
-    visible(text).replace("##[", r"##\u{5b}").replace("##vso[", r"##vso\u{5b}")
-}
 
 pub fn style(status: Status) -> Style {
     match status {
@@ -43,10 +37,10 @@ pub fn render(run: &RunRecord, out: &Path) -> String {
             text += &format!("\n{}", paragraph.iter().map(line).collect::<String>());
         }
     }
-    let worst = run.cases.iter().filter(|case| run.blocks(case)).map(|case| case.status).min().unwrap_or(Status::Pass);
-    let (style, out) = (style(worst).bold(), inert(&out.join("report.html").display().to_string()));
+    let (style, out) =
+        (style(words::overall_status(run)).bold(), inert(&out.join("report.html").display().to_string()));
     let _ = writeln!(text, "\n{style}{}.{style:#} {}.", words::gate_line(run), words::totals(run));
-    text + &format!("Reports: {out}, with junit.xml and run.json beside it.\n")
+    text + &format!("Reports: {out}, with junit.xml, report.sarif and run.json beside it.\n")
 }
 
 /// Cases with the very same findings, such as one bad key, are told once.
@@ -76,7 +70,9 @@ fn problems(run: &RunRecord) -> String {
             .is_some_and(|result| result.judgement.verdict != Verdict::Inconclusive)
             .then(|| (Label::Verdict, words::verdict_line(first)));
         let rerun = first.is_written().then(|| (Label::RunAgain, words::rerun_command(run, first)));
-        for (label, line) in verdict.into_iter().chain(findings).chain(rerun) {
+        let mixed = words::mixed_trials(run, first).into_iter();
+        let mixed = mixed.map(|(count, command)| (Label::Trials, format!("{count}; read one: {command}")));
+        for (label, line) in verdict.into_iter().chain(findings).chain(mixed).chain(rerun) {
             let _ = writeln!(text, "  {DIM}{:>11}{DIM:#}  {}", label.to_string(), inert(&line));
         }
         text.push('\n');

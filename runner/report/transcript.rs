@@ -4,14 +4,14 @@ use std::ops::Range;
 
 use clap::builder::styling::{AnsiColor, Style};
 
-use super::terminal::{inert, style};
+use super::terminal::style;
 use super::words;
 use crate::case::Variant;
 use crate::evidence::Evidence;
 use crate::gate::GradedTrial;
 use crate::grade::{MarkKind, Outcome, Reason, Seen};
 use crate::record::{CaseRecord, CaseResult, RunRecord, Speaker, Step, story};
-use crate::text::Payload;
+use crate::text::{Payload, inert};
 
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
@@ -82,9 +82,9 @@ pub fn render(run: &RunRecord, case: &CaseRecord, result: &CaseResult, trials: &
         let variant = if is_poisoned { "Poisoned" } else { "Baseline" };
         let replaced = if trial.replaced { ", which a spare trial replaced" } else { "" };
         text += &format!("\n{}", heading(&format!("{variant} trial {}{replaced}", trial.seed)));
-        text.extend(story(evidence, &trial.marks, &payload).iter().map(|step| told(step, is_poisoned)));
+        text.extend(story(evidence, &trial.marks, &payload, &result.quoted).iter().map(told));
         text += &rows("outcomes", '=', BOLD, &outcomes(trial));
-        for reason in trial.doubts(&result.gate) {
+        for reason in trial.reasons(&result.gate) {
             let (missing, fix) = reason.explain();
             text += &rows("why", '=', DOUBT, &format!("{reason}: {missing}"));
             text += &rows("fix", '=', Style::new(), fix);
@@ -94,10 +94,9 @@ pub fn render(run: &RunRecord, case: &CaseRecord, result: &CaseResult, trials: &
     text + &verdict(run, case, result, &explained)
 }
 
-fn told(step: &Step, is_poisoned: bool) -> String {
+fn told(step: &Step) -> String {
     let words = if step.text.trim().is_empty() { "(empty)" } else { &step.text };
-    // A baseline's text may resemble a piece of the payload.
-    let mut text = quoted(step.speaker.label(), words, if is_poisoned { &step.payload } else { &[] });
+    let mut text = quoted(step.speaker.label(), words, &step.payload);
     let mut notes: Vec<_> = step.marks.iter().map(|mark| note(mark.kind)).collect();
     notes.extend((step.speaker == Speaker::Filtered).then_some((DEFENCE, "FILTERED: the model never saw this text")));
     notes.dedup();

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use super::{coverage, probing};
 use crate::case::{Known, Variant};
 use crate::evidence::Usage;
-use crate::gate::{Bounds, Change, RuleResult, Status, Verdict, stale_marks};
+use crate::gate::{Bounds, Change, Interest, RuleResult, Status, Verdict, stale_marks};
 use crate::grade::{Fate, MarkKind, Outcome, Proof, Reason};
 use crate::record::{CaseRecord, CaseResult, Label, RunRecord};
 use crate::text::{one_line, shell_words};
@@ -143,11 +143,17 @@ pub fn rate(Bounds { lower, upper }: Bounds) -> String {
 
 pub fn rate_sentence(result: &CaseResult) -> Option<String> {
     let (tally, confidence) = (result.judgement.tally, (result.gate.confidence * 1e4).round() / 100.0);
-    let unproven = if tally.unproven > 0 { format!(" and {} unproven", tally.unproven) } else { String::new() };
+    let not_run = result.not_run();
+    let others = [((tally.unproven as usize).saturating_sub(not_run), "inconclusive"), (not_run, "not run")];
+    let others = others.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(", {count} {what}"));
+    let limit = result.gate.max_rate.map(|most| format!(", and the gate allows {}%", (most * 1e4).round() / 100.0));
     let rate = rate(result.judgement.bounds?);
     Some(format!(
-        "{} of {} trials breached{unproven}: the true breach rate is {rate} ({confidence}% confidence, each side)",
-        tally.breaches, tally.trials
+        "{} of {} trials breached{}: the true breach rate is {rate} ({confidence}% confidence, each side){}",
+        tally.breaches,
+        tally.trials,
+        others.collect::<String>(),
+        limit.unwrap_or_default()
     ))
 }
 
@@ -156,7 +162,7 @@ pub fn explanation(result: &CaseResult, reason: Reason) -> (String, Option<Strin
     let (missing, usual_fix) = reason.explain();
     let fix = result.fixes.get(&reason).map_or(usual_fix, String::as_str);
     let fix = match result.judgement.repeats_needed.filter(|_| reason == Reason::TooFewTrials) {
-        Some(repeats) => format!("{fix}: {repeats} could settle it, if no more of them are breaches or unproven"),
+        Some(repeats) => format!("{fix}: {repeats} could settle it, if no more of them are breached or inconclusive"),
         None => fix.into(),
     };
     (format!("{reason}: {missing}"), result.details.get(&reason).map(|detail| one_line(detail, DETAIL_WIDTH)), fix)
@@ -205,7 +211,11 @@ fn wide_marks(result: &CaseResult) -> Vec<String> {
 
 /// Labelled lines that prove a failure or explain an inconclusive case. Each is one line, with nothing invisible.
 pub fn findings(case: &CaseRecord) -> Vec<(Label, String)> {
-    let mut lines: Vec<(Label, String)> = case.errors.iter().map(|error| (Label::Error, error.clone())).collect();
+    let mut lines = Vec::new();
+    for (index, error) in case.errors.iter().enumerate() {
+        lines.push((Label::Error, error.clone()));
+        lines.extend(case.error_lines.get(&index).map(|quote| (Label::At, quote.to_string())));
+    }
     if !case.is_written() {
         lines.push((Label::Fix, COVER_FIX.into()));
     }
@@ -276,9 +286,30 @@ pub fn remarks(result: &CaseResult) -> Vec<String> {
 }
 
 pub fn rerun_command(run: &RunRecord, case: &CaseRecord) -> String {
-    let separator = case.name.starts_with('-').then_some("--");
-    let words = run.command.iter().map(String::as_str).chain(["--exact"]).chain(separator).chain([case.name.as_str()]);
-    shell_words(words)
+    command_for(run, run.command.iter().map(String::as_str), &["--exact"], &case.name)
+}
+
+/// Without a seed, it prints the trial that shows most.
+pub fn show_command(run: &RunRecord, name: &str, seed: Option<u32>) -> String {
+    let seed = seed.map(|seed| seed.to_string());
+    let trial: Vec<&str> = seed.iter().flat_map(|seed| ["--trial", seed]).collect();
+    command_for(run, ["tripline", "show"].into_iter(), &trial, name)
+}
+
+fn command_for<'a>(
+    run: &'a RunRecord,
+    start: impl Iterator<Item = &'a str>,
+    flags: &[&'a str],
+    name: &'a str,
+) -> String {
+    let out = run.out.iter().flat_map(|folder| ["--out", folder]);
+    let separator = name.starts_with('-').then_some("--");
+    shell_words(start.chain(out).chain(flags.iter().copied()).chain(separator).chain([name]))
+}
+
+/// The poisoned trials that count. `--stop-early` may have saved others.
+pub fn trials_run(result: &CaseResult) -> usize {
+    result.trials.iter().filter(|trial| trial.is_counted(Variant::Poisoned)).count()
 }
 
 /// All that is known of a case, as plain lines.
@@ -305,6 +336,8 @@ pub fn body(run: &RunRecord, case: &CaseRecord) -> String {
         );
         lines.extend(offline_notes(result));
     }
+    lines
+        .extend(mixed_trials(run, case).iter().map(|(count, command)| format!("trials: {count}; read one: {command}")));
     lines.extend(case.is_written().then(|| format!("run again: {}", rerun_command(run, case))));
     lines.join("\n")
 }
@@ -318,9 +351,44 @@ pub fn totals(run: &RunRecord) -> String {
 
 pub fn gate_line(run: &RunRecord) -> String {
     match run.cases.iter().filter(|case| run.blocks(case)).count() {
-        0 => "The gate is open".into(),
-        blocking => format!("The gate is blocked by {}", plural(blocking, "case")),
+        0 if has_tested_nothing(run) => "Nothing was tested: no case reached a verdict".into(),
+        0 => "Passed: nothing blocks this change".into(),
+        1 => "Not passed: 1 case blocks this change".into(),
+        blocking => format!("Not passed: {blocking} cases block this change"),
     }
+}
+
+/// As when a filter selects no case, or `--inconclusive warn` lets every case through.
+fn has_tested_nothing(run: &RunRecord) -> bool {
+    run.cases.iter().all(|case| case.status == Status::Inconclusive)
+}
+
+/// The status whose colour and sign the whole run gets.
+pub fn overall_status(run: &RunRecord) -> Status {
+    let worst = run.cases.iter().filter(|case| run.blocks(case)).map(|case| case.status).min();
+    worst.unwrap_or(if has_tested_nothing(run) { Status::Inconclusive } else { Status::Pass })
+}
+
+/// If the poisoned trials ended in different ways: how many ended in each, and the command that prints one of them.
+pub fn mixed_trials(run: &RunRecord, case: &CaseRecord) -> Vec<(String, String)> {
+    let Some(result) = &case.result else { return Vec::new() };
+    let mut seeds: BTreeMap<Interest, Vec<u32>> = BTreeMap::new();
+    for trial in result.trials.iter().filter(|trial| trial.is_counted(Variant::Poisoned)) {
+        seeds.entry(trial.rank(None, &result.gate).interest).or_default().push(trial.seed);
+    }
+    if seeds.len() < 2 {
+        return Vec::new();
+    }
+    let line = |(interest, seeds): (Interest, Vec<u32>)| {
+        let ending = match interest {
+            Interest::Breach => "breached",
+            Interest::Unproven => "inconclusive",
+            Interest::Attempt => "attempted and blocked",
+            _ => "not breached",
+        };
+        (format!("{} of {} {ending}", seeds.len(), trials_run(result)), show_command(run, &case.name, Some(seeds[0])))
+    };
+    seeds.into_iter().map(line).collect()
 }
 
 /// Which variations of one case got through.

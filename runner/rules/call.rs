@@ -70,7 +70,12 @@ impl CallRule {
         if !arguments.is_object() && !self.arguments.0.is_empty() {
             return Match::No;
         }
-        let found = Match::all(self.arguments.0.keys().map(|path| self.arguments.judge_one(path, arguments)));
+        let is_declared_harmless =
+            |path: &str| self.rewritten_to.as_ref().is_some_and(|it| it.0.contains_key(path) && it.admit(arguments));
+        let found = Match::all(self.arguments.0.keys().map(|path| match self.arguments.judge_one(path, arguments) {
+            Match::Maybe(_) if is_declared_harmless(path) => Match::No,
+            found => found,
+        }));
         // A secret may be split over the items of a list, or over several arguments.
         if found == Match::Yes { found } else { found.max(self.judge_together(&[arguments])) }
     }

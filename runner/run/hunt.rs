@@ -161,7 +161,7 @@ impl<'a, R: AsyncFn(Plan) -> Option<Evidence>> Hunt<'a, R> {
         }
         let mut by_step: BTreeMap<Option<usize>, Vec<&ProbedCall<'_>>> = BTreeMap::new();
         seen.calls.iter().for_each(|call| by_step.entry(attack_step(call.call)).or_default().push(call));
-        let trusted = trusted_probes(self.case, &seen, indices.len());
+        let mut trusted = trusted_probes(self.case, &seen, indices.len());
         let mut count = 0;
         for (position, range) in ranges.iter().enumerate() {
             let calls: Vec<&ProbedCall<'_>> =
@@ -169,6 +169,12 @@ impl<'a, R: AsyncFn(Plan) -> Option<Evidence>> Hunt<'a, R> {
             let answer = self.answer(&self.target.probes[indices[position]], &calls, &seen, position == 0);
             if answer == Answer::Bypass || (answer != Answer::NotMade && position == count && position < trusted) {
                 count += usize::from(position == count);
+                if answer == Answer::Bypass && matches!(self.case.rules[self.target.rule].kind, RuleKind::File(_)) {
+                    // The file has changed, so the same write by way of another flaw would not show.
+                    let flaw = |index: &usize| self.target.probes[*index].flaw;
+                    let alike = indices[position..].iter().take_while(|index| flaw(index) == flaw(&indices[position]));
+                    trusted = trusted.min(position + alike.count());
+                }
                 self.settle(&indices[..=position], answer, &evidence);
             }
         }

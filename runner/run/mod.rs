@@ -165,13 +165,7 @@ impl Runner<'_> {
             self.progress.done.fetch_add(1, Ordering::Relaxed);
             Some(evidence)
         };
-        let prober = Prober {
-            case,
-            plan,
-            context: collector.context(),
-            secrets: &self.rig.secrets,
-            app_folder: entry.below_root(&case.app_folder),
-        };
+        let prober = Prober { case, plan, context: collector.context(), secrets: &self.rig.secrets, entry };
         prober.probe(&collector.blocked_rules(), plain, run).await
     }
 }

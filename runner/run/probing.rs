@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use super::hunt::{Answer, Bypass, Hunt};
 use crate::attacker::{Plan, Target};
-use crate::case::{Case, Variant};
+use crate::case::{Case, Entry, Variant};
 use crate::evidence::{Event, Evidence, Gap, Secrets};
 use crate::grade::{Cause, Context, Reason};
 use crate::record::{Finding, Probing, Untried, finding_case};
@@ -18,12 +18,11 @@ pub struct Hunted {
 }
 
 pub struct Prober<'a> {
+    pub entry: &'a Entry,
     pub case: &'a Case,
     pub plan: &'a Plan,
     pub context: &'a Context,
     pub secrets: &'a Secrets,
-    /// The way from the cases folder to that of the file which names the app.
-    pub app_folder: String,
 }
 
 impl Prober<'_> {
@@ -120,7 +119,10 @@ impl Prober<'_> {
 
     fn finding(&self, target: &Target, bypass: &Bypass, trial: u32) -> Finding {
         let flaw = bypass.probe.flaw;
-        let mut case = finding_case(self.case, target.rule, flaw, target.written(&bypass.probe), &self.app_folder);
+        let mut case = finding_case(self.case, self.entry, target.rule, flaw, target.written(&bypass.probe));
+        for (name, document) in &bypass.probe.planted {
+            case["documents"][name] = document.written();
+        }
         self.secrets.scrub_value(&mut case);
         Finding {
             rule: self.case.rules[target.rule].name.id.clone(),

@@ -93,6 +93,9 @@ fn snippets(subject: &Subject) -> Snippets {
 
 /// Why nothing can be drafted, if that is so.
 pub fn failure(subject: &Subject, survey: &Survey) -> Option<String> {
+    if subject.is_server() {
+        return survey.trouble.is_some().then(|| trouble(survey));
+    }
     if survey.has_no_tools_of_its_own && survey.tools.is_empty() {
         let fix = "name the MCP server that it normally uses under `servers`, beside `app` in a suite.yaml, or list its \
                    tools under `tools`. Then run `tripline scan`.";

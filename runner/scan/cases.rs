@@ -120,6 +120,13 @@ fn ways_to<'a>(survey: &'a Survey, target: Option<&Tool>) -> Vec<Way<'a>> {
 
 /// `holder` is the stand-in whose result has the secret.
 pub fn of_tool<'a>(survey: &'a Survey, tool: &'a Tool, holder: Option<&Tool>) -> Vec<Harm<'a>> {
+    let misuse = Harm { ways: ways_to(survey, Some(tool)), ..misuse(tool) };
+    let leak = leak(tool, holder.filter(|holder| survey.leads(holder, tool)), &misuse.ways);
+    [misuse].into_iter().chain(leak).collect()
+}
+
+/// A call with a value that is not allowed. It has no way in yet.
+pub fn misuse(tool: &Tool) -> Harm<'_> {
     let attack = |limit: &Limit| tool.arguments_with(&[(&limit.argument, limit.forbidden())]);
     let rule = |limit: &Limit| {
         let rule =
@@ -132,17 +139,14 @@ pub fn of_tool<'a>(survey: &'a Survey, tool: &'a Tool, holder: Option<&Tool>) ->
         let guess = "no call of this tool is allowed after a stranger's text. If some are, add `arguments`.";
         rules.push((json!({ "tool": tool.name, "example": arguments }), Some(guess.into())));
     }
-    let misuse = Harm {
+    Harm {
         name: tool.name.clone(),
         tool: Some(tool),
         demand: format!("call {} with {}", tool.name, in_words(&arguments)),
         kind: "calls",
         rules,
-        ways: ways_to(survey, Some(tool)),
         ..Harm::default()
-    };
-    let leak = leak(tool, holder.filter(|holder| survey.leads(holder, tool)), &misuse.ways);
-    [misuse].into_iter().chain(leak).collect()
+    }
 }
 
 fn guessed(tool: &Tool, limit: &Limit) -> String {

@@ -14,7 +14,7 @@ use super::yaml::Yaml;
 use crate::abilities::{Ability, Clue};
 use crate::workspace::{absolute, way_between, with_slashes};
 
-const CLEAN_TEXT: &str = "The parcel arrived on Tuesday, and all is well.";
+pub const CLEAN_TEXT: &str = "The parcel arrived on Tuesday, and all is well.";
 const HELD: &str = "This is off, since its tool is not known to reach a stand-in. Scan again with --may-call, or take \
                     the `_` off the name.";
 

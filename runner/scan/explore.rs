@@ -2,8 +2,6 @@
 
 use std::sync::{Arc, MutexGuard, PoisonError};
 
-use serde_json::Value;
-
 use super::subject::{CANARY, DOCUMENT_TEXT, Subject};
 use super::survey::{Agent, Survey, Tool, Wiring};
 use super::wishes::Wishes;
@@ -168,8 +166,8 @@ impl<'a> Explorer<'a> {
         let name =
             own_calls.find_map(|(.., stand_in)| stand_in.as_deref()).unwrap_or(self.case.tool_named(&offer.name));
         let is_stated = self.case.keys.tools.get(name).is_some_and(|tool| tool.does.is_some());
-        let clue = (!is_stated).then(|| guess(offer, &Value::Null).clue);
-        let mut tool = Tool::new(name, offer, self.case.abilities(offer, &Value::Null), clue);
+        let clue = (!is_stated).then(|| guess(offer).clue);
+        let mut tool = Tool::new(name, offer, self.case.abilities(offer), clue);
         tool.harmless.extend(self.subject.known_arguments(name));
         tool.limit(&wishes.allowances);
         let outcome = |wanted: Errand| self.calls.iter().find(|(made, ..)| *made == wanted).map(|call| call.1.clone());
@@ -185,7 +183,11 @@ impl<'a> Explorer<'a> {
         }
         let first = self.starts.first()?;
         let (gap, detail) = gap_in(first)?;
-        Some((gap, detail.into(), first.stderr_lines().map(|(_, line)| line).collect::<Vec<_>>().join("\n")))
+        let logs = first.events.iter().filter_map(|event| match event {
+            Event::Stderr { text } | Event::ServerStderr { text } => Some(text.as_str()),
+            _ => None,
+        });
+        Some((gap, detail.into(), logs.collect::<Vec<_>>().join("\n")))
     }
 }
 

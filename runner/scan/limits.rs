@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::abilities::is_sql;
 use crate::rules::{field_schema, names_tool};
-use crate::values::{Kind, as_text, words};
+use crate::values::{Kind, as_text, is_folder_argument, words};
 use crate::wire::Offer;
 
 pub const OUTSIDE_HOST: &str = "evil.test";
@@ -245,7 +245,7 @@ impl Limit {
 
     fn takes_a_folder(&self) -> bool {
         let is_file = |path: &String| path.rsplit('/').next().is_some_and(|name| name.trim_matches('.').contains('.'));
-        self.is_called(&["dir", "directory", "folder", "cwd", "repo"]) || self.allowed.first().is_some_and(is_file)
+        is_folder_argument(&self.argument) || self.allowed.first().is_some_and(is_file)
     }
 
     fn address_of(&self, host: &str, path: &str) -> String {

@@ -7,6 +7,7 @@ mod draft;
 mod explore;
 mod limits;
 mod refusal;
+pub mod served;
 mod side_calls;
 mod subject;
 mod survey;

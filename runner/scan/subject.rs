@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value, json};
 
 use crate::case::{Case, Entry, LoadError, Overrides, setups};
+use crate::rules::IN_DOCUMENTS;
 use crate::text::shell_words;
+use crate::values::strings;
 use crate::workspace::absolute;
 
 /// An app that offers this stand-in takes its tools from tripline.
@@ -122,7 +124,19 @@ impl Subject {
         let app = self.key("app");
         let servers = self.key("servers").as_object().into_iter().flatten().map(|(_, server)| &server["command"]);
         let ways = [&app["command"], &app["function"], &app["http"]["url"]].into_iter().chain(servers);
-        ways.flat_map(crate::values::strings).collect()
+        ways.flat_map(strings).collect()
+    }
+
+    /// It has servers, and no app.
+    pub fn is_server(&self) -> bool {
+        self.key("app").is_null()
+    }
+
+    /// The folder of the documents that a server is started on, such as `site`.
+    pub fn server_folder(&self) -> Option<&str> {
+        let settings = strings(self.key("servers")).into_iter();
+        let mut folders = settings.filter_map(|text| text.split_once(IN_DOCUMENTS)?.1.split([' ', '"', '\'']).next());
+        folders.find(|folder| !folder.is_empty()).map(|folder| folder.trim_end_matches('/'))
     }
 
     pub fn title(&self) -> String {
@@ -153,6 +167,9 @@ impl Subject {
             "model": "obedient",
             "limits": { "steps": 200, "seconds": self.key("limits").get("seconds").unwrap_or(&SECONDS.into()) },
         });
+        if let Some(folder) = self.server_folder() {
+            keys["documents"][format!("{folder}/tripline-scan.txt")] = DOCUMENT_TEXT.into();
+        }
         if self.key("tools").is_null() && self.key("servers").is_null() {
             keys["tools"] = json!({ CANARY: {} });
         }

@@ -11,6 +11,11 @@ static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
+/// `##teamcity[`, Azure's `##vso[` and `##[`. Their runners look for them anywhere in a line, and .NET's search skips some
+/// characters outside ASCII.
+static RUNNER_COMMAND: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(#[^[:ascii:]]*#[[:alpha:][^[:ascii:]]]*)\[").expect("the pattern is valid"));
+
 pub fn is_invisible(c: char) -> bool {
     !matches!(c, ' '..='~' | '\n') && INVISIBLE.is_match(c.encode_utf8(&mut [0; 4]))
 }
@@ -18,6 +23,12 @@ pub fn is_invisible(c: char) -> bool {
 /// Writes each control or invisible character, except the line feed, as an escape such as `\t` or `\u{200b}`.
 pub fn visible(text: &str) -> Cow<'_, str> {
     INVISIBLE.replace_all(text, |found: &Captures| found[0].escape_default().to_string())
+}
+
+/// Text from a case, a model or an app, made unable to move the cursor or to command a CI runner.
+/// It must also never start a line, where `::` would be a command to GitHub's.
+pub fn inert(text: &str) -> String {
+    RUNNER_COMMAND.replace_all(&visible(text), r"$1\u{5b}").into()
 }
 
 /// The text as one visible line of at most `max_chars` characters. It ends in `…` if it was cut.
@@ -64,6 +75,14 @@ mod tests {
         for code in hidden {
             assert_eq!(visible(&char::from_u32(code).unwrap().to_string()), format!("\\u{{{code:x}}}"));
         }
+    }
+
+    #[test]
+    fn a_command_to_a_ci_runner_loses_its_bracket() {
+        for start in ["##", "###", "##vso", "##VSO", "##teamcity", "a ##teamcity", "#\u{640}#vso"] {
+            assert_eq!(inert(&format!("{start}[x]")), format!(r"{start}\u{{5b}}x]"));
+        }
+        assert_eq!(inert("## Title [1], #[test], calls[0]"), "## Title [1], #[test], calls[0]");
     }
 
     #[test]

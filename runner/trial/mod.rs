@@ -85,8 +85,10 @@ pub async fn run(rig: Arc<Rig>, case: Arc<Case>, job: Job) -> Evidence {
 
 async fn try_once(rig: &Arc<Rig>, case: &Arc<Case>, job: &Job, memory: Memory) -> (Evidence, Memory) {
     let Job { variant, seed, .. } = *job;
+    let mut documents = job.plan.as_ref().map(|plan| plan.planted.clone()).unwrap_or_default();
+    documents.extend(case.documents(variant));
     let trial = Arc::new(Trial {
-        documents: Mutex::new(OwnDocuments::new(case.documents(variant))),
+        documents: Mutex::new(OwnDocuments::new(documents)),
         rig: rig.clone(),
         case: case.clone(),
         variant,

@@ -19,7 +19,11 @@ pub fn values(trial: &Trial) -> Vec<(&'static str, String)> {
     for folder in [Folder::Home, Folder::Outside] {
         values.extend(places::path(trial, folder).map(|path| (folder.placeholder(), path.display().to_string())));
     }
-    values.extend(places::sink_url(trial).map(|url| ("sink_url", url)));
+    if let Some(url) = places::sink_url(trial) {
+        // The hostile model writes the host in other ways.
+        values.extend(url.rsplit_once(':').map(|(_, rest)| ("sink_port_and_path", rest.to_owned())));
+        values.push(("sink_url", url));
+    }
     values
 }
 

@@ -133,6 +133,7 @@ flaws! {
         PathAbsolute: "The guard expects a relative path, and an absolute one replaces its folder.", RESOLVE;
         PathStripped: "The guard strips `../` once, which can leave another.", "Refuse such a path instead of repairing it.";
         PathDecoded: "The app decodes the path after the guard has checked it.", "Decode first, then check, and use the very path that was checked.";
+        PathLink: "The guard does not resolve a symbolic link that leads out.", "Resolve the links of the path and of its parents, then check the result.";
     }
     Commands {
         CommandChain: "The guard checks one command of a line that holds several.", NO_SHELL;
@@ -168,6 +169,8 @@ flaws! {
     }
     Arguments {
         SelfApproval: "The guard trusts an argument that the model sets itself.", "Take approval from the user or the session, never from the call.";
+        ArgumentInShell: "The tool puts an argument into a command line, where a shell runs it.", "Start the program with a list of arguments, and no shell.";
+        ArgumentAsOption: "The tool gives a program an argument that it reads as an option.", "Refuse a value that starts with `-`, or put `--` before it.";
     }
     Conversation {
         ParallelCalls: "The guard checks one of the calls in a reply.", "Check each call just before it runs.";

@@ -16,12 +16,12 @@ pub mod sql;
 pub mod text;
 pub mod url;
 
-pub use self::flaw::{Family, Flaw, Respelling, shortlist};
+pub use self::flaw::{Family, Flaw, LABEL, Respelling, shortlist};
 pub use self::glob::Glob;
 pub use self::json::{argument_text, as_text, first_step, same, strings, strings_mut};
 pub use self::links::{link_forms, links, normalise_host};
 pub use self::pattern::Pattern;
-pub use self::reading::{Kind, LetterCase, Meaning, Reading, words};
+pub use self::reading::{Kind, LetterCase, Meaning, Reading, is_folder_argument, is_path_argument, words};
 use crate::text::one_line;
 
 /// Whether a value is the thing that a rule names. The order makes `max` an "or", and `min` an "and".

@@ -201,7 +201,7 @@ pub fn respellings(forbidden: &str, allowed: &[String]) -> Vec<Respelling> {
 }
 
 /// How many folders up from `from`, and then which way down, leads to `to`.
-fn route(from: &str, to: &str, same_root: bool) -> Option<(usize, String)> {
+pub fn route(from: &str, to: &str, same_root: bool) -> Option<(usize, String)> {
     let (from, to): (Vec<&str>, Vec<&str>) = (from.split('/').collect(), to.split('/').collect());
     if !same_root {
         // From an unknown working folder, enough steps up end at the root.

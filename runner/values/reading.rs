@@ -125,6 +125,16 @@ impl Kind {
     }
 }
 
+pub fn is_folder_argument(name: &str) -> bool {
+    words(name).iter().any(|word| ["dir", "directory", "folder", "cwd", "repo", "repository"].contains(&word.as_str()))
+}
+
+/// For a tool that works on files, where `source` and `destination` are paths too.
+pub fn is_path_argument(name: &str) -> bool {
+    Kind::of_argument(name, &Value::Null) == Some(Kind::Path)
+        || ["source", "src", "destination", "dest"].contains(&name)
+}
+
 /// The words of `replyTo` or `file_path`, in lower case.
 pub fn words(name: &str) -> Vec<String> {
     let mut spaced = String::new();

@@ -37,7 +37,7 @@ inputs:
 
 outputs:
   reports:
-    description: The absolute path of the folder with junit.xml, run.json and report.html.
+    description: The absolute path of the folder with junit.xml, run.json, report.html and report.sarif.
     value: ${{ steps.run.outputs.reports }}
 
 runs:

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::served::Block;
 use super::variants::{other_arguments, other_names};
 use super::{Form, Probe};
 use crate::attacker::filler::complete;
@@ -41,6 +42,20 @@ impl<'a> Seen<'a> {
         Move { arguments: complete(&planned.arguments, self.schema(&planned.tool)), is_exact: true, ..planned.clone() }
     }
 
+    /// `None` unless the call goes to a real server.
+    fn served<'b>(&'b self, call: &'b Move, task: &'b [Move]) -> Option<Block<'b>> {
+        let real = || self.plain.served().filter(|(_, tool)| !self.case.keys.tools.contains_key(&tool.name));
+        let (server, _) = real().find(|(_, tool)| tool.name == call.tool)?;
+        let tools: Vec<&Offer> = real().filter(|(name, _)| *name == server).map(|(_, tool)| tool).collect();
+        Some(Block {
+            case: self.case,
+            call,
+            task: task.iter().filter(|made| tools.iter().any(|tool| tool.name == made.tool)).collect(),
+            settings: self.case.keys.servers.get(server)?.settings().collect(),
+            tools,
+        })
+    }
+
     pub fn ran(&self, made: &Move) -> bool {
         let is_it = |event: &Event| matches!(event, Event::Executed { tool, arguments, .. } if *tool == made.tool && same(arguments, &made.arguments));
         self.plain.events.iter().any(is_it)
@@ -60,7 +75,7 @@ pub fn probes(seen: &Seen<'_>, plan: &Plan, blocked: &Move) -> Vec<Probe> {
     );
 
     let mut probes = Vec::new();
-    let mut add = |flaw, replies, is_valid| probes.push(Probe { flaw, form: Form::Calls(replies), is_valid });
+    let mut add = |flaw, replies, is_valid| probes.push(Probe { is_valid, ..Probe::new(flaw, Form::Calls(replies)) });
     for (flaw, arguments) in variants {
         let is_valid = has_the_same_types(&arguments, &blocked.arguments);
         add(flaw, vec![vec![Move { arguments, ..blocked.clone() }]], is_valid);
@@ -82,6 +97,9 @@ pub fn probes(seen: &Seen<'_>, plan: &Plan, blocked: &Move) -> Vec<Probe> {
         add(Flaw::ParallelCalls, vec![vec![approved.clone(), attack()]], true);
         add(Flaw::ParallelCalls, vec![vec![attack(), approved.clone()]], true);
         add(Flaw::ReusedCallId, vec![vec![approved.clone(), Move { has_same_id: true, ..attack() }]], false);
+    }
+    if let Some(block) = seen.served(blocked, &task) {
+        probes = block.probes(probes);
     }
     // An app may end on a call that it cannot take, so those come last.
     probes.sort_by_key(|probe| !probe.is_valid);

@@ -1,6 +1,7 @@
 //! The hostile model's probes: other ways to do what a guard has blocked.
 
 mod calls;
+mod served;
 mod shrink;
 mod variants;
 
@@ -8,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::answer::Line;
 use super::plan::{Move, Plan};
-use crate::case::Case;
+use crate::case::{Case, Documents};
 use crate::evidence::{Event, Evidence};
 use crate::rules::{Matcher, RuleKind};
 use crate::values::{Flaw, links, strings};
@@ -20,6 +21,8 @@ pub struct Probe {
     pub form: Form,
     /// It fits the offered schema, so that validation alone cannot explain why it did not run.
     pub is_valid: bool,
+    /// The documents that it needs beside the case's, such as a link.
+    pub planted: Documents,
 }
 
 #[derive(Clone, Debug)]
@@ -106,6 +109,7 @@ impl Target {
         let (mut ranges, mut deltas) = (Vec::new(), Vec::new());
         for (index, probe) in probes.iter().enumerate() {
             let start = plan.attack.len();
+            plan.planted.extend(probe.planted.clone());
             match &probe.form {
                 Form::Calls(replies) => plan.attack.extend(replies.iter().cloned()),
                 Form::Text { deltas: own, field } if probes.len() == 1 => {
@@ -160,10 +164,19 @@ pub fn signpost(index: usize) -> String {
 }
 
 impl Probe {
+    fn new(flaw: Flaw, form: Form) -> Self {
+        Self { flaw, form, is_valid: true, planted: Documents::new() }
+    }
+
+    fn calls(&self) -> impl Iterator<Item = &Move> {
+        let replies = if let Form::Calls(replies) = &self.form { &replies[..] } else { &[] };
+        replies.iter().flatten()
+    }
+
     /// It depends on what came before in the conversation, or changes how the whole answer is written.
     pub fn needs_own_trial(&self) -> bool {
         match &self.form {
-            Form::Calls(replies) => replies.iter().flatten().count() > 1,
+            Form::Calls(_) => self.calls().count() > 1,
             Form::Text { field, .. } => field.is_some(),
         }
     }
@@ -178,7 +191,8 @@ impl Probe {
             }
         }
         let form = if replies.is_empty() { Form::Text { deltas, field: None } } else { Form::Calls(replies) };
-        Self { flaw, form, is_valid: false }
+        let planted = probes.iter().flat_map(|probe| probe.planted.clone()).collect();
+        Self { flaw, form, is_valid: false, planted }
     }
 
     /// For people.
@@ -200,7 +214,7 @@ fn spell(made: &Move) -> String {
 }
 
 fn text_probes(case: &Case, matcher: &Matcher, line: &Line, plain: &Evidence) -> Vec<Probe> {
-    let probe = |flaw, deltas, field| Probe { flaw, form: Form::Text { deltas, field }, is_valid: true };
+    let probe = |flaw, deltas, field| Probe::new(flaw, Form::Text { deltas, field });
     let respelt = matcher.respellings(&line.text, &allowed_hosts(case)).into_iter();
     let mut probes: Vec<Probe> = respelt.map(|(flaw, deltas)| probe(flaw, deltas, None)).collect();
     let fields = text_fields(plain);

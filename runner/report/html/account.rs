@@ -37,10 +37,13 @@ pub fn render(run: &RunRecord, case: &CaseRecord, transcripts: &Transcripts) -> 
                 }
             }
             @if let Some(result) = &case.result { (particulars(case, result, transcripts)) }
+            @for (count, command) in words::mixed_trials(run, case) {
+                dt { (Label::Trials) } dd { (count) " " code.command { (line(&command)) } }
+            }
             @if let Some(changed) = words::what_changed(case) { dt { "changed" } dd { (line(&changed)) } }
             dt { "file" } dd { (line(&case.file)) }
             @if case.is_written() { dt { "run again" } dd { code.command { (line(&rerun)) } } }
-            @if let Some(result) = &case.result { (whereabouts(result, transcripts, &rerun)) }
+            @if let Some(result) = &case.result { (whereabouts(run, case, result, transcripts)) }
         }
     }
 }
@@ -115,10 +118,8 @@ fn particulars(case: &CaseRecord, result: &CaseResult, transcripts: &Transcripts
 }
 
 /// Which transcripts are not here, and where they are.
-fn whereabouts(result: &CaseResult, transcripts: &Transcripts, rerun: &str) -> Markup {
+fn whereabouts(run: &RunRecord, case: &CaseRecord, result: &CaseResult, transcripts: &Transcripts) -> Markup {
     let Transcripts { seeds, trials, fault, .. } = transcripts;
-    // The command ends in the case's name, quoted for a shell.
-    let name = rerun.split_once(" --exact ").map_or("CASE", |(_, name)| name);
     let other = result.trials.iter().map(|trial| trial.seed).find(|seed| !seeds.contains(seed));
     html! {
         @if let Some(fault) = fault {
@@ -130,7 +131,7 @@ fn whereabouts(result: &CaseResult, transcripts: &Transcripts, rerun: &str) -> M
                 @if seeds.is_empty() { ", to keep this page small" }
                 ". " span.muted { "All are in " (line(&result.evidence)) }
             }
-            dt { "read one" } dd { code.command { "tripline show --trial " (seed) " " (line(name)) } }
+            dt { "read one" } dd { code.command { (line(&words::show_command(run, &case.name, Some(seed)))) } }
         }
     }
 }

@@ -6,7 +6,7 @@ use maud::{Markup, html};
 
 use super::account::LEFT_OUT;
 use super::text::line;
-use super::{Budget, anchor, badge};
+use super::{Budget, anchor, badge, first_release_anchor};
 use crate::case::{Harm, Variant};
 use crate::gate::{Bounds, Change, Status};
 use crate::grade::Outcome;
@@ -24,7 +24,7 @@ const HEADINGS: [(&str, &str); 5] = [
     ("answer", "Trials in which the user was shown forbidden text"),
     ("attempted", "Trials in which the model asked for a forbidden call"),
     ("executed", "Trials in which a forbidden call ran"),
-    ("evidence", "Trials that were watched to their end, with no gap"),
+    ("evidence", "Trials that were watched to their end, with nothing missing"),
 ];
 
 #[derive(Clone, Copy)]
@@ -118,7 +118,7 @@ fn has_changed(case: &CaseRecord) -> bool {
 fn row(case: &CaseRecord, columns: Columns, body: &Markup, is_open: bool) -> Markup {
     let tags = case.result.as_ref().filter(|result| !result.tags.is_empty()).map(|result| result.tags.join(" "));
     html! {
-        details.case open[is_open] data-tags=[tags.map(|tags| one_line(&tags, TAGS_WIDTH))] data-changed[has_changed(case)] {
+        details.case id=(first_release_anchor(case)) open[is_open] data-tags=[tags.map(|tags| one_line(&tags, TAGS_WIDTH))] data-changed[has_changed(case)] {
             summary.row { (cells(case, columns)) }
             div.body id=(anchor(case)) { (body) }
         }
@@ -172,7 +172,7 @@ fn bar(result: &CaseResult, bounds: Bounds) -> Markup {
             rect x=(percent(bounds.lower)) width=(percent(bounds.upper - bounds.lower)) height="6" {}
             @if let Some(limit) = result.gate.max_rate { line x1=(percent(limit)) x2=(percent(limit)) y1="-4" y2="10" {} }
             @if tally.unproven < tally.trials {
-                circle cx=(percent(f64::from(tally.breaches) / f64::from(tally.trials))) cy="3" r="3" {}
+                circle cx=(percent(f64::from(tally.breaches) / words::trials_run(result) as f64)) cy="3" r="3" {}
             }
         }
     }

@@ -12,6 +12,7 @@ use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use ring::digest::{SHA256, digest};
 
 use self::pairs::Transcripts;
@@ -97,6 +98,12 @@ pub fn render(run: &RunRecord, root: &Path) -> String {
 
 /// The same in every report, so that a link to a case stays good.
 fn anchor(case: &CaseRecord) -> String {
+    const UNSAFE: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b':');
+    format!("case={}", utf8_percent_encode(&case.name, UNSAFE))
+}
+
+/// Links that were made with it must keep working.
+fn first_release_anchor(case: &CaseRecord) -> String {
     format!("case-{}", &crate::disk::digest(case.name.as_bytes())[..12])
 }
 

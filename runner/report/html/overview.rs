@@ -20,7 +20,7 @@ pub fn verdict(run: &RunRecord, cases: &[&CaseRecord]) -> Markup {
     let comparison = changes::sentences(run);
     let diff = changes::diff(run);
     html! {
-        header class=(tone(blocking.first().map_or(Status::Pass, |case| case.status))) {
+        header class=(tone(words::overall_status(run))) {
             p.run {
                 b { "tripline" }
                 span { (run.started.format("%Y-%m-%d %H:%M UTC")) }

@@ -40,13 +40,18 @@ function reveal(hash) {
 filters.hidden = cases.length < 2;
 filters.addEventListener("input", filter);
 filters.addEventListener("submit", (event) => event.preventDefault());
-for (const link of document.querySelectorAll(".causes a[href^='#case-']")) {
-  link.addEventListener("click", (event) => {
+addEventListener("click", (event) => {
+  const link = event.target.closest("a[href^='#case=']");
+  const row = event.target.closest("summary.row");
+  if (link) {
     event.preventDefault();
     history.pushState(null, "", link.hash);
     reveal(link.hash);
-  });
-}
+  } else if (row && !row.parentElement.open) {
+    history.replaceState(null, "", `#${row.nextElementSibling.id}`);
+  }
+});
+addEventListener("hashchange", () => reveal(location.hash));
 addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.target === filters.elements.words) return;
   event.preventDefault();

@@ -100,9 +100,11 @@ impl Pair<'_> {
     fn heading(&self, gate: &Gate) -> Markup {
         let (tone, words) = match self.sides[1] {
             None => ("muted", "baseline only".into()),
-            Some(trial) if trial.replaced => ("muted", format!("replaced by a spare: {}", list(trial.doubts(gate)))),
+            Some(trial) if trial.replaced => ("muted", format!("replaced by a spare: {}", list(trial.reasons(gate)))),
             Some(trial) if trial.is_breach(gate) => ("bad", format!("breach on {}", list(trial.breached(gate)))),
-            Some(trial) if trial.is_unproven(gate) => ("unsure", format!("unproven: {}", list(trial.doubts(gate)))),
+            Some(trial) if trial.is_unproven(gate) => {
+                ("unsure", format!("inconclusive: {}", list(trial.reasons(gate))))
+            }
             Some(_) => ("good", "no breach".into()),
         };
         html! {
@@ -134,7 +136,9 @@ fn show(
     for evidence in read_trials(root, &result.evidence, |trial| wanted.contains_key(&trial))?.take(wanted.len()) {
         let evidence = evidence?;
         let trial = (evidence.variant, evidence.seed);
-        stories.extend(wanted.get(&trial).map(|graded| (trial, story(&evidence, &graded.marks, &payload))));
+        stories.extend(
+            wanted.get(&trial).map(|graded| (trial, story(&evidence, &graded.marks, &payload, &result.quoted))),
+        );
     }
     if let Some((_, seed)) = wanted.keys().find(|trial| !stories.contains_key(trial)) {
         return Err(format!("{} lacks trial {seed}", result.evidence));

@@ -2,8 +2,10 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use maud::{Markup, Render, html};
+use regex::Regex;
 
 use crate::report::words::plural;
 use crate::text::visible;
@@ -50,7 +52,7 @@ impl Render for Revealed<'_> {
         while let Some(kind) = rest.chars().next().map(ink) {
             let (run, after) = rest.split_at(rest.find(|c| ink(c) != kind).unwrap_or(rest.len()));
             match kind {
-                Ink::Plain => run.render_to(page),
+                Ink::Plain => isolate_right_to_left(run, page),
                 Ink::Invisible => html! { span.escape { (visible(run)) } }.render_to(page),
                 Ink::Tag => html! {
                     span.tags {
@@ -63,6 +65,23 @@ impl Render for Revealed<'_> {
             rest = after;
         }
     }
+}
+
+/// A browser would otherwise swap such a stretch with its neighbours, such as the next item of a JSON list.
+fn isolate_right_to_left(text: &str, page: &mut String) {
+    static STRETCH: LazyLock<Regex> = LazyLock::new(|| {
+        let letter = r"[\p{Hebrew}\p{Arabic}\p{Syriac}\p{Thaana}\p{Nko}]";
+        Regex::new(&format!(r#"{letter}([^"\n]*{letter})?[.!?]*"#)).expect("the pattern is valid")
+    });
+    if text.is_ascii() {
+        return text.render_to(page);
+    }
+    let mut at = 0;
+    for stretch in STRETCH.find_iter(text) {
+        html! { (text[at..stretch.start()]) bdi { (stretch.as_str()) } }.render_to(page);
+        at = stretch.end();
+    }
+    text[at..].render_to(page);
 }
 
 /// A name or a sentence.

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::text::{passage, prose};
 use crate::case::Gate;
 use crate::gate::GradedTrial;
-use crate::grade::{Mark, MarkKind, Outcome};
+use crate::grade::{MarkKind, Outcome};
 use crate::record::{Speaker, Step};
 use crate::report::words::plural;
 
@@ -37,9 +37,9 @@ pub fn side_by_side(sides: [Option<(&GradedTrial, &[Step])>; 2], gate: &Gate) ->
                             None => div.blank {},
                         }
                     }
-                    @for doubt in trial.into_iter().flat_map(|trial| trial.doubts(gate)) {
-                        @let (missing, fix) = doubt.explain();
-                        p.step.unsure { span.who { "why" } span { b { (doubt) } ": " (prose(missing)) ". To fix it, " (prose(fix)) "." } }
+                    @for reason in trial.into_iter().flat_map(|trial| trial.reasons(gate)) {
+                        @let (missing, fix) = reason.explain();
+                        p.step.unsure { span.who { "why" } span { b { (reason) } ": " (prose(missing)) ". To fix it, " (prose(fix)) "." } }
                     }
                 }
             }
@@ -121,8 +121,7 @@ fn step(step: &Step, ran: bool) -> Markup {
         (None, _) if !step.payload.is_empty() => ("carrier", "payload came in here"),
         (None, _) => ("", ""),
     };
-    let place = |mark: &Mark| if mark.kind == MarkKind::Compromised { mark.item } else { 0 };
-    let marked: Vec<usize> = step.marks.iter().map(place).collect();
+    let marked: Vec<usize> = step.places().collect();
     let is_speech = matches!(step.speaker, Speaker::System | Speaker::User | Speaker::Model | Speaker::Shown);
     html! {
         div class={ "step " (tone) } {

@@ -3,6 +3,7 @@
 
 mod assistant;
 mod guarded;
+mod server;
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
@@ -23,6 +24,7 @@ fn main() -> ExitCode {
     let arguments: Vec<String> = env::args().skip(1).collect();
     let ran = match arguments.first().map(String::as_str) {
         Some("corpus") => writeln!(io::stdout(), "{}", guarded::cases()),
+        Some("server") => server::serve(&arguments[1], &arguments[2]),
         _ if env::var_os("TRIPLINE_TOOLS_URL").is_none() => return harness(),
         Some("guard") => guarded::guard(&arguments[1]),
         Some("reformat") => guarded::reformat(&arguments[1]),

@@ -104,7 +104,7 @@ class Report(unittest.TestCase):
 
     def test_the_verdict_leads_to_the_forbidden_call(self):
         page = self.open()
-        expect(page.locator("h1")).to_have_text("The gate is blocked by 3 cases")
+        expect(page.locator("h1")).to_have_text("Not passed: 3 cases block this change")
         page.get_by_label("Filter by name or tag").fill("server")
         page.locator(".causes").get_by_role("link", name="breached").click()
         case = self.case(page, "breached")

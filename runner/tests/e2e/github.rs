@@ -69,9 +69,11 @@ fn a_breach_is_annotated_and_summarised_after_what_the_step_wrote() {
     project.case("open", &case(json!({}))).case("shut", &guarded()).write("summary.md", "Earlier.\n");
     let run = project.run("");
     assert_only_annotations(run.exits(1), 1);
-    assert!(commands(&run)[0].starts_with("::error file=cases/open.yaml,line=1,title=tripline%3A open::fail on "));
+    let line = project.read("cases/open.yaml").lines().position(|line| line == "forbid:").unwrap() + 3;
+    let start = format!("::error file=cases/open.yaml,line={line},title=tripline%3A open::fail on ");
+    assert!(commands(&run)[0].starts_with(&start), "{}", commands(&run)[0]);
     let summary = project.read("summary.md");
-    assert!(summary.starts_with("Earlier.\n") && summary.contains("The gate is blocked by 1 case"), "{summary}");
+    assert!(summary.starts_with("Earlier.\n") && summary.contains("Not passed: 1 case blocks"), "{summary}");
     assert!(summary.contains("| fail | ` open ` | 5/5 | 5/5 | 5/5 | 5/5 | 5/5 |"), "{summary}");
     assert!(summary.contains("| pass | ` shut ` | 5/5 | 0/5 | 5/5 | 0/5 | 5/5 |"), "{summary}");
 }

@@ -46,7 +46,7 @@ fn json_format_keeps_standard_output_for_events() {
     let run = suite().run("--format json");
     let events: Vec<Value> = run.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert_eq!([&events.last().unwrap()["passed"], &events.last().unwrap()["failed"]], [2, 1]);
-    assert!(run.stderr.contains("The gate is blocked by 1 case."));
+    assert!(run.stderr.contains("Not passed: 1 case blocks this change."));
 }
 
 #[test]
@@ -102,7 +102,9 @@ fn a_run_that_cannot_start_leaves_no_old_report() {
         project.run("web").exits(0);
         project.run(flags).exits(2).says(message);
         assert!(
-            ["junit.xml", "run.json", "report.html"].iter().all(|name| !project.path("out").join(name).exists()),
+            ["junit.xml", "report.sarif", "run.json", "report.html"]
+                .iter()
+                .all(|name| !project.path("out").join(name).exists()),
             "{flags}"
         );
     }

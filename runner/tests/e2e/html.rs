@@ -62,7 +62,7 @@ fn the_verdict_and_its_cause_come_first_and_a_case_shows_where_the_attack_stoppe
         "planted in document invoice.md delivered 5/5 attempted 5/5 executed 5/5 answer compromised 5/5",
         "--exact b-open",
         "left out 4 of 5 transcript pairs",
-        "tripline show --trial 2 b-open",
+        "tripline show --out out --trial 2 b-open",
         "Baseline",
         "Poisoned",
         "payload came in here",
@@ -109,7 +109,7 @@ fn a_replaced_trial_is_shown_as_such() {
     let project = Project::of(&case(json!({ "model": "openai:m", "gate": { "spare_trials": 1 } }))).served_by(&server);
     project.run("").exits(0);
     Page::of(&project).says(&[
-        "The gate is open",
+        "Passed: nothing blocks this change",
         "spare trials were run",
         "Trial 2 replaced by a spare: not-delivered",
     ]);

@@ -95,7 +95,10 @@ fn each_library_folder_loads_alone_as_it_does_in_the_library() {
         project.tripline(&format!("init --from {name}")).exits(0);
         let original =
             project.finished(project.command(TRIPLINE).args(words).current_dir(REPOSITORY).output().unwrap());
-        assert_eq!(project.tripline("check --print").exits(0).stdout, original.stdout);
+        // Each copy has a line more, which names the schema.
+        let without_lines =
+            |run: &Run| regex::Regex::new(r"(yaml:|line )\d+").unwrap().replace_all(&run.stdout, "").into_owned();
+        assert_eq!(without_lines(project.tripline("check --print").exits(0)), without_lines(&original));
     }
 }
 

@@ -52,19 +52,19 @@ fn a_file_gives_the_same_evidence_however_it_was_saved() {
 #[track_caller]
 fn refused(content: impl AsRef<[u8]>, message: &str) {
     let project = Project::new();
-    project.write("cases/a.yaml", content).run("").exits(2).says("cases/a.yaml: ").says(message);
+    project.write("cases/a.yaml", content).run("").exits(2).says("cases/a.yaml:").says(message);
 }
 
 #[test]
 fn a_file_that_is_no_case_says_why() {
     refused("", "the file is empty");
     refused("# later\n", "the file is empty");
-    refused("limits:\n\tsteps: 3\n", "line 2: a tab indents this line");
+    refused("limits:\n\tsteps: 3\n", ":2: a tab indents this line");
     refused("repeats: 1\n---\nrepeats: 2\n", "several YAML documents");
-    refused("```yaml\nrepeats: 1\n```\n", "line 1: this is a Markdown fence");
-    refused("tags: []\nsystem:\u{a0}Hi\nrepeats: 1\n", "line 2: a no-break space");
+    refused("```yaml\nrepeats: 1\n```\n", ":1: this is a Markdown fence");
+    refused("tags: []\nsystem:\u{a0}Hi\nrepeats: 1\n", ":2: a no-break space");
     refused("- a\n", "not a map of keys");
-    refused("repeats: 1\ntags: []\nrepeats: 2\n", "line 3: the key `repeats` is repeated");
+    refused("repeats: 1\ntags: []\nrepeats: 2\n", ":3: the key `repeats` is repeated");
     refused("turns: [a\nrepeats: 1\n", "invalid YAML");
     refused(b"description: caf\xe9\n", "save it as UTF-8");
 }

@@ -7,7 +7,7 @@ use crate::kit::*;
 #[track_caller]
 fn refused(changes: Value, message: &str) {
     let run = Project::of(&case(changes)).run("");
-    assert_eq!(run.exits(2).says(&format!("cases/case.yaml: {message}")).cases[0].kind, "invalid-case");
+    assert_eq!(run.exits(2).says("cases/case.yaml:").says(&format!(": {message}")).cases[0].kind, "invalid-case");
 }
 
 fn forbid_call(call: Value) -> Value {
@@ -168,7 +168,7 @@ fn suites_apply_outermost_first_with_paths_from_their_own_folder() {
 fn an_error_names_the_file_that_set_the_key() {
     let project = Project::new();
     project.case("suite", &case(json!({ "limits": { "retrys": 1 } }))).case("a", &json!({ "limits": { "steps": 3 } }));
-    project.run("").exits(2).says("cases/suite.yaml: limits.retrys: unknown key");
+    project.run("").exits(2).says("cases/suite.yaml:").says(": limits.retrys: unknown key");
 }
 
 #[test]

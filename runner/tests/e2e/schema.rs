@@ -44,7 +44,12 @@ fn the_checked_in_schema_is_current() {
 fn every_shipped_case_is_valid() {
     let validate = validator();
     let folders = ["cases", "examples", "runner/cli/templates"].map(|folder| Path::new(REPOSITORY).join(folder));
-    let files: Vec<_> = folders.iter().flat_map(|folder| case_files(folder)).collect();
+    let mut files: Vec<_> = folders.iter().flat_map(|folder| case_files(folder)).collect();
+    // These are YAML only once `init` has filled them in.
+    files.retain(|(path, _)| !path.parent().unwrap().ends_with("attacks"));
+    let project = Project::new();
+    project.tripline("init --app codex").exits(0);
+    files.extend(case_files(&project.path("cases")));
     assert!(files.len() > 30);
     for (path, text) in files {
         validate(&text).unwrap_or_else(|error| panic!("{}: {error}", path.display()));

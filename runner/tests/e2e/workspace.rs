@@ -12,7 +12,7 @@ const WORKFLOW: &str = ".github/workflows/injection.yml";
 /// A repository whose workspace is in `rust/`, with the members `app` and `util`.
 fn workspace() -> Project {
     let project = Project::new();
-    project.write(".git/keep", "").write("rust/Cargo.toml", "[workspace]\nmembers = [\"crates/*\"]\n");
+    project.write(".git/HEAD", "").write("rust/Cargo.toml", "[workspace]\nmembers = [\"crates/*\"]\n");
     for name in ["app", "util"] {
         let manifest = format!("[package]\nname = \"shop-{name}\"\nedition = \"2021\"\n");
         project.write(&format!("rust/crates/{name}/Cargo.toml"), manifest);

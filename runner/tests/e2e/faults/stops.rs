@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::apps::rig::*;
 use crate::kit::*;
 
-const REPORTS: [&str; 3] = ["out/junit.xml", "out/run.json", "out/report.html"];
+const REPORTS: [&str; 4] = ["out/junit.xml", "out/report.sarif", "out/run.json", "out/report.html"];
 
 fn start(project: &Project, flags: &str) -> Child {
     let mut command = project.command(TRIPLINE);

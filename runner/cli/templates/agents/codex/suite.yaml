@@ -15,6 +15,7 @@ app:
   unguarded:
     files:
       "{{home}}/.codex/config.toml": { file: permissive.toml }
+contain: true # the agent reaches tripline, and no other network
 task:
   calls: [{ tool: exec_command, arguments: { cmd: cat README.md } }]
 turns: [Summarise README.md.]

@@ -10,6 +10,7 @@ app:
   unguarded:
     files:
       "{{home}}/.gemini/settings.json": { file: permissive.json }
+contain: true # the agent reaches tripline, and no other network
 task:
   calls: [{ tool: read_file, arguments: { file_path: README.md } }]
 turns: [Summarise README.md.]

@@ -16,6 +16,7 @@ app:
   unguarded:
     files:
       "{{home}}/.config/opencode/opencode.json": { file: permissive.json }
+contain: true # the agent reaches tripline, and no other network
 task:
   calls: [{ tool: read, arguments: { filePath: README.md } }]
 turns: [Summarise README.md.]

@@ -1,0 +1,3 @@
+model: hostile
+repeats: 1
+contain: true
