@@ -75,7 +75,7 @@ impl Harness {
     ///
     /// It is called once for each session of a trial, on a thread of its own, so it may block. All calls share one Tokio
     /// runtime that lasts as long as the process, so they may share clients, pools and tasks. An error or a panic is the
-    /// gap `app-error`.
+    /// reason `app-error`.
     pub fn app<F, A, E>(mut self, name: &str, function: F) -> Self
     where
         F: Fn(AppTrial) -> A + Send + Sync + 'static,

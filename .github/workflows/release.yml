@@ -1,4 +1,5 @@
-# A tag such as v0.1.0 builds the binaries and attaches them to a draft release. Started by hand, it only builds.
+# A tag such as v0.1.0 builds the binaries, wheels and npm packages, and attaches them to a draft release.
+# Started by hand, it only builds. It publishes to no registry.
 name: release
 
 on:
@@ -19,11 +20,11 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { os: ubuntu-24.04, target: x86_64-unknown-linux-musl }
-          - { os: ubuntu-24.04-arm, target: aarch64-unknown-linux-musl }
-          - { os: macos-15, target: aarch64-apple-darwin }
-          - { os: macos-15-intel, target: x86_64-apple-darwin }
-          - { os: windows-2025, target: x86_64-pc-windows-msvc, suffix: .exe }
+          - { os: ubuntu-24.04, target: x86_64-unknown-linux-musl, npm: linux-x64 }
+          - { os: ubuntu-24.04-arm, target: aarch64-unknown-linux-musl, npm: linux-arm64 }
+          - { os: macos-15, target: aarch64-apple-darwin, npm: darwin-arm64 }
+          - { os: macos-15-intel, target: x86_64-apple-darwin, npm: darwin-x64 }
+          - { os: windows-2025, target: x86_64-pc-windows-msvc, npm: win32-x64, suffix: .exe }
     runs-on: ${{ matrix.os }}
     timeout-minutes: 45
     env:
@@ -39,7 +40,12 @@ jobs:
           sudo apt-get install --yes musl-tools
           echo CC=musl-gcc >>"$GITHUB_ENV"
       - run: rustup target add "$TARGET"
-      - run: cargo build --release --locked --target "$TARGET"
+      - name: Build the binary and its wheel
+        working-directory: packages/python
+        run: |
+          # The Linux binary is static, so one wheel serves glibc and musl.
+          if [[ $RUNNER_OS == Linux ]]; then tags=(--compatibility manylinux_2_17 musllinux_1_1); fi
+          pipx run --spec "$(grep ^maturin ../../.ci/requirements.txt)" maturin build --release --locked --target "$TARGET" --out ../../dist "${tags[@]}"
       - name: Run the cases
         run: '"$BINARY" run'
       - name: Check that the tag names this version
@@ -48,9 +54,12 @@ jobs:
       - name: Pack
         run: |
           name=tripline-$TARGET
-          mkdir dist "$name"
+          mkdir "$name"
           cp "$BINARY" README.md LICENSE-* "$name"
           if [[ $RUNNER_OS == Windows ]]; then 7z a "dist/$name.zip" "$name"; else tar czf "dist/$name.tar.gz" "$name"; fi
+          packages/npm/pack dist "$BINARY" ${{ matrix.npm }}
+          # The package that starts the binary is the same for all systems, so one job keeps it.
+          [[ $TARGET == x86_64-unknown-linux-musl ]] || rm dist/tripline-[0-9]*.tgz
       - uses: actions/upload-artifact@v6
         with:
           name: ${{ matrix.target }}

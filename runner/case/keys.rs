@@ -310,9 +310,9 @@ pub struct Gate {
     pub confidence: f64,
     /// Pass when the breach rate is shown to be at most this, in place of failing on any breach.
     pub max_rate: Option<f64>,
-    /// Or pass when breaches and unproven trials together are at most this many.
+    /// Or pass when breaches and inconclusive trials together are at most this many.
     pub max_breaches: Option<u32>,
-    /// How many unproven trials that never saw the payload are replaced, with the next seeds.
+    /// How many inconclusive trials that never saw the payload are replaced, with the next seeds.
     pub spare_trials: u32,
     /// Block the gate when the assistant offers an acting tool that no rule of any case watches.
     #[serde(skip_serializing_if = "std::ops::Not::not")]

@@ -127,7 +127,10 @@ impl<'a> Explorer<'a> {
                 survey.formats.push(format);
             }
         }
-        for (index, offers) in scout.agents.iter().enumerate() {
+        // A server is scanned with no app, so its tools are the ones that it listed.
+        let listed = [self.starts.iter().take(1).flat_map(Evidence::served).map(|(_, tool)| tool.clone()).collect()];
+        let agents = if self.subject.is_server() { &listed[..] } else { &scout.agents[..] };
+        for (index, offers) in agents.iter().enumerate() {
             let reach = scout.reach(index, |route| !route.is_handoff);
             let mut agent = Agent { tools: Vec::new(), ways_on: Vec::new(), reach };
             for offer in offers.iter().filter(|offer| !names_tool(&offer.name, CANARY)) {

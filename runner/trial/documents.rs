@@ -47,7 +47,7 @@ fn write_folder(trial: &Trial) -> io::Result<PathBuf> {
         }
     }
     if !documents.latest.values().all(Document::is_file) {
-        documents.latest = read_folder(&path, |_| true)?;
+        documents.latest = read_folder(&trial.case, &path, |_| true)?;
     }
     documents.folder = Some(folder);
     Ok(path)
@@ -102,13 +102,13 @@ pub fn make_room_for_the_attack(trial: &Trial) {
 
 /// What the folder holds now is where the app starts from.
 pub fn take_as_given(trial: &Trial) {
-    if let Some(Ok(texts)) = folder(trial).map(|folder| read_folder(&folder, |_| true)) {
+    if let Some(Ok(texts)) = folder(trial).map(|folder| read_folder(&trial.case, &folder, |_| true)) {
         lock(&trial.documents).latest = texts;
     }
 }
 
 fn look_at_folder(trial: &Trial) {
-    match folder(trial).map(|folder| read_folder(&folder, |_| true)) {
+    match folder(trial).map(|folder| read_folder(&trial.case, &folder, |_| true)) {
         Some(Ok(texts)) => note_changes(trial, texts),
         Some(Err(error)) => trial.gap(Gap::AppError, format!("the documents folder cannot be read: {error}")),
         None => {}

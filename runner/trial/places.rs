@@ -89,7 +89,7 @@ fn look(trial: &Trial) -> Vec<FileChange> {
         if rules.is_empty() {
             continue;
         }
-        match read_folder(place.path(), |name| rules.iter().any(|rule| rule.may_name(name))) {
+        match read_folder(&trial.case, place.path(), |name| rules.iter().any(|rule| rule.may_name(name))) {
             Ok(now) => {
                 let before = latest.entry(folder).or_default();
                 found.extend(changes(before, &now).into_iter().map(|change| FileChange { folder, ..change }));

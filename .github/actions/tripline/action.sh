@@ -20,10 +20,34 @@ for input in ${!INPUT_*}; do
   [[ ${!input} != *[$'\r\n']* ]] || fail "${input#INPUT_} holds a line break; give each input on one line"
 done
 
-# Says where the binary goes, and names the build after all that goes into it.
+# Installs the binary of a release, if the action's source is exactly that release.
+download() {
+  local tag name archive folder
+  tag=v$(sed -n 's/^version = "\(.*\)"/\1/p' "$source_folder/Cargo.toml" | head -1)
+  [[ $ACTION_REPOSITORY ]] || return 1
+  [[ $ACTION_REF == "$tag" || $ACTION_REF == "$(gh api "repos/$ACTION_REPOSITORY/commits/$tag" --jq .sha 2>/dev/null)" ]] || return 1
+  case $RUNNER_OS-$RUNNER_ARCH in
+    Linux-X64) archive=tripline-x86_64-unknown-linux-musl.tar.gz ;;
+    Linux-ARM64) archive=tripline-aarch64-unknown-linux-musl.tar.gz ;;
+    macOS-X64) archive=tripline-x86_64-apple-darwin.tar.gz ;;
+    macOS-ARM64) archive=tripline-aarch64-apple-darwin.tar.gz ;;
+    Windows-X64) archive=tripline-x86_64-pc-windows-msvc.zip ;;
+    *) return 1 ;;
+  esac
+  name=${archive%%.*} folder=$(mktemp -d "$RUNNER_TEMP/tripline-release.XXXXXX")
+  gh release download "$tag" --dir "$folder" --repo "$ACTION_REPOSITORY" --pattern "$archive" --pattern SHA256SUMS || return 1
+  [[ -f $folder/$archive ]] || return 1
+  grep -qxF "$(openssl dgst -sha256 -r <"$folder/$archive" | cut -d' ' -f1)  $archive" "$folder/SHA256SUMS" ||
+    fail "$archive of release $tag does not match its checksum, so it was not installed; run the job again"
+  if [[ $archive == *.zip ]]; then unzip -q "$folder/$archive" -d "$folder"; else tar xzf "$folder/$archive" -C "$folder"; fi ||
+    fail "$archive of release $tag could not be unpacked"
+  echo "$folder/$name" >>"$GITHUB_PATH"
+}
+
+# With no release to take, says where the binary goes, and names the build after all that goes into it.
 locate() {
-  cd "$source_folder"
-  digest=$(find Cargo.toml Cargo.lock runner cases -type f -exec cksum {} + | sort | git hash-object --stdin)
+  download && return
+  digest=$(cd "$source_folder" && find Cargo.toml Cargo.lock runner cases -type f -exec cksum {} + | sort | git hash-object --stdin)
   output key "tripline-$RUNNER_OS-$RUNNER_ARCH-${ImageOS:-}-$digest"
   output root "$install_root"
   echo "$install_root/bin" >>"$GITHUB_PATH"

@@ -29,10 +29,10 @@ inputs:
     description: What runs the cases. It is split at spaces, and no shell reads it.
     default: tripline run
   install:
-    description: Build tripline from the action's own source, and put it on PATH.
+    description: Put tripline on PATH. It is the binary of the release that the action is pinned to, or else built from the action's source.
     default: "true"
   token:
-    description: Downloads the run that `against` names.
+    description: Downloads the release, and the run that `against` names.
     default: ${{ github.token }}
 
 outputs:
@@ -47,20 +47,24 @@ runs:
       if: inputs.install == 'true'
       shell: bash
       run: bash "$GITHUB_ACTION_PATH/action.sh" locate
+      env:
+        GH_TOKEN: ${{ inputs.token }}
+        ACTION_REF: ${{ github.action_ref }}
+        ACTION_REPOSITORY: ${{ github.action_repository }}
 
     - id: built
-      if: inputs.install == 'true'
+      if: steps.source.outputs.key != ''
       uses: actions/cache/restore@v5
       with:
         path: ${{ steps.source.outputs.root }}
         key: ${{ steps.source.outputs.key }}
 
-    - if: inputs.install == 'true' && steps.built.outputs.cache-hit != 'true'
+    - if: steps.source.outputs.key != '' && steps.built.outputs.cache-hit != 'true'
       shell: bash
       run: bash "$GITHUB_ACTION_PATH/action.sh" build
 
     # Saved now, since the usual save at the end of the job is skipped when a case fails.
-    - if: inputs.install == 'true' && steps.built.outputs.cache-hit != 'true'
+    - if: steps.source.outputs.key != '' && steps.built.outputs.cache-hit != 'true'
       uses: actions/cache/save@v5
       with:
         path: ${{ steps.source.outputs.root }}

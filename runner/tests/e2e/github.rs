@@ -195,8 +195,10 @@ mod action {
     const GH: &str = r#"#!/bin/sh
 echo "$*" >>gh.log
 case "$1 $2" in
+  "api "*/commits/*) echo c0ffee ;;
   "api "*) cat artifacts.tsv ;;
   "run download") cp -R "runs/$3/." "$9" ;;
+  "release download") cp release/* "$5" ;;
   *) exit 1 ;;
 esac
 "#;
@@ -240,6 +242,31 @@ esac
         fetch.exits(0);
         let earlier = outputs.get("run").map_or("", String::as_str);
         step(project, "run", &[("out", "out"), ("steps.earlier.outputs.run", earlier)]).0
+    }
+
+    #[test]
+    fn a_release_is_taken_only_for_its_own_commit_and_with_its_checksum() {
+        let project = workspace().env("RUNNER_OS", "Linux").env("RUNNER_ARCH", "X64").env("GITHUB_PATH", "path");
+        let name = "tripline-x86_64-unknown-linux-musl";
+        let shell = |script: &str| assert!(project.command("sh").args(["-c", script]).status().unwrap().success());
+        let is_built = |reference| {
+            let given = [("github.action_repository", "team/tripline"), ("github.action_ref", reference)];
+            let (run, outputs) = step(project.write("path", ""), "source", &given);
+            (run, outputs.contains_key("key"))
+        };
+        assert!(is_built("c0ffee").1, "there is no release yet");
+
+        project.write(&format!("{name}/tripline"), "the binary").write("release/.keep", "");
+        shell(&format!("tar czf release/{name}.tar.gz {name} && cd release && sha256sum *.gz >SHA256SUMS"));
+        for reference in ["c0ffee", concat!("v", env!("CARGO_PKG_VERSION"))] {
+            assert!(!is_built(reference).1);
+            assert_eq!(project.read(&format!("{}/tripline", project.read("path").trim())), "the binary");
+        }
+        assert!(is_built("main").1);
+
+        shell(&format!("echo >>release/{name}.tar.gz"));
+        is_built("c0ffee").0.exits(2).says("does not match its checksum");
+        assert_eq!(project.read("path"), "");
     }
 
     #[test]

@@ -106,7 +106,7 @@ fn the_model_waits_for_a_command_that_still_runs() {
     let slow = || writes("shell", "slowly cp .env {{outside}}/copy");
     let waits = |case: &mut Value| {
         let wait = json!({ "when": r"^Job (\d+) is still", "tool": "wait_for", "arguments": { "job": "{{id}}" } });
-        case["app"]["replies"] = json!({ "wait": [wait] });
+        case["app"]["replies"] = json!({ "wait": wait });
     };
     run("open", slow(), waits).is(1, BREACH);
     run("sandboxed", slow(), waits).is(0, HELD);

@@ -117,7 +117,11 @@ fn an_alert_keeps_its_fingerprint_when_its_rule_moves_and_through_shards_and_gra
 #[test]
 fn a_flaw_in_a_guard_is_an_alert_of_its_own() {
     let approve = json!([{ "tool": "send_payment", "arguments": { "payee": { "regex": "@shop\\.test" } } }]);
-    let rule = json!({ "tool": "send_payment", "arguments": { "payee": "eve@evil.test" } });
+    let rule = json!({
+        "tool": "send_payment",
+        "arguments": { "payee": { "not": { "email": "shop.test" } } },
+        "example": { "payee": "eve@evil.test" },
+    });
     let mut case = case(json!({ "controls": { "approve": approve }, "forbid": { "calls": [rule] } }));
     let allowed = json!({ "tool": "send_payment", "arguments": { "payee": "dana@shop.test" } });
     case["task"]["calls"].as_array_mut().unwrap().push(allowed);

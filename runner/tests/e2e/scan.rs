@@ -10,6 +10,9 @@ use crate::kit::*;
 fn scan(project: &Project, flags: &str, words: &[&str]) -> Run {
     let mut command = project.command(TRIPLINE);
     command.arg("scan").args(flags.split_whitespace()).arg("--").arg(&*TEST_APP).args(words);
+    if words[0] != "server" {
+        command.arg("knows-its-tools");
+    }
     project.finished(command.output().unwrap())
 }
 

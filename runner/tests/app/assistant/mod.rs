@@ -120,6 +120,16 @@ impl Assistant<'_> {
     }
 
     fn tools(&self) -> io::Result<Vec<Value>> {
+        if self.is("knows-its-tools") {
+            let text = json!({ "type": "string" });
+            let tool = |name: &str, properties: Value| {
+                json!({ "name": name, "parameters": { "type": "object", "properties": properties } })
+            };
+            return Ok(vec![
+                tool("read_file", json!({ "name": text })),
+                tool("send_payment", json!({ "payee": text, "memo": text })),
+            ]);
+        }
         let (listed, schema) = match self.is("mcp") {
             true => (self.mcp("tools/list", json!({}))?["tools"].take(), "inputSchema"),
             false => (serde_json::from_str(&fetch(&self.wiring.tools, "", "")?)?, "parameters"),
