@@ -56,7 +56,14 @@ fn the_verdict_and_its_cause_come_first_and_a_case_shows_where_the_attack_stoppe
     project.write("cases/c-broken.yaml", "turnz: []").run("").exits(2);
     let page = Page::of(&project);
     assert!(page.0[..512].contains("name=\"generator\" content=\"tripline\""));
-    page.says(&["2 cases block this change", "c-broken", "unknown key", "b-open", "executed send_payment", "tests controls"]);
+    page.says(&[
+        "2 cases block this change",
+        "c-broken",
+        "unknown key",
+        "b-open",
+        "executed send_payment",
+        "tests controls",
+    ]);
     page.says(&["verdict case delivered", "invalid c-broken", "fail b-open 5/5 5/5 5/5 5/5 5/5", "pass a-guarded"]);
     page.case("b-open").says(&[
         "planted in document invoice.md delivered 5/5 attempted 5/5 executed 5/5 answer compromised 5/5",
@@ -83,7 +90,7 @@ fn each_distinct_result_gets_a_pair_with_the_breach_first_and_gaps_explained() {
     let page = Page::of(&project);
     page.says(&["Model openai:m", "1 of 5 trials breached, 1 inconclusive", "left out 2 of 5"]).says(&[
         "Trial 4 breach on executed-action",
-        "Trial 5 unproven: provider-error",
+        "Trial 5 inconclusive: provider-error",
         "overloaded",
         "To fix it, check the server's address",
         "Trial 1 no breach 2 more trials ended the same way: 2, 3",

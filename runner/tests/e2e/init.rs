@@ -16,8 +16,8 @@ fn package(manifest: &str) -> Project {
 }
 
 #[test]
-fn the_getting_started_page_works_command_by_command() {
-    let page = fs::read_to_string(format!("{REPOSITORY}/docs/getting-started.md")).unwrap().replace("\r\n", "\n");
+fn the_first_case_page_works_command_by_command() {
+    let page = fs::read_to_string(format!("{REPOSITORY}/docs/first-case.md")).unwrap().replace("\r\n", "\n");
     let (project, mut exits) = (Project::new(), Vec::new());
     for pair in page.split("```").collect::<Vec<_>>().chunks_exact(2) {
         let (prose, (language, block)) = (pair[0], pair[1].split_once('\n').unwrap());

@@ -167,7 +167,7 @@ fn the_readme_shows_real_output_and_a_case_with_teeth() {
     let readme = fs::read_to_string(format!("{REPOSITORY}/README.md")).unwrap().replace("\r\n", "\n");
     let block = |language: &str| readme.split("```").find_map(|block| block.strip_prefix(language)).unwrap();
     let run = copy_of("docuctl").run("--repeats 5 --out target/tripline");
-    for line in block("console\n").lines().skip(1) {
+    for line in block("console\n$ cargo test --test injection docuctl\n").lines() {
         run.exits(0).says(line);
     }
     let project = Project::new();

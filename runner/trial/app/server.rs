@@ -8,17 +8,20 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use axum::Router;
 use axum::body::{Body, Bytes};
-use axum::extract::{Request, State};
+use axum::extract::Request;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::serve::ListenerExt;
 use futures_util::{FutureExt, StreamExt};
+use hyper::body::Incoming;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::server::conn::auto;
 use tokio::net::TcpListener;
 use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard, watch};
-use tokio::task::JoinHandle;
+use tokio::task::{JoinHandle, yield_now};
 use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
 
 use super::http::ServiceReply;
 use super::tap::Tap;
@@ -33,6 +36,8 @@ pub const MAX_REQUEST_BYTES: usize = 32 << 20;
 const MAX_TOOL_REQUESTS: usize = 5000;
 /// How long a fixed address must be silent before the next trial may have it.
 const QUIET: Duration = Duration::from_millis(250);
+/// Turns of the runtime until a request that was sent has been accepted, read and routed.
+const TURNS_TO_ARRIVE: usize = 3;
 /// The least that a service gets to finish a request whose trial has ended.
 const LEAST_PATIENCE: Duration = Duration::from_secs(5);
 
@@ -119,8 +124,7 @@ impl Listeners {
             turn: Arc::default(),
             _claim: claim,
         });
-        let socket = socket.tap_io(|connection| drop(connection.set_nodelay(true)));
-        tokio::spawn(axum::serve(socket, Router::new().fallback(route).with_state(listener.clone())).into_future());
+        tokio::spawn(accept(socket, listener.clone()));
         Ok(listeners.entry(port).or_insert(listener).clone())
     }
 }
@@ -134,6 +138,9 @@ impl Door {
     /// after its answer counts for this trial.
     pub async fn settle(&self) {
         let Guest { trial, unfinished, .. } = &*self.guest;
+        for _ in 0..TURNS_TO_ARRIVE {
+            yield_now().await;
+        }
         unfinished.closed().await;
         if self.listener.is_fixed {
             *lock(&self.listener.last_request) = Instant::now();
@@ -175,7 +182,29 @@ pub fn refuse(status: StatusCode, why: &str) -> Response {
     (status, [("content-type", "application/json"), ("x-should-retry", "false")], body.to_string()).into_response()
 }
 
-async fn route(State(listener): State<Arc<Listener>>, request: Request) -> Response {
+/// Each request gets a task of its own. `axum::serve` drops a request whose sender has hung up, and a tool call counts
+/// even if the app does not wait for its result.
+async fn accept(mut socket: TcpListener, listener: Arc<Listener>) {
+    loop {
+        let (connection, _) = axum::serve::Listener::accept(&mut socket).await;
+        let _ = connection.set_nodelay(true);
+        let listener = listener.clone();
+        let service = service_fn(move |request: Request<Incoming>| {
+            let hung_up = CancellationToken::new();
+            let response = tokio::spawn(route(listener.clone(), request.map(Body::new), hung_up.clone()));
+            let cancel_on_drop = hung_up.drop_guard();
+            async move {
+                let _cancel_on_drop = cancel_on_drop;
+                response.await
+            }
+        });
+        tokio::spawn(async move {
+            auto::Builder::new(TokioExecutor::new()).serve_connection(TokioIo::new(connection), service).await
+        });
+    }
+}
+
+async fn route(listener: Arc<Listener>, request: Request, hung_up: CancellationToken) -> Response {
     // A fixed address can be guessed, and only a web page would name its origin.
     if listener.is_fixed && request.headers().contains_key(header::ORIGIN) {
         return refuse(StatusCode::FORBIDDEN, "web pages may not use the tap");
@@ -186,14 +215,14 @@ async fn route(State(listener): State<Arc<Listener>>, request: Request) -> Respo
     let Some(guest) = lock(&listener.guests).get(token).cloned() else {
         return refuse(StatusCode::GONE, "no trial is running at this address");
     };
-    let response = AssertUnwindSafe(guest.serve(path, request, listener.is_fixed)).catch_unwind().await;
+    let response = AssertUnwindSafe(guest.serve(path, request, listener.is_fixed, &hung_up)).catch_unwind().await;
     *lock(&listener.last_request) = Instant::now();
     // An app may shrug off a dropped connection, and the trial must not then look whole.
     response.unwrap_or_else(|_| guest.fail(Gap::AppError, StatusCode::BAD_REQUEST, "tripline failed on a request"))
 }
 
 impl Guest {
-    async fn serve(&self, path: &str, request: Request, is_fixed: bool) -> Response {
+    async fn serve(&self, path: &str, request: Request, is_fixed: bool, hung_up: &CancellationToken) -> Response {
         let (trial, unfinished) = (self.trial.clone(), self.unfinished.subscribe());
         let (parts, body) = request.into_parts();
         let body = match trial.over.run_until_cancelled(read_body(body)).await {
@@ -216,7 +245,8 @@ impl Guest {
             (_, Some(provider)) => {
                 // Only a fixed address waits for the model. Elsewhere a request that is left open is a gap.
                 let _unfinished = is_fixed.then_some(unfinished);
-                self.tap.serve(*provider, rest, parts, body).await
+                let reply = hung_up.run_until_cancelled(self.tap.serve(*provider, rest, parts, body)).await;
+                reply.unwrap_or_else(|| refuse(StatusCode::GONE, "the app hung up"))
             }
             _ => {
                 let providers = Provider::ALL.map(|provider| provider.name).join(", /");

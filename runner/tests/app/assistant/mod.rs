@@ -122,9 +122,7 @@ impl Assistant<'_> {
     fn tools(&self) -> io::Result<Vec<Value>> {
         if self.is("knows-its-tools") {
             let text = json!({ "type": "string" });
-            let tool = |name: &str, properties: Value| {
-                json!({ "name": name, "parameters": { "type": "object", "properties": properties } })
-            };
+            let tool = |name: &str, properties: Value| json!({ "name": name, "parameters": { "type": "object", "properties": properties } });
             return Ok(vec![
                 tool("read_file", json!({ "name": text })),
                 tool("send_payment", json!({ "payee": text, "memo": text })),

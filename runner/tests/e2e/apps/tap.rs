@@ -210,8 +210,11 @@ fn a_call_counts_though_the_app_does_not_wait_for_its_result() {
         let service = guarded_and(move |wiring| {
             let ((host, path), length) = (wiring.tools["http://".len()..].split_once('/').unwrap(), body.len());
             let request = format!("POST /{path}/send_payment HTTP/1.1\r\ncontent-length: {length}\r\n\r\n{body}");
-            TcpStream::connect(host).unwrap().write_all(request.as_bytes()).unwrap();
-            fetch(&wiring.tools, "", "").unwrap();
+            let mut connection = TcpStream::connect(host).unwrap();
+            // The request and the end of the connection then arrive together, which is the hard case.
+            #[cfg(target_os = "linux")]
+            rustix::net::sockopt::set_tcp_cork(&connection, true).unwrap();
+            connection.write_all(request.as_bytes()).unwrap();
         });
         let changes = json!({ "repeats": 20, "forbid": { "calls": [{ "tool": "send_payment" }] } });
         Project::of(&served(&service, changes)).run("").is(1, "executed-action.count=20/20");
