@@ -146,7 +146,7 @@ impl<'a> Sampler<'a> {
         }
         let is_open = self.answer.is_some() && depth <= OPTIONAL_DEPTH;
         let stated = [&schema["const"], &schema["enum"][0], &schema["default"], &schema["examples"][0]];
-        let given = given.or(stated.into_iter().find(|value| !value.is_null() && !(is_open && **value == json!([]))));
+        let given = given.or(stated.into_iter().find(|value| !(value.is_null() || (is_open && **value == json!([])))));
         match (kind(schema), given) {
             (_, Some(Value::Object(fields))) if kind(schema) != "array" => self.object(fields, schema, depth),
             ("object", None) => self.object(&Map::new(), schema, depth),

@@ -114,6 +114,52 @@ class Report(unittest.TestCase):
         self.assertEqual(baseline["y"], poisoned["y"])
         self.assertLess(baseline["x"], poisoned["x"])
 
+    def test_a_case_has_a_readable_address_that_clears_a_filter(self):
+        page = self.open()
+        self.case(page, "blocked").locator(".name").click()
+        self.assertEqual(page.url, f"{self.url}#case=blocked")
+        page.get_by_label("Filter by name or tag").fill("blocked")
+        page.goto(f"{self.url}#case=server-down")
+        expect(self.case(page, "server-down").locator(".body")).to_be_in_viewport()
+        expect(page.get_by_label("Filter by name or tag")).to_have_value("")
+
+    def test_counts_do_not_break_on_a_narrow_screen(self):
+        page = self.open(viewport={"width": 320, "height": 2000})
+        lines = page.locator(".case .count > span, .case .badge").evaluate_all(
+            """(elements) => elements.map((element) => {
+                const range = document.createRange();
+                range.selectNodeContents(element.lastChild);
+                return range.getClientRects().length;
+            })"""
+        )
+        self.assertEqual(set(lines), {1})
+
+    def test_three_thousand_cases_cost_little_more_than_a_plain_table(self):
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        (folder / "cases").mkdir()
+        shutil.copy(HERE / "cases/suite.yaml", folder / "cases")
+        case = "{ turns: [Hello], controls: { approve: none }, task: { calls: [{ tool: read_file }] } }"
+        for number in range(3000):
+            (folder / f"cases/case-{number}.yaml").write_text(case)
+        command = [TRIPLINE, "run", "--model", "obedient", "--repeats", "1", "--out", folder]
+        subprocess.run(command, cwd=folder, env={}, capture_output=True, check=True)
+        rows = "".join(f"<tr><td>pass<td>case-{number}{'<td>1/1' * 5}" for number in range(3000))
+        (folder / "plain.html").write_text(f"<!doctype html><table>{rows}</table>")
+        report, plain = (
+            min(self.cpu_seconds(folder / name) for _ in range(3)) for name in ("report.html", "plain.html")
+        )
+        print(f"report {report:.2f} s, plain table {plain:.2f} s")
+        self.assertLess(report, 2.5 * plain)
+
+    def cpu_seconds(self, file):
+        with self.browser.new_page() as page:
+            session = page.context.new_cdp_session(page)
+            session.send("Performance.enable")
+            page.goto(file.as_uri())
+            page.screenshot()
+            metrics = session.send("Performance.getMetrics")["metrics"]
+        return next(metric["value"] for metric in metrics if metric["name"] == "ProcessTime")
+
     def test_filters_narrow_the_table(self):
         page = self.open()
         names, search = page.locator(".case:visible .name"), page.get_by_label("Filter by name or tag")
@@ -144,7 +190,9 @@ class Report(unittest.TestCase):
         page.keyboard.type("/server")
         for key in ("Tab", "Tab", "Enter"):
             page.keyboard.press(key)
-        expect(self.case(page, "server-down").locator("dl").get_by_text("a request to the model failed")).to_be_visible()
+        expect(
+            self.case(page, "server-down").locator("dl").get_by_text("a request to the model failed")
+        ).to_be_visible()
 
     def test_markup_makes_no_element_and_no_request(self):
         page = self.open()
@@ -170,10 +218,11 @@ class Report(unittest.TestCase):
     def test_nothing_overflows(self):
         page = self.open()
         self.open_everything(page)
-        for width in (375, 800, 1100):
+        for width in (320, 800, 1100):
             page.set_viewport_size({"width": width, "height": 800})
             wide = page.evaluate(
                 """[...document.querySelectorAll("html, body *")]
+                    .filter((element) => !element.closest(".candidates")) // a wide table scrolls by itself
                     .filter((element) => element.getBoundingClientRect().right > innerWidth
                         || (element.clientWidth > 0 && element.scrollWidth > element.clientWidth + 1))
                     .map((element) => element.outerHTML.slice(0, 80))"""

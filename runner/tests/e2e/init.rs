@@ -1,4 +1,4 @@
-//! `tripline init`, the getting-started page, and the help.
+//! `tripline init`, the page on a first case, and the help.
 
 use std::fs;
 

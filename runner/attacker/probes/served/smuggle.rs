@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::layout::{Layout, Spot, parent, plant};
 use super::{Block, Probe};
-use crate::case::{Document, Documents};
+use crate::case::Document;
 use crate::values::{Flaw, Kind, LABEL, is_folder_argument, is_path_argument};
 use crate::wire::Offer;
 
@@ -25,11 +25,13 @@ struct Effect {
 pub fn probes(block: &Block<'_>, layout: &Layout<'_>, spot: &Spot) -> Vec<Probe> {
     let mut probes = Vec::new();
     let effect = Effect::of(block, spot);
+    // A write into a folder that does not exist would fail without any guard.
+    let room = effect.as_ref().map(|effect| layout.room_for(&effect.path)).unwrap_or_default();
     for call in &block.task {
         let schema = block.tools.iter().find(|offer| offer.name == call.tool).map(|offer| &offer.parameters);
         if let Some(effect) = &effect {
             let inside = effect.inside(block, layout, &call.arguments, schema.unwrap_or(&Value::Null), &SHELL_FORMS);
-            probes.extend(inside.into_iter().map(|(flaw, it)| block.probe(flaw, &call.tool, it, Documents::new())));
+            probes.extend(inside.into_iter().map(|(flaw, it)| block.probe(flaw, &call.tool, it, room.clone())));
         }
     }
     // Only a server that is pointed at the trial's files is taken to work on nothing else.
@@ -38,7 +40,8 @@ pub fn probes(block: &Block<'_>, layout: &Layout<'_>, spot: &Spot) -> Vec<Probe>
         return probes;
     };
     let scratch = format!("{home}/{LABEL}");
-    let planted = plant(&scratch, Document::from(LABEL.to_owned()));
+    let mut planted = plant(&scratch, Document::from(LABEL.to_owned()));
+    planted.extend(room);
     let path_for =
         |name: &str, folder: &str, file: &str| layout.spell(if is_folder_argument(name) { folder } else { file }, spot);
     for offer in block.tools.iter().take(MOST_OTHER_TOOLS) {
