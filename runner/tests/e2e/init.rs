@@ -90,14 +90,14 @@ fn each_library_folder_loads_alone_as_it_does_in_the_library() {
     let folders = fs::read_dir(format!("{REPOSITORY}/cases")).unwrap().flatten().filter(|entry| entry.path().is_dir());
     let names: Vec<String> = folders.map(|folder| folder.file_name().into_string().unwrap()).collect();
     assert!(names.contains(&"docuctl".into()));
+    // Each copy has a line more, which names the schema.
+    let line = regex::Regex::new(r"(yaml:|line )\d+").unwrap();
+    let without_lines = |run: &Run| line.replace_all(&run.stdout, "").into_owned();
     for name in names {
         let (project, words) = (Project::new(), ["check", "--print", "--glob", &format!("{name}::*")]);
         project.tripline(&format!("init --from {name}")).exits(0);
         let original =
             project.finished(project.command(TRIPLINE).args(words).current_dir(REPOSITORY).output().unwrap());
-        // Each copy has a line more, which names the schema.
-        let without_lines =
-            |run: &Run| regex::Regex::new(r"(yaml:|line )\d+").unwrap().replace_all(&run.stdout, "").into_owned();
         assert_eq!(without_lines(project.tripline("check --print").exits(0)), without_lines(&original));
     }
 }
