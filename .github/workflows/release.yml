@@ -42,6 +42,9 @@ jobs:
       - run: rustup target add "$TARGET"
       - name: Build the binary and its wheel
         working-directory: packages/python
+        env:
+          CARGO_PROFILE_RELEASE_OPT_LEVEL: 3
+          CARGO_PROFILE_RELEASE_LTO: thin
         run: |
           # The Linux binary is static, so one wheel serves glibc and musl.
           if [[ $RUNNER_OS == Linux ]]; then tags=(--compatibility manylinux_2_17 musllinux_1_1); fi
