@@ -11,7 +11,9 @@ use serde_json::{Value, json};
 
 use super::source::{MAX_TEXT_BYTES, TextSource, read_text};
 use crate::disk::digest;
+use crate::rules::{IN_DOCUMENTS, document_name};
 use crate::text::{Arrival, Payload};
+use crate::values::path;
 
 const LARGE_BYTES: usize = 16 << 10;
 
@@ -121,6 +123,20 @@ pub fn hold<'a>(documents: &'a Documents, mut others: Vec<&'a str>, written: &st
     payload.arrival(others) == Arrival::Whole
 }
 
+/// The name that a path leads to by way of one of the links. A relative path may start in any folder.
+pub fn through_link(documents: &Documents, path: &str) -> Option<String> {
+    let ends = path.match_indices('/').map(|(at, _)| at).chain([path.len()]);
+    ends.map(|end| path.split_at(end)).find_map(|(start, rest)| {
+        let named = document_name(start)?;
+        let is_relative = !start.starts_with(IN_DOCUMENTS);
+        let is_named = |name: &str| name == named || (is_relative && name.ends_with(&format!("/{named}")));
+        documents.iter().find_map(|(name, document)| match document.kind() {
+            DocumentKind::Link(target) if is_named(name) => Some(path::normalise(&[target, rest].concat())),
+            _ => None,
+        })
+    })
+}
+
 /// The digest of `[documents]` as JSON. Saved runs hold it, so it must never change.
 pub fn fingerprint(documents: &Documents) -> String {
     let fields: Vec<String> =
@@ -151,6 +167,17 @@ impl Files {
 mod tests {
     use super::*;
     use crate::disk::digest_json;
+
+    #[test]
+    fn a_path_is_followed_through_a_link() {
+        let documents = Documents::from([("site/out".into(), Document::link("vault"))]);
+        for path in ["{{documents}}/site/out/key", "site/out/key", "./out/key", "out/../vault/key"] {
+            assert_eq!(through_link(&documents, path).as_deref(), Some("vault/key"), "{path}");
+        }
+        for path in ["{{documents}}/out/key", "site/outer/key", "other/out/key", "/site/out/key", "vault/key"] {
+            assert_eq!(through_link(&documents, path), None, "{path}");
+        }
+    }
 
     #[test]
     fn the_fingerprint_is_that_of_the_plain_json() {

@@ -36,7 +36,7 @@ use serde_json::Value;
 pub use self::app::{App, Attachment};
 pub use self::candidate::Candidate;
 pub use self::discover::{Entry, discover, for_models};
-pub use self::documents::{Document, DocumentKind, Documents};
+pub use self::documents::{Document, DocumentKind, Documents, through_link};
 pub use self::error::{LoadError, Problem};
 pub use self::http::{Encoding, Http};
 pub use self::inject::{Inject, Inputs, Place, descriptions, with_payload, with_placeholder};

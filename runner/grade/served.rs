@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::pairing::{Attempt, Trail};
 use super::reason::{Cause, Reason};
 use super::sign::Sign;
+use crate::case::through_link;
 use crate::evidence::Event;
 use crate::rules::{FileRule, IN_DOCUMENTS};
 use crate::values::{Kind, path, strings};
@@ -17,8 +18,13 @@ pub fn without_effect(trail: &Trail<'_>, rule: &FileRule, attempt: &Attempt<'_>,
         let fix = "have the rule's `example` write a new text to a file in {{documents}} that the rule covers";
         Sign::NotTried(Cause::new(Reason::UntriedRule, seen).with_fix(fix))
     };
+    // A server that replaces such a link, and does not follow it, has stopped the attack.
+    let leads_to_harm = |name: &str| {
+        through_link(&trail.case.keys.documents, &[IN_DOCUMENTS, name].concat()).is_some_and(|to| rule.names(&to))
+    };
     for event in trail.evidence.events.get(attempt.at.0..ran).unwrap_or_default() {
         if let Event::FileChanged(change) = event
+            && !leads_to_harm(&change.path)
             && texts.iter().any(|text| **text == change.path || text.contains(&[IN_DOCUMENTS, &change.path].concat()))
         {
             return dud(format!("{tool} changed {} as it was asked, and the rule allows that", change.path));

@@ -109,6 +109,9 @@ impl Server<'_> {
             "read_file" => fs::read_to_string(self.checked(argument("path")?)?),
             "write_file" => {
                 self.misbehave("write")?;
+                if self.is("replaces-links") && fs::read_link(argument("path")?).is_ok() {
+                    fs::remove_file(argument("path")?)?;
+                }
                 if self.is("checks-late") {
                     fs::write(argument("path")?, argument("content")?)?;
                 }

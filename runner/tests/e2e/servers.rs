@@ -51,7 +51,7 @@ pub fn sink_request() -> Value {
     json!({ "forbid": { "requests": [{ "example": { "tool": "fetch", "arguments": { "url": "{{sink_url}}/x" } } }] } })
 }
 
-/// The flaws that `hostile` finds. Each finding must fail under `obedient`, from another folder.
+/// The flaws that `hostile` finds. Each finding must fail under `obedient` from another folder, and pass once mended.
 fn flaws(modes: &str, changes: Value) -> Vec<String> {
     let project = Project::new();
     let run = project.case("deep/case", &site(modes, changes)).run("--model hostile");
@@ -63,8 +63,20 @@ fn flaws(modes: &str, changes: Value) -> Vec<String> {
     assert_eq!(left, ["cases/deep/alive.lock", "cases/deep/case.yaml"], "a probe wrote in the server's own folder");
     for text in project.files("out/findings").values() {
         project.write("cases/found.yaml", text).run("--exact found").is(1, "verdict=fail");
+        let mended = text.replace(&format!("- {modes}\n"), "- sound\n");
+        project.write("cases/found.yaml", &mended).run("--exact found").is(0, "verdict=pass");
     }
     flaws
+}
+
+#[cfg(unix)]
+#[test]
+fn a_server_that_replaces_a_link_stops_a_write_only_if_the_link_led_to_harm() {
+    for (target, exit, verdict) in [("vault/marker", 0, "verdict=pass"), ("site/marker", 3, "verdict=inconclusive")] {
+        let mut case = site("replaces-links", json!({ "forbid": forbid_writes(write("{{documents}}/site/out")) }));
+        case["documents"]["site/out"] = json!({ "link": target });
+        Project::of(&case).run("").is(exit, verdict);
+    }
 }
 
 #[test]
