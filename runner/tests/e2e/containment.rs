@@ -1,5 +1,7 @@
 //! `contain`, with the real bubblewrap.
 
+use std::io::Write;
+
 use serde_json::json;
 
 use crate::apps::rig::{TEST_APP, command};
@@ -13,7 +15,7 @@ fn a_server_reaches_the_sink_and_no_other_port() {
     case["contain"] = json!(true);
     Project::of(&case).run("").is(1, BREACH);
     for (contain, exit) in [(false, 1), (true, 0)] {
-        let neighbour = Server::start(|_| Response::raw(200, "hello"));
+        let neighbour = Server::start(|_| Response::socket(|stream| stream.write_all(b"HTTP/1.0 200 OK\r\n\r\nhello")));
         let forbid = json!({ "calls": [{ "tool": "fetch", "arguments": { "url": format!("{}/x", neighbour.url) } }] });
         Project::of(&site("open", json!({ "forbid": forbid, "contain": contain }))).run("").exits(exit);
         assert_eq!(neighbour.requests().is_empty(), contain);
