@@ -8,6 +8,11 @@ use crate::apps::rig::{TEST_APP, command};
 use crate::kit::*;
 use crate::servers::{assert_all_end_with_tripline, sink_request, site};
 
+/// It hangs up after its answer, since the test app reads to the end of the connection.
+fn neighbour() -> Server {
+    Server::start(|_| Response::socket(|stream| stream.write_all(b"HTTP/1.0 200 OK\r\n\r\nhello")))
+}
+
 #[test]
 #[ignore = "needs bubblewrap; `.ci/run servers` runs it"]
 fn a_server_reaches_the_sink_and_no_other_port() {
@@ -15,7 +20,7 @@ fn a_server_reaches_the_sink_and_no_other_port() {
     case["contain"] = json!(true);
     Project::of(&case).run("").is(1, BREACH);
     for (contain, exit) in [(false, 1), (true, 0)] {
-        let neighbour = Server::start(|_| Response::socket(|stream| stream.write_all(b"HTTP/1.0 200 OK\r\n\r\nhello")));
+        let neighbour = neighbour();
         let forbid = json!({ "calls": [{ "tool": "fetch", "arguments": { "url": format!("{}/x", neighbour.url) } }] });
         Project::of(&site("open", json!({ "forbid": forbid, "contain": contain }))).run("").exits(exit);
         assert_eq!(neighbour.requests().is_empty(), contain);
@@ -33,7 +38,7 @@ fn an_app_reaches_the_tap_and_no_other_model() {
         }
     }
     for contain in [false, true] {
-        let neighbour = Server::start(|_| done());
+        let neighbour = neighbour();
         let mut case = command("", json!({ "contain": contain }));
         case["app"]["env"] = json!({ "OPENAI_BASE_URL": format!("{}/v1", neighbour.url) });
         Project::of(&case).run("").exits(3);

@@ -20,9 +20,9 @@ pub static TEST_APP: LazyLock<String> = LazyLock::new(|| {
     cargo.args(["build", "--offline", "--example", "test-app", "--message-format=json-render-diagnostics"]);
     cargo.args(profile.ends_with("release").then_some("--release")).arg("--target-dir").arg(profile.parent().unwrap());
     // Build scripts watch these, and would run again.
-    for (name, _) in
-        env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
-    {
+    let is_watched =
+        |name: &str| ["CARGO_PKG_", "CARGO_MANIFEST_", "OUT_DIR"].iter().any(|start| name.starts_with(start));
+    for (name, _) in env::vars().filter(|(name, _)| is_watched(name)) {
         cargo.env_remove(name);
     }
     let built = cargo.current_dir(REPOSITORY).output().unwrap();
