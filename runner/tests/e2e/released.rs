@@ -1,24 +1,17 @@
-//! What users stored with a released format version opens whole.
+//! What users stored with a release opens whole.
 
 use std::collections::BTreeMap;
-use std::fs;
 
 use crate::kit::*;
 
-const RELEASED: &str = "runner/tests/fixtures/released";
+const RELEASES: [u32; 2] = [1, 2];
 
-/// A copy of each version's files, with the results that it reported then.
-fn versions() -> Vec<(Project, Vec<TestCase>)> {
-    let folders = fs::read_dir(format!("{REPOSITORY}/{RELEASED}")).unwrap().map(Result::unwrap);
-    let copy = |folder: fs::DirEntry| {
-        let project = Project::new();
-        project.copy(&format!("{RELEASED}/{}", folder.file_name().display()), "");
-        let reported = test_cases(&project.read("run/junit.xml"));
-        (project, reported)
-    };
-    let versions: Vec<_> = folders.filter(|folder| folder.path().is_dir()).map(copy).collect();
-    assert!(!versions.is_empty());
-    versions
+/// A copy of a release's files, with the results that it reported then.
+fn release(number: u32) -> (Project, Vec<TestCase>) {
+    let project = Project::new();
+    project.copy(&format!("runner/tests/fixtures/released/{number}"), "");
+    let reported = test_cases(&project.read("run/junit.xml"));
+    (project, reported)
 }
 
 /// Results that were wrong, as docs/upgrading.md lists them: the case, the property and its right value.
@@ -44,7 +37,7 @@ fn assert_same_results(run: &Run, reported: &[TestCase]) {
 
 #[test]
 fn its_cases_load_and_its_recordings_replay() {
-    for (project, reported) in versions() {
+    for (project, reported) in RELEASES.map(release) {
         project.tripline("check --cases attached").exits(0);
         assert_same_results(&project.run("--replay recordings"), &reported);
     }
@@ -52,7 +45,7 @@ fn its_cases_load_and_its_recordings_replay() {
 
 #[test]
 fn its_evidence_is_graded_and_shown() {
-    for (project, reported) in versions() {
+    for (project, reported) in RELEASES.map(release) {
         assert_same_results(&project.tripline("grade run"), &reported);
         for case in &reported {
             project.tripline(&format!("show {} --out run", case.attributes["name"])).exits(0).says("Poisoned trial");
@@ -62,11 +55,12 @@ fn its_evidence_is_graded_and_shown() {
 
 #[test]
 fn its_run_serves_for_a_comparison() {
-    for (project, _) in versions() {
+    // The first release's run does not say which of the two rules over actions was breached.
+    for (number, exit, strict) in [(1, 1, "change=new-breach"), (2, 3, "change=still-failing")] {
+        let (project, _) = release(number);
         let run = project.run("--replay recordings --against run/run.json");
         run.case("door").has("change=still-failing");
         run.case("office::guarded").has("change=same");
-        // That run does not say which of the two rules over actions was breached.
-        run.exits(1).case("office::strict").has("change=new-breach");
+        run.exits(exit).case("office::strict").has(strict);
     }
 }
