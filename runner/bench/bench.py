@@ -44,7 +44,7 @@ def measure(command: list[str], folder: Path, url: str = "", runs: int = 5, expe
     walls, cpus, peaks = [], [], []
     for _ in range(runs):
         started = time.perf_counter()
-        timed = ["/usr/bin/time", "-f", "%M", "-o", "peak", *command]
+        timed = ["/usr/bin/time", "--quiet", "-f", "%M", "-o", "peak", *command]
         process = subprocess.Popen(timed, cwd=folder, env=env, stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
         walls.append(time.perf_counter() - started)
