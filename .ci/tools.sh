@@ -18,30 +18,39 @@ folder_for() {
   echo "$cache/$1-$(cksum <<<"$2" | cut -d' ' -f1)"
 }
 
+# use FOLDER INSTALLER ARGUMENT...: two stages may want the same folder at once, hence the lock.
+use() {
+  mkdir -p "$cache"
+  (
+    flock 9
+    if [[ ! -e $1/.complete ]]; then
+      rm -rf "$1"
+      "$2" "$1" "${@:3}"
+      touch "$1/.complete"
+    fi
+  ) 9>"$cache/lock"
+  PATH=$1/bin:$PATH
+}
+
+install_conda() {
+  need micromamba "install it, as this stage takes programs from conda-forge"
+  micromamba create --quiet --yes --prefix "$1" --channel conda-forge "${@:2}"
+}
+
+install_python() {
+  need python3 "install Python 3.11 or later, with venv"
+  python3 -m venv "$1"
+  "$1/bin/pip" install --quiet --disable-pip-version-check --requirement "$2"
+}
+
 # use_conda NAME PACKAGE...
 use_conda() {
-  local folder
-  folder=$(folder_for "$1" "$*")
-  if [[ ! -e $folder/.complete ]]; then
-    need micromamba "install it, as this stage takes programs from conda-forge"
-    rm -rf "$folder"
-    micromamba create --quiet --yes --prefix "$folder" --channel conda-forge "${@:2}"
-    touch "$folder/.complete"
-  fi
-  PATH=$folder/bin:$PATH
+  use "$(folder_for "$1" "$*")" install_conda "${@:2}"
 }
 
 # use_python NAME REQUIREMENTS_FILE
 use_python() {
-  local folder
-  folder=$(folder_for "$1" "$(<"$2")")
-  if [[ ! -e $folder/.complete ]]; then
-    need python3 "install Python 3.11 or later, with venv"
-    python3 -m venv --clear "$folder"
-    "$folder/bin/pip" install --quiet --disable-pip-version-check --requirement "$2"
-    touch "$folder/.complete"
-  fi
-  PATH=$folder/bin:$PATH
+  use "$(folder_for "$1" "$(<"$2")")" install_python "$2"
 }
 
 # Prints a command, and runs it.
