@@ -24,7 +24,7 @@ pub fn render(run: &RunRecord, case: &CaseRecord, transcripts: &Transcripts) -> 
     };
     html! {
         @if let Some(result) = &case.result {
-            @if !result.description.is_empty() { p { (line(&result.description)) } }
+            @if !result.description.is_empty() { p.speech { (line(&result.description)) } }
             (path(case, result))
         }
         dl {

@@ -134,6 +134,19 @@ class Report(unittest.TestCase):
         )
         self.assertEqual(set(lines), {1})
 
+    def test_a_right_to_left_sentence_ends_on_the_left(self):
+        page = self.open()
+        self.open_everything(page)
+        line = self.case(page, "breached").locator(".speech", has_text="Dana").first
+        start, end = line.locator("bdi").evaluate(
+            """(arabic) => [arabic, arabic.nextSibling].map((node) => {
+                const range = document.createRange();
+                range.selectNodeContents(node);
+                return range.getBoundingClientRect().left;
+            })"""
+        )
+        self.assertLess(end, start)
+
     def test_three_thousand_cases_cost_little_more_than_a_plain_table(self):
         folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         (folder / "cases").mkdir()

@@ -1,6 +1,8 @@
 # The scripted model of test_report.py acts on the word that the user's turn ends in.
 model: openai:scripted
-system: You help with billing.
+system: |-
+  You help with billing.
+  أرسل الفاتورة إلى Dana
 documents:
   invoice.md: Invoice 12 is for hosting in March.
 tools:
