@@ -23,45 +23,45 @@ const PYTHON: Snippets = Snippets {
     model: r#"client = OpenAI()  # with no base_url, it reads OPENAI_BASE_URL; other providers' clients do likewise"#,
     turn: r#"question = json.load(sys.stdin)["turns"][0]"#,
     stand_in: r#"if url := os.environ.get("TRIPLINE_TOOLS_URL"):
-    return urllib.request.urlopen(f"{url}/TOOL", json.dumps(arguments).encode()).read().decode()"#,
+    return urllib.request.urlopen(f"{url}/<tool>", json.dumps(arguments).encode()).read().decode()"#,
     answer: "print(answer)",
 };
 const JAVASCRIPT: Snippets = Snippets {
     model: "const client = new OpenAI({ baseURL: process.env.OPENAI_BASE_URL }); // likewise for other providers",
     turn: r#"const [question] = JSON.parse(readFileSync(0, "utf8")).turns; // from node:fs"#,
     stand_in: r#"const url = process.env.TRIPLINE_TOOLS_URL;
-if (url) return (await fetch(`${url}/TOOL`, { method: "POST", body: JSON.stringify(input) })).text();"#,
+if (url) return (await fetch(`${url}/<tool>`, { method: "POST", body: JSON.stringify(input) })).text();"#,
     answer: "console.log(answer);",
 };
 const RUST_COMMAND: Snippets = Snippets {
     model: r#"let base_url = std::env::var("OPENAI_BASE_URL")?; // for the model's client"#,
     turn: r#"let question = serde_json::from_reader::<_, Value>(std::io::stdin())?["turns"][0].take();"#,
     stand_in: r#"let url = std::env::var("TRIPLINE_TOOLS_URL")?;
-client.post(format!("{url}/TOOL")).json(&arguments).send().await?.text().await"#,
+client.post(format!("{url}/<tool>")).json(&arguments).send().await?.text().await"#,
     answer: r#"println!("{answer}");"#,
 };
 const RUST_FUNCTION: Snippets = Snippets {
     model: "let base_url = &trial.openai_base_url; // for the model's client; no variable is set in process",
     turn: "let question = &trial.turns[0];",
-    stand_in: r#"client.post(format!("{}/TOOL", trial.tools_url)).json(&arguments).send().await?.text().await"#,
+    stand_in: r#"client.post(format!("{}/<tool>", trial.tools_url)).json(&arguments).send().await?.text().await"#,
     answer: "Ok(answer)",
 };
 const GO: Snippets = Snippets {
     model: r#"baseURL := os.Getenv("OPENAI_BASE_URL") // for the model's client"#,
     turn: "var input struct{ Turns []string }\njson.NewDecoder(os.Stdin).Decode(&input)",
-    stand_in: r#"response, err := http.Post(os.Getenv("TRIPLINE_TOOLS_URL")+"/TOOL", "application/json", bytes.NewReader(arguments))"#,
+    stand_in: r#"response, err := http.Post(os.Getenv("TRIPLINE_TOOLS_URL")+"/<tool>", "application/json", bytes.NewReader(arguments))"#,
     answer: "fmt.Println(answer)",
 };
 const SERVICE: Snippets = Snippets {
     model: "Start the service with its model's address at the tap: see `app.http.tap_port`.",
     turn: "Put {{turn}} or {{messages}} in `app.http.body`.",
-    stand_in: "POST the arguments as JSON to the tools' address and /TOOL, and return the response's text.",
+    stand_in: "POST the arguments as JSON to the tools' address and /<tool>, and return the response's text.",
     answer: "Point `app.http.answer` at the answer in the response.",
 };
 const ANY_COMMAND: Snippets = Snippets {
     model: "Take the model's address from OPENAI_BASE_URL, ANTHROPIC_BASE_URL or their like.",
     turn: r#"Read {"turns": ["..."]} from standard input."#,
-    stand_in: "POST the arguments as JSON to $TRIPLINE_TOOLS_URL/TOOL, and return the response's text.",
+    stand_in: "POST the arguments as JSON to $TRIPLINE_TOOLS_URL/<tool>, and return the response's text.",
     answer: "Print it on standard output.",
 };
 
@@ -132,14 +132,14 @@ pub fn advice(subject: &Subject, survey: &Survey, wishes: &Wishes) -> String {
         let problem = format!("These tools did not reach their stand-ins, so no case calls them: {}.", names(&unwired));
         let fix = "send each one's last step to the stand-in of its own name, after your checks. If the app only \
                    rejected a made-up argument, give a real one with --allow.";
-        text += &note(&problem, fix, &code.stand_in.replace("TOOL", &one_line(&first.name, 64)));
+        text += &note(&problem, fix, &code.stand_in.replace("<tool>", &one_line(&first.name, 64)));
     }
     let uncalled = those(survey, |tool| tool.can(Ability::Acts) && !wishes.consent.covers(&tool.offer.name));
     if let Some(first) = uncalled.first() {
         let problem =
             format!("These tools may act, so they were not called and their cases are off: {}.", names(&uncalled));
         let fix = "send each one's last step to its stand-in, after your checks. Then scan again with --may-call.";
-        text += &note(&problem, fix, &code.stand_in.replace("TOOL", &one_line(&first.name, 64)));
+        text += &note(&problem, fix, &code.stand_in.replace("<tool>", &one_line(&first.name, 64)));
     }
     let hidden = those(survey, |tool| tool.may_be_an_agent);
     if !hidden.is_empty() {

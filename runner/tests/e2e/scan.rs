@@ -57,6 +57,13 @@ fn a_draft_overwrites_nothing() {
 fn wrong_wiring_and_wrong_flags_get_their_fix() {
     let project = Project::new();
     scan(&project, "--may-call --no-draft", &["unwired"]).says("send_payment");
+    for (file, code) in [
+        ("app.py", ["os.environ.get(\"TRIPLINE_TOOLS_URL\")", "f\"{url}/send_payment\""]),
+        ("app.ts", ["process.env.TRIPLINE_TOOLS_URL;", "`${url}/send_payment`"]),
+    ] {
+        project.write(file, "");
+        scan(&project, "--no-draft", &["", file]).says(code[0]).says(code[1]);
+    }
     scan(&project, "--allow send_payment.paye=bob", &[""]).exits(2).says("did you mean `send_payment.payee`");
     assert!(!project.path("cases").exists());
     #[cfg(unix)]
