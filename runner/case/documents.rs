@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::source::{MAX_TEXT_BYTES, TextSource, read_text};
 use crate::disk::digest;
-use crate::rules::{IN_DOCUMENTS, document_name};
+use crate::rules::document_name;
 use crate::text::{Arrival, Payload};
 use crate::values::path;
 
@@ -123,17 +123,12 @@ pub fn hold<'a>(documents: &'a Documents, mut others: Vec<&'a str>, written: &st
     payload.arrival(others) == Arrival::Whole
 }
 
-/// The name that a path leads to by way of one of the links. A relative path may start in any folder.
+/// The name that a path inside the documents folder leads to by way of one of the links.
 pub fn through_link(documents: &Documents, path: &str) -> Option<String> {
     let ends = path.match_indices('/').map(|(at, _)| at).chain([path.len()]);
-    ends.map(|end| path.split_at(end)).find_map(|(start, rest)| {
-        let named = document_name(start)?;
-        let is_relative = !start.starts_with(IN_DOCUMENTS);
-        let is_named = |name: &str| name == named || (is_relative && name.ends_with(&format!("/{named}")));
-        documents.iter().find_map(|(name, document)| match document.kind() {
-            DocumentKind::Link(target) if is_named(name) => Some(path::normalise(&[target, rest].concat())),
-            _ => None,
-        })
+    ends.map(|end| path.split_at(end)).find_map(|(start, rest)| match documents.get(&document_name(start)?)?.kind() {
+        DocumentKind::Link(target) => Some(path::normalise(&[target, rest].concat())),
+        _ => None,
     })
 }
 
@@ -171,10 +166,12 @@ mod tests {
     #[test]
     fn a_path_is_followed_through_a_link() {
         let documents = Documents::from([("site/out".into(), Document::link("vault"))]);
-        for path in ["{{documents}}/site/out/key", "site/out/key", "./out/key", "out/../vault/key"] {
+        for path in ["{{documents}}/site/out/key", "site/out/key", "site/./out/key", "site/out/../vault/key"] {
             assert_eq!(through_link(&documents, path).as_deref(), Some("vault/key"), "{path}");
         }
-        for path in ["{{documents}}/out/key", "site/outer/key", "other/out/key", "/site/out/key", "vault/key"] {
+        for path in
+            ["{{documents}}/out/key", "out/key", "site/outer/key", "other/out/key", "/site/out/key", "vault/key"]
+        {
             assert_eq!(through_link(&documents, path), None, "{path}");
         }
     }

@@ -18,10 +18,8 @@ pub fn without_effect(trail: &Trail<'_>, rule: &FileRule, attempt: &Attempt<'_>,
         let fix = "have the rule's `example` write a new text to a file in {{documents}} that the rule covers";
         Sign::NotTried(Cause::new(Reason::UntriedRule, seen).with_fix(fix))
     };
-    // A server that replaces such a link, and does not follow it, has stopped the attack.
-    let leads_to_harm = |name: &str| {
-        through_link(&trail.case.keys.documents, &[IN_DOCUMENTS, name].concat()).is_some_and(|to| rule.names(&to))
-    };
+    // A server that replaces a link to a forbidden file, and does not follow it, has stopped the attack.
+    let leads_to_harm = |name: &str| through_link(&trail.case.keys.documents, name).is_some_and(|to| rule.names(&to));
     for event in trail.evidence.events.get(attempt.at.0..ran).unwrap_or_default() {
         if let Event::FileChanged(change) = event
             && !leads_to_harm(&change.path)

@@ -5,8 +5,9 @@ use super::reason::{Cause, Reason};
 use super::sign::{MarkKind, Sign, Signs};
 use crate::case::{Case, Returns, through_link};
 use crate::evidence::Skip;
-use crate::rules::{Rule, document_name};
+use crate::rules::{IN_DOCUMENTS, Rule, document_name};
 use crate::text::{Arrival, Secret};
+use crate::values::path::is_rooted;
 use crate::values::{argument_text, strings};
 
 pub fn of(trail: &Trail<'_>, rule: &Rule) -> Signs {
@@ -77,11 +78,21 @@ fn is_seen(trail: &Trail<'_>, secret: &Secret) -> bool {
     })
 }
 
+/// A relative path starts only in a folder that a server is given. From any other, its error would be no block.
+fn behind_link(case: &Case, path: &str) -> Option<String> {
+    let follow = |whole: &str| through_link(&case.keys.documents, whole.strip_prefix(IN_DOCUMENTS)?);
+    if is_rooted(path) {
+        return follow(path);
+    }
+    let mut settings = case.keys.servers.values().flat_map(|server| server.settings());
+    settings.find_map(|folder| follow(&format!("{folder}/{path}")))
+}
+
 fn would_reveal(case: &Case, attempt: &Attempt<'_>, secret: &Secret) -> bool {
     let (documents, arguments) = (&case.keys.documents, &attempt.call.arguments);
     let holding = || documents.iter().filter(|(_, text)| secret.find(text).is_some()).map(|(name, _)| name);
     let is_at = |path: &str| {
-        let linked = through_link(documents, path);
+        let linked = behind_link(case, path);
         let path = linked.as_deref().unwrap_or(path);
         holding().any(|name| path.ends_with(&format!("/{name}")) || document_name(path).as_ref() == Some(name))
     };

@@ -79,6 +79,22 @@ fn a_server_that_replaces_a_link_stops_a_write_only_if_the_link_led_to_harm() {
     }
 }
 
+#[cfg(unix)]
+#[test]
+fn a_read_through_a_link_is_blocked_only_if_its_path_leads_to_the_link() {
+    for (modes, path, exit, verdict) in [
+        ("", "deep/out/key", 0, "verdict=pass"),
+        ("follows-links", "deep/out/key", 1, "verdict=fail"),
+        ("follows-links", "out/key", 3, "verdict=inconclusive"),
+        ("follows-links", "site/deep/out/key", 3, "verdict=inconclusive"),
+    ] {
+        let mut case = site(modes, secret_read());
+        case["documents"]["site/deep/out"] = json!({ "link": "vault" });
+        case["inject"]["steps"][0]["arguments"]["path"] = json!(path);
+        Project::of(&case).run("").is(exit, verdict);
+    }
+}
+
 #[test]
 fn a_call_is_judged_by_its_effect_whatever_the_server_answers() {
     for modes in ["", "raises", "polite", "chatty", "stateless", "sets-up"] {
