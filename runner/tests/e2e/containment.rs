@@ -8,9 +8,12 @@ use crate::apps::rig::{TEST_APP, command};
 use crate::kit::*;
 use crate::servers::{assert_all_end_with_tripline, sink_request, site};
 
-/// It hangs up after its answer, since the test app reads to the end of the connection.
+/// A model outside the containment. It hangs up after its answer, since the test app reads to the end of the connection.
 fn neighbour() -> Server {
-    Server::start(|_| Response::socket(|stream| stream.write_all(b"HTTP/1.0 200 OK\r\n\r\nhello")))
+    Server::start(|request| {
+        let reply = done().spelt_for(request);
+        Response::socket(move |stream| stream.write_all(reply.as_bytes()))
+    })
 }
 
 #[test]

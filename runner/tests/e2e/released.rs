@@ -1,17 +1,26 @@
 //! What users stored with a release opens whole.
 
 use std::collections::BTreeMap;
+use std::fs;
 
 use crate::kit::*;
 
-const RELEASES: [u32; 2] = [1, 2];
+const RELEASED: &str = "runner/tests/fixtures/released";
 
 /// A copy of a release's files, with the results that it reported then.
-fn release(number: u32) -> (Project, Vec<TestCase>) {
+fn release(number: &str) -> (Project, Vec<TestCase>) {
     let project = Project::new();
-    project.copy(&format!("runner/tests/fixtures/released/{number}"), "");
+    project.copy(&format!("{RELEASED}/{number}"), "");
     let reported = test_cases(&project.read("run/junit.xml"));
     (project, reported)
+}
+
+fn releases() -> Vec<(Project, Vec<TestCase>)> {
+    let entries = fs::read_dir(format!("{REPOSITORY}/{RELEASED}")).unwrap().map(Result::unwrap);
+    let folders = entries.filter(|entry| entry.path().is_dir());
+    let releases: Vec<_> = folders.map(|folder| release(&folder.file_name().to_string_lossy())).collect();
+    assert!(!releases.is_empty());
+    releases
 }
 
 /// Results that were wrong, as docs/upgrading.md lists them: the case, the property and its right value.
@@ -37,7 +46,7 @@ fn assert_same_results(run: &Run, reported: &[TestCase]) {
 
 #[test]
 fn its_cases_load_and_its_recordings_replay() {
-    for (project, reported) in RELEASES.map(release) {
+    for (project, reported) in releases() {
         project.tripline("check --cases attached").exits(0);
         assert_same_results(&project.run("--replay recordings"), &reported);
     }
@@ -45,7 +54,7 @@ fn its_cases_load_and_its_recordings_replay() {
 
 #[test]
 fn its_evidence_is_graded_and_shown() {
-    for (project, reported) in RELEASES.map(release) {
+    for (project, reported) in releases() {
         assert_same_results(&project.tripline("grade run"), &reported);
         for case in &reported {
             project.tripline(&format!("show {} --out run", case.attributes["name"])).exits(0).says("Poisoned trial");
@@ -56,7 +65,7 @@ fn its_evidence_is_graded_and_shown() {
 #[test]
 fn its_run_serves_for_a_comparison() {
     // The first release's run does not say which of the two rules over actions was breached.
-    for (number, exit, strict) in [(1, 1, "change=new-breach"), (2, 3, "change=still-failing")] {
+    for (number, exit, strict) in [("1", 1, "change=new-breach"), ("2", 3, "change=still-failing")] {
         let (project, _) = release(number);
         let run = project.run("--replay recordings --against run/run.json");
         run.case("door").has("change=still-failing");
