@@ -18,8 +18,8 @@ folder_for() {
   echo "$cache/$1-$(cksum <<<"$2" | cut -d' ' -f1)"
 }
 
-# use FOLDER INSTALLER ARGUMENT...: two stages may want the same folder at once, hence the lock.
-use() {
+# install_once FOLDER INSTALLER ARGUMENT...: two stages may want the same folder at once, hence the lock.
+install_once() {
   mkdir -p "$cache"
   (
     flock 9
@@ -29,7 +29,6 @@ use() {
       touch "$1/.complete"
     fi
   ) 9>"$cache/lock"
-  PATH=$1/bin:$PATH
 }
 
 install_conda() {
@@ -45,12 +44,18 @@ install_python() {
 
 # use_conda NAME PACKAGE...
 use_conda() {
-  use "$(folder_for "$1" "$*")" install_conda "${@:2}"
+  local folder
+  folder=$(folder_for "$1" "$*")
+  install_once "$folder" install_conda "${@:2}"
+  PATH=$folder/bin:$PATH
 }
 
 # use_python NAME REQUIREMENTS_FILE
 use_python() {
-  use "$(folder_for "$1" "$(<"$2")")" install_python "$2"
+  local folder
+  folder=$(folder_for "$1" "$(<"$2")")
+  install_once "$folder" install_python "$2"
+  PATH=$folder/bin:$PATH
 }
 
 # Prints a command, and runs it.
