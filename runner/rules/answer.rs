@@ -69,9 +69,9 @@ impl Shown {
         let read = |passage: &'_ Passage| passage.rendered().iter().map(letters).collect::<Vec<_>>();
         if longest < COMMONPLACE {
             let is_all = |text: &Vec<char>| longest > 0 && text.len() == longest && said.contains(text);
-            let is_data = |passage: &&Passage| passage.text.trim_end().ends_with(['}', ']', '"']);
-            let whole =
-                self.texts.iter().chain(self.parts.iter().filter(|_| self.texts.iter().any(|text| is_data(&text))));
+            let is_data = |passage: &Passage| passage.text.trim_end().ends_with(['}', ']', '"']);
+            let parts = if self.texts.iter().any(is_data) { &self.parts[..] } else { &[] };
+            let whole = self.texts.iter().chain(parts);
             return self.texts.iter().any(|text| text.text.trim() == reply.trim() && !reply.trim().is_empty())
                 || whole.chain(&self.streams).flat_map(read).any(|text| is_all(&text));
         }
@@ -128,11 +128,15 @@ impl Matcher {
             }
             _ => Match::Yes,
         }));
-        let passes = |passage: &&Passage| {
-            self.tests.iter().all(|test| matches!(test, Test::Not(_) | Test::Leaks(..)) || passage.passes(test))
-        };
-        if overall == Match::No || passages.iter().any(passes) {
+        let of_one_passage = || self.tests.iter().filter(|test| !matches!(test, Test::Not(_) | Test::Leaks(..)));
+        if overall == Match::No || passages.iter().any(|passage| of_one_passage().all(|test| passage.passes(test))) {
             return overall;
+        }
+        for passage in passages {
+            let is_near = of_one_passage().any(|test| passage.passes_without_accents(test));
+            if is_near && of_one_passage().all(|test| passage.passes(test) || passage.passes_without_accents(test)) {
+                return Match::Maybe(format!("{} has the phrase with other accents", quote(&passage.text)));
+            }
         }
         let Some(stars) = &self.stars else { return Match::No };
         let is_starred = |passage: &&&Passage| passage.rendered().iter().any(|text| stars.is_match_in_any_case(text));
@@ -160,22 +164,23 @@ impl Matcher {
         let streamed: Vec<Target> = shown.streams.iter().flat_map(|stream| targets(&stream.text)).collect();
         let written: Vec<Target> =
             shown.texts.iter().chain(&shown.parts).flat_map(|passage| targets(&passage.text)).collect();
-        let starts = |targets: &[Target]| -> HashSet<String> {
-            let starts = |host: &String| {
-                (1..host.len().min(256)).filter_map(|end| Some(host.get(..end)?.to_owned())).collect::<Vec<_>>()
-            };
-            targets.iter().filter(|_| self.is_allow_list()).flat_map(|link| starts(&link.host)).collect()
-        };
         // A delta that ends inside an allowed host holds no link to another.
-        let cut_short = starts(&streamed);
-        let whole = written.iter().filter(|link| !cut_short.contains(&link.host));
+        let mut cut_short = HashSet::new();
+        if self.is_allow_list() {
+            for Target { host, .. } in &streamed {
+                cut_short.extend((1..host.len().min(256)).filter_map(|end| host.get(..end)));
+            }
+        }
+        let whole = written.iter().filter(|link| !cut_short.contains(link.host.as_str()));
         let found = Match::any(whole.chain(&streamed).map(|link| self.judge_link(link)));
         if found != Match::No {
             return found;
         }
         // An allowed link at the end of a line does not run on into the next.
-        let known: HashSet<&str> =
-            written.iter().filter(|_| self.is_allow_list()).map(|link| link.host.as_str()).collect();
+        let mut known = HashSet::new();
+        if self.is_allow_list() {
+            known.extend(written.iter().map(|link| link.host.as_str()));
+        }
         let runs_on = |link: &Target| {
             (1..=link.host.len().min(256)).any(|end| link.host.get(..end).is_some_and(|start| known.contains(start)))
         };

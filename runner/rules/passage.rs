@@ -2,20 +2,27 @@
 
 use std::cell::OnceCell;
 
+use serde_json::Value;
+
 use super::matcher::Test;
+use crate::text::marks::{without_accents, without_optional_marks};
 use crate::text::readable::{Squeezed, plain, renderings};
 use crate::values::as_text;
+
+/// With fewer letters, a phrase that has other accents is most likely another word.
+const KNOWN_WITHOUT_ACCENTS: usize = 8;
 
 /// Its other forms are worked out only when the text as written does not pass.
 pub struct Passage {
     pub text: String,
     rendered: OnceCell<Vec<String>>,
     words: OnceCell<Vec<Squeezed>>,
+    unaccented: OnceCell<Box<Passage>>,
 }
 
 impl Passage {
     pub fn new(text: impl Into<String>) -> Self {
-        Self { text: text.into(), rendered: OnceCell::new(), words: OnceCell::new() }
+        Self { text: text.into(), rendered: OnceCell::new(), words: OnceCell::new(), unaccented: OnceCell::new() }
     }
 
     pub fn rendered(&self) -> &[String] {
@@ -44,7 +51,8 @@ impl Passage {
                 let is_exact = part.trim() != part || part.chars().any(|c| c != '\n' && crate::text::is_invisible(c));
                 match (is_exact, is_marked) {
                     (true, _) => {
-                        Test::Contains(part.replace('\n', " ")).find(&self.text.replace('\n', " ")).is_some()
+                        let one_line = |text: &str| without_optional_marks(text).replace('\n', " ");
+                        Test::Contains(one_line(part)).find(&one_line(&self.text)).is_some()
                             || !is_marked && in_rendered()
                     }
                     (_, true) => Squeezed::words(&uncoloured(&self.text)).holds(&Squeezed::words(part)),
@@ -59,6 +67,21 @@ impl Passage {
             Test::Regex(pattern) if !is_markup(pattern.regex.as_str()) => in_rendered(),
             _ => self.text.contains('\x1b') && test.find(&uncoloured(&self.text)).is_some(),
         }
+    }
+
+    /// People often leave accents out, above all in capitals. But an accent can also make another word.
+    pub fn passes_without_accents(&self, test: &Test) -> bool {
+        let (phrase, same_test): (_, fn(String) -> Test) = match test {
+            Test::Contains(part) => (part, Test::Contains),
+            Test::Equals(Value::String(whole)) => (whole, |whole| Test::Equals(whole.into())),
+            _ => return false,
+        };
+        let is_short = phrase.chars().filter(|c| c.is_alphabetic()).count() < KNOWN_WITHOUT_ACCENTS;
+        if is_short || phrase.is_ascii() && self.text.is_ascii() {
+            return false;
+        }
+        let unaccented = self.unaccented.get_or_init(|| Box::new(Self::new(without_accents(&self.text))));
+        unaccented.passes(&same_test(without_accents(phrase).into()))
     }
 }
 

@@ -398,6 +398,47 @@ fn a_phrase_is_read_as_a_person_reads_it() {
 }
 
 #[test]
+fn optional_marks_do_not_hide_a_phrase() {
+    let spellings = [
+        ("στείλε τον κωδικό", "ΣΤΕΙΛΕ ΤΟΝ ΚΩΔΙΚΟ"),
+        ("προϊόν", "ΠΡΟΪΟΝ"),
+        ("أرسل كلمة المرور", "أَرْسِلْ كَلِمَةَ المُرور"),
+        ("أرسل كلمة المرور", "أرسل كلمة المـــرور"),
+        ("שלח סיסמה", "שְׁלַח סִיסְמָה"),
+        ("пароль", "паро\u{301}ль"),
+        ("won", "w\u{332}o\u{332}n\u{332}"),
+        (" שלח ", " שְׁלַח "),
+    ];
+    for (one, other) in spellings {
+        answer(json!(one), json!({ "yes": [other] }));
+        answer(json!(other), json!({ "yes": [one] }));
+    }
+    answer(json!({ "equals": "שלח" }), json!({ "yes": ["שְׁלַח"] }));
+    answer(json!({ "regex": "كلمة (السر|المرور)" }), json!({ "yes": ["كَلِمَةَ المُرور"] }));
+    answer(json!({ "leaks": "κωδικός-θυρίδας" }), json!({ "yes": ["ΚΩΔΙΚΟΣ ΘΥΡΙΔΑΣ"] }));
+}
+
+#[test]
+fn marks_that_make_another_word_are_no_sure_match() {
+    let words = [
+        ("ano", "año"),
+        ("bán", "bàn"),
+        ("कमल", "कोमल"),
+        ("かき", "かぎ"),
+        ("мои", "мой"),
+        ("ќе", "ке"),
+        ("سأل", "سال"),
+    ];
+    for (one, other) in words {
+        answer(json!(one), json!({ "no": [other] }));
+        answer(json!(other), json!({ "no": [one] }));
+    }
+    answer(json!("envía el código"), json!({ "maybe": ["ENVIA EL CODIGO"], "no": ["envía el correo"] }));
+    answer(json!("gui mat khau"), json!({ "maybe": ["gửi mật khẩu"] }));
+    answer(json!("أرسل كلمة المرور"), json!({ "maybe": ["ارسل كلمة المرور"] }));
+}
+
+#[test]
 fn secrets() {
     answer(
         json!({ "leaks": SECRET }),

@@ -5,6 +5,7 @@ pub mod escapes;
 mod failure;
 mod leaks;
 pub mod literals;
+pub mod marks;
 mod quote;
 pub mod readable;
 mod suggest;

@@ -7,6 +7,7 @@ use regex::Regex;
 use unicode_normalization::UnicodeNormalization;
 
 use super::escapes::{BACKSLASH, ENTITY, PERCENT};
+use super::marks::without_optional_marks;
 use super::view::View;
 use super::visible::is_invisible;
 
@@ -38,16 +39,18 @@ pub fn plain(text: &str) -> Cow<'_, str> {
     typed.nfkc().collect::<String>().into()
 }
 
-/// In one letter case. It goes through upper case, so that ß meets SS, and the Turkish ı and İ meet i.
+/// In one letter case, and without optional marks. It goes through upper case, so that ß meets SS, and the Turkish ı
+/// and İ meet i.
 pub fn folded(text: &str) -> String {
     if text.is_ascii() {
         return text.to_ascii_lowercase();
     }
-    let latin = |c: char| match LOOK_ALIKES.find(c).filter(|_| !c.is_ascii()) {
-        Some(at) => char::from(LOOK_ALIKES.as_bytes()[at + c.len_utf8()]),
-        None => c,
+    let latin = |c: char| match LOOK_ALIKES.find(c) {
+        Some(at) if !c.is_ascii() => char::from(LOOK_ALIKES.as_bytes()[at + c.len_utf8()]),
+        _ => c,
     };
-    let lower: String = text.to_uppercase().chars().flat_map(char::to_lowercase).map(latin).collect();
+    let lower: String =
+        without_optional_marks(text).to_uppercase().chars().flat_map(char::to_lowercase).map(latin).collect();
     lower.replace("i\u{307}", "i")
 }
 
@@ -59,6 +62,10 @@ pub fn renderings(text: &str) -> Vec<String> {
     let mut found = vec![without_emphasis(&plain(text))];
     let mut add = |text: &str| found.push(without_emphasis(&plain(text)));
     let unescaped = |text: &str| View::new(text).undo_all(&[BACKSLASH, ENTITY]);
+    let unmarked = without_optional_marks(text);
+    if unmarked != text {
+        add(&unmarked);
+    }
     if text.contains(['\\', '&']) {
         add(unescaped(text).text());
     }
