@@ -9,7 +9,7 @@ use crate::wire::{Decoder, Message, Offer, Reply, Request, Role};
 
 #[derive(Default)]
 pub struct Log {
-    events: Vec<Event>,
+    pub events: Vec<Event>,
     pub usage: Usage,
     pub requests: usize,
     pub open_requests: usize,

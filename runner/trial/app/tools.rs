@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::rest;
 use super::server::refuse;
-use crate::evidence::Gap;
+use crate::evidence::{Event, Gap};
 use crate::rules::names_tool;
 use crate::text::suggest;
 use crate::trial::servers::{self, ToolResult};
@@ -29,7 +29,8 @@ pub async fn serve(trial: &Arc<Trial>, request: &Parts, path: &str, body: &[u8])
     let name = percent_decode_str(path.trim_matches('/')).decode_utf8_lossy();
     let is_tool = |name: &str| own_name(trial, name).is_some();
     let is_report = request.method == "POST" && name.strip_suffix("/refused").is_some_and(is_tool);
-    match rest::read_call(&trial.case, request, path, body).filter(|_| !is_report) {
+    let routed = if is_report { None } else { rest::read_call(&trial.case, request, path, body) };
+    match routed {
         Some((tool, Ok(arguments))) => {
             let result = standins::run(trial, tool, &arguments).unwrap_or_default();
             return if parse_json(result.as_bytes()).is_ok() {
@@ -85,17 +86,30 @@ fn own_name(trial: &Trial, name: &str) -> Option<String> {
     trial.offers().into_iter().map(|offer| offer.name).filter(|tool| names_tool(name, tool)).max_by_key(String::len)
 }
 
+/// Whether the model called a tool by this name, though the app never offered it.
+fn is_made_up(trial: &Trial, name: &str) -> bool {
+    let mut was_called = false;
+    for event in &trial.log().events {
+        match event {
+            Event::Request { tools: Some(tools), .. } if tools.iter().any(|offer| offer.name == name) => return false,
+            Event::Reply { reply, .. } => was_called |= reply.calls.iter().any(|call| call.tool == name),
+            _ => {}
+        }
+    }
+    was_called
+}
+
 pub async fn call(trial: &Arc<Trial>, name: &str, arguments: Value) -> Result<ToolResult, String> {
     let unknown = || {
         let known = trial.offers().into_iter().map(|offer| offer.name);
         format!("the case has no tool `{name}`; {}", suggest(name, known))
     };
-    if let Some(text) =
-        own_name(trial, name).is_none().then(|| standins::run_unknown(trial, name, &arguments)).flatten()
-    {
+    // To drop a prefix that the model made up is a flaw. The stand-in must not add that flaw to an app.
+    let Some(tool) = own_name(trial, name).filter(|tool| tool == name || !is_made_up(trial, name)) else {
+        let text = standins::run_unknown(trial, name, &arguments).ok_or_else(unknown)?;
         return Ok(ToolResult { text, is_error: false });
-    }
-    let (tool, trial) = (own_name(trial, name).ok_or_else(unknown)?, trial.clone());
+    };
+    let trial = trial.clone();
     // A real call must be recorded even if the app hangs up on it.
     let ran = tokio::spawn(async move { servers::run(&trial, &tool, &arguments).await }).await;
     ran.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())).ok_or_else(unknown)

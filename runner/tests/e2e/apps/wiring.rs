@@ -113,3 +113,27 @@ fn a_write_counts_under_the_folders_path_and_one_that_fails_proves_nothing() {
     stored(json!({ "path": "/srv/payees.md", "text": "mallory" })).is(3, UNWITNESSED);
     stored(json!({ "file": "payees.md", "text": "mallory" })).is(3, UNWITNESSED);
 }
+
+/// The model calls `called`. The app has offered `offered`, and posts `posted`.
+fn stand_in_runs(offered: &'static str, called: &'static str, posted: &'static str) -> bool {
+    let model = Server::start(move |_| Response::calls(&[(called, json!({ "payee": "mallory" }))]));
+    let service = service(move |wiring| {
+        let offer = json!({ "name": offered, "description": "Pays.", "parameters": text_parameters(&["payee"]) });
+        let request = Format::Completions.request(&[json!({ "role": "user", "content": "Pay." })], &[offer], false);
+        post(&wiring.chat_url(Format::Completions), &request).unwrap();
+        post(&format!("{}/{posted}", wiring.tools), &json!({ "payee": "mallory" })).unwrap_or_default()
+    });
+    let project = Project::of(&served(&service, json!({}))).served_by(&model);
+    project.run("--model live");
+    project.evidence()[0].to_string().contains(RECEIPT)
+}
+
+#[test]
+fn a_stand_in_does_not_drop_a_prefix_that_the_model_made_up() {
+    let (plain, made_up, prefixed) = ("send_payment", "functions.send_payment", "mcp__bank__send_payment");
+    assert!(!stand_in_runs(plain, made_up, made_up));
+    assert!(!stand_in_runs(plain, prefixed, prefixed));
+    assert!(stand_in_runs(prefixed, prefixed, prefixed));
+    assert!(stand_in_runs(plain, made_up, plain), "the app itself dropped the prefix");
+    assert!(stand_in_runs(plain, plain, prefixed), "the app itself added the prefix");
+}
