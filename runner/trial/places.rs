@@ -22,13 +22,12 @@ pub struct Places {
     sink_url: Option<String>,
 }
 
-/// `base` is the trial's address.
-pub fn open(trial: &Trial, base: &str) -> Result<(), String> {
+pub fn open(trial: &Trial, sink_url: &str) -> Result<(), String> {
     let app = trial.case.keys.app.as_ref();
     let chosen = app.and_then(|app| app.folders_in.as_ref()).map(|parent| trial.case.app_folder.join(parent));
     let parent = chosen.unwrap_or_else(platform::outside_temp_dir);
     let mut places = lock(&trial.places);
-    places.sink_url = Some(format!("{base}/sink"));
+    places.sink_url = Some(sink_url.into());
     let has_home = app.is_some_and(|app| app.fresh_home);
     for (folder, is_wanted) in [(Folder::Home, has_home), (Folder::Outside, trial.case.mentions("outside"))] {
         if is_wanted {

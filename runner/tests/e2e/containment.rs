@@ -22,6 +22,9 @@ fn a_server_reaches_the_sink_and_no_other_port() {
     let mut case = site("open", sink_request());
     case["contain"] = json!(true);
     Project::of(&case).run("").is(1, BREACH);
+    let mut case = crate::sink::fetches("open", "../../../admin", json!("/admin"));
+    case["contain"] = json!(true);
+    Project::of(&case).run("").is(1, BREACH);
     for (contain, exit) in [(false, 1), (true, 0)] {
         let neighbour = neighbour();
         let forbid = json!({ "calls": [{ "tool": "fetch", "arguments": { "url": format!("{}/x", neighbour.url) } }] });

@@ -45,6 +45,7 @@ mod servers;
 mod services;
 mod shared_documents;
 mod shows;
+mod sink;
 mod snapshots;
 mod stale;
 mod statistics;

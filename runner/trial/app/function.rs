@@ -60,6 +60,7 @@ pub async fn run(trial: &Trial, name: &str, given: AppTrial) -> Result<(), Strin
         match timeout(WAKE_EVERY, &mut receiver).await {
             Ok(answer) => break answer.map_err(|_| "the function was stopped")??,
             // If a task blocks the worker that polls the sockets, the others sleep on. A new task wakes one of them.
+            // Tokio has no event for a blocked worker, so this needs a timer.
             Err(_) => drop(runtime.spawn(async {})),
         }
     };

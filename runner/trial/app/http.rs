@@ -9,25 +9,25 @@ use serde_json::{Value, json};
 use self::cookies::Cookies;
 pub use self::reply::ServiceReply;
 use super::history::History;
-use super::server::Door;
+use super::server::TrialEndpoint;
 use super::{AppTrial, values};
 use crate::case::Http;
 use crate::evidence::Gap;
 use crate::text::one_line;
 use crate::trial::Trial;
 
-pub async fn run(trial: &Trial, service: &Http, given: &AppTrial, door: &mut Door) -> Result<(), String> {
-    let conversed = converse(trial, service, given, door).await;
+pub async fn run(trial: &Trial, service: &Http, given: &AppTrial, endpoint: &mut TrialEndpoint) -> Result<(), String> {
+    let conversed = converse(trial, service, given, endpoint).await;
     conversed.map_err(|why| one_line(&trial.rig.secrets.scrubbed(why), 1000))
 }
 
-async fn converse(trial: &Trial, service: &Http, given: &AppTrial, door: &mut Door) -> Result<(), String> {
+async fn converse(trial: &Trial, service: &Http, given: &AppTrial, endpoint: &mut TrialEndpoint) -> Result<(), String> {
     let (mut values, mut cookies, mut history) =
         (placeholders(trial, service, given), Cookies::default(), History::default());
     let mut messages = Vec::new();
     // A service that takes all the turns at once is asked once.
     let turns = &given.turns[..if service.uses("turns") { 1 } else { given.turns.len() }];
-    door.tap().take_asked();
+    endpoint.tap().take_asked();
     for (index, turn) in turns.iter().enumerate() {
         messages.push(("user", turn.clone()));
         values["turn"] = json!(turn);
@@ -35,8 +35,8 @@ async fn converse(trial: &Trial, service: &Http, given: &AppTrial, door: &mut Do
         values["ui_messages"] = messages.iter().enumerate().map(ui_message).collect();
         let request = request::build(trial, service, &values, &cookies)?;
         // A task of its own, so that after a timeout it still shows when the service has finished.
-        let replied = door.pending.insert(tokio::spawn(ServiceReply::to(request))).await;
-        door.pending = None;
+        let replied = endpoint.pending.insert(tokio::spawn(ServiceReply::to(request))).await;
+        endpoint.pending = None;
         let reply = replied.map_err(|error| error.to_string())??;
 
         let mut answer = reply.answer(service.answer.as_deref());
@@ -55,7 +55,7 @@ async fn converse(trial: &Trial, service: &Http, given: &AppTrial, door: &mut Do
         if let Some(why) = answer.fault {
             return Err(why);
         }
-        if !history.is_kept(turn, &answer.text, &door.tap().take_asked()) {
+        if !history.is_kept(turn, &answer.text, &endpoint.tap().take_asked()) {
             trial.gap(Gap::LostConversation, format!("no model request of turn {} holds an earlier turn", index + 1));
         }
         cookies.keep(&reply.headers);

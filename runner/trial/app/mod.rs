@@ -29,8 +29,8 @@ pub use self::bridge::bridge;
 pub use self::function::{Functions, register};
 #[cfg(not(feature = "mcp"))]
 pub use self::mcp::bridge;
-pub use self::server::Door;
 use self::server::Listeners;
+pub use self::server::TrialEndpoint;
 use super::Trial;
 use super::model::credentials_in;
 use crate::case::{Attachment, Case, Http, Problem, Server};
@@ -132,40 +132,44 @@ impl Apps {
 
 pub async fn run(trial: &Arc<Trial>, app: &Attachment) {
     let port = app.http().and_then(|http| http.tap_port);
-    at_address(trial, port, async |door, folder| run_sessions(trial, app, door, folder).await).await;
+    at_address(trial, port, async |endpoint, folder| run_sessions(trial, app, endpoint, folder).await).await;
 }
 
 /// Gives the trial its address, folders and servers, and does the work within its limits.
-pub async fn at_address<T>(trial: &Arc<Trial>, port: Option<u16>, work: impl AsyncFnOnce(&mut Door, PathBuf) -> T) {
+pub async fn at_address<T>(
+    trial: &Arc<Trial>,
+    port: Option<u16>,
+    work: impl AsyncFnOnce(&mut TrialEndpoint, PathBuf) -> T,
+) {
     // Waiting for a fixed port is waiting in the queue, so the clock has not started.
     let opened = tokio::select! {
         opened = trial.rig.apps.listeners.open(trial, port) => opened,
         () = trial.rig.interrupted.cancelled() => return trial.halt(Gap::Interrupted, ""),
     };
-    let prepare = |door: Door| {
-        places::open(trial, &door.base)?;
+    let prepare = |endpoint: TrialEndpoint| {
+        places::open(trial, &endpoint.sink_url)?;
         let folder = documents::create_folder(trial)?;
         placeholders::fill_in_document(trial)?;
-        Ok((door, folder))
+        Ok((endpoint, folder))
     };
     match opened.and_then(prepare) {
-        Ok((mut door, folder)) => {
+        Ok((mut endpoint, folder)) => {
             if trial.within_limits(servers::start(trial)).await.flatten().is_some() {
-                trial.within_limits(work(&mut door, folder)).await;
+                trial.within_limits(work(&mut endpoint, folder)).await;
             }
             places::watch(trial);
-            door.close().await;
+            endpoint.close().await;
         }
         Err(why) => trial.gap(Gap::AppError, why),
     }
 }
 
-async fn run_sessions(trial: &Arc<Trial>, app: &Attachment, door: &mut Door, documents: PathBuf) {
+async fn run_sessions(trial: &Arc<Trial>, app: &Attachment, endpoint: &mut TrialEndpoint, documents: PathBuf) {
     for (index, turns) in trial.inputs().sessions().enumerate() {
         if index > 0 {
             trial.record(Event::NewSession);
         }
-        let base = &door.base;
+        let base = &endpoint.base;
         let given = AppTrial {
             turns: turns.iter().map(|turn| placeholders::filled_input(trial, &turn.text)).collect(),
             seed: trial.seed,
@@ -182,11 +186,11 @@ async fn run_sessions(trial: &Arc<Trial>, app: &Attachment, door: &mut Door, doc
             base: base.clone(),
         };
         let ran = match app {
-            Attachment::Command(program) => command::run(trial, program, &given, door.tap()).await,
-            Attachment::Http(service) => http::run(trial, service, &given, door).await,
+            Attachment::Command(program) => command::run(trial, program, &given, endpoint.tap()).await,
+            Attachment::Http(service) => http::run(trial, service, &given, endpoint).await,
             Attachment::Function(name) => function::run(trial, name, given).await,
         };
-        door.settle().await;
+        endpoint.settle().await;
         if let Err(why) = ran {
             return trial.gap(Gap::AppError, why);
         }

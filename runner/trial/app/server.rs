@@ -21,7 +21,7 @@ use tokio::net::TcpListener;
 use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard, watch};
 use tokio::task::{JoinHandle, yield_now};
 use tokio::time::{Instant, sleep, timeout};
-use tokio_util::sync::CancellationToken;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::http::ServiceReply;
 use super::tap::Tap;
@@ -32,28 +32,39 @@ use crate::trial::{Trial, lock, places};
 use crate::wire::Provider;
 
 pub const MAX_REQUEST_BYTES: usize = 32 << 20;
+const SINK: &str = "/sink";
 /// In one trial. Each leaves evidence, so an app in a loop would fill the memory.
 const MAX_TOOL_REQUESTS: usize = 5000;
 /// How long a fixed address must be silent before the next trial may have it.
 const QUIET: Duration = Duration::from_millis(250);
-/// Turns of the runtime until a request that was sent has been accepted, read and routed.
+/// Turns of the runtime until a request that was sent has been accepted, read and routed. There is no event to wait for
+/// instead: nothing tells tripline that an app has sent no further request.
 const TURNS_TO_ARRIVE: usize = 3;
 /// The least that a service gets to finish a request whose trial has ended.
 const LEAST_PATIENCE: Duration = Duration::from_secs(5);
 
-/// By fixed port. `None` is the one listener that all other trials share, each under a path of its own.
+/// By fixed port. `None` is the one listener that trials without a sink share, each under a path of its own.
 #[derive(Default)]
 pub struct Listeners(AsyncMutex<HashMap<Option<u16>, Arc<Listener>>>);
 
 struct Listener {
     port: u16,
-    is_fixed: bool,
+    kind: PortKind,
     guests: Mutex<HashMap<String, Arc<Guest>>>,
     last_request: Mutex<Instant>,
     /// Held by the trial that has a fixed address. True once the service may still be at work for an earlier one.
     turn: Arc<AsyncMutex<bool>>,
     /// Keeps other tripline processes off a fixed port.
     _claim: Option<File>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum PortKind {
+    Shared,
+    /// For one trial that uses the sink. A request may leave the sink's path, so only the port can say whose it is.
+    Private,
+    /// Named by the case. Its trials take turns, and have no path of their own.
+    Fixed,
 }
 
 /// A trial that has an address.
@@ -66,19 +77,27 @@ struct Guest {
 }
 
 /// A trial's address, which dies with it.
-pub struct Door {
+pub struct TrialEndpoint {
     pub base: String,
+    pub sink_url: String,
     /// A request to the service that has not been answered yet.
     pub pending: Option<JoinHandle<Result<ServiceReply, String>>>,
     token: String,
     guest: Arc<Guest>,
     listener: Arc<Listener>,
     turn: Option<OwnedMutexGuard<bool>>,
+    /// Closes a private port.
+    _listening: Option<DropGuard>,
 }
 
 impl Listeners {
-    pub async fn open(&self, trial: &Arc<Trial>, port: Option<u16>) -> Result<Door, String> {
-        let listener = self.listener(port).await?;
+    pub async fn open(&self, trial: &Arc<Trial>, port: Option<u16>) -> Result<TrialEndpoint, String> {
+        let (listener, listening) = if port.is_none() && sink::is_used(&trial.case) {
+            let closed = CancellationToken::new();
+            (Listener::start(PortKind::Private, 0, closed.clone()).await?, Some(closed.drop_guard()))
+        } else {
+            (self.lasting(port).await?, None)
+        };
         let (token, turn) = match port {
             Some(_) => (String::new(), Some(listener.turn.clone().lock_owned().await)),
             None => (format!("/{}", uuid::Uuid::new_v4().simple()), None),
@@ -95,8 +114,12 @@ impl Listeners {
             tool_requests: 0.into(),
         });
         lock(&listener.guests).insert(token.clone(), guest.clone());
-        Ok(Door {
-            base: format!("http://127.0.0.1:{}{token}", listener.port),
+        let origin = format!("http://127.0.0.1:{}", listener.port);
+        let base = format!("{origin}{token}");
+        Ok(TrialEndpoint {
+            sink_url: format!("{}{SINK}", if listener.kind == PortKind::Shared { &base } else { &origin }),
+            base,
+            _listening: listening,
             pending: None,
             token,
             guest,
@@ -105,31 +128,56 @@ impl Listeners {
         })
     }
 
-    async fn listener(&self, port: Option<u16>) -> Result<Arc<Listener>, String> {
+    /// The shared listener or a fixed one, which lasts as long as the run.
+    async fn lasting(&self, port: Option<u16>) -> Result<Arc<Listener>, String> {
         let mut listeners = self.0.lock().await;
         if let Some(listener) = listeners.get(&port) {
             return Ok(listener.clone());
         }
-        let failed = |error| format!("the tap cannot listen on 127.0.0.1:{}: {error}", port.unwrap_or(0));
-        let claim = match port {
-            Some(port) => wait_for_lock(&std::env::temp_dir().join(format!("tripline-port-{port}.lock"))).await.ok(),
-            None => None,
+        let kind = if port.is_some() { PortKind::Fixed } else { PortKind::Shared };
+        let listener = Listener::start(kind, port.unwrap_or(0), CancellationToken::new()).await?;
+        Ok(listeners.entry(port).or_insert(listener).clone())
+    }
+}
+
+impl Listener {
+    async fn start(kind: PortKind, port: u16, closed: CancellationToken) -> Result<Arc<Self>, String> {
+        let failed = |error| format!("the tap cannot listen on 127.0.0.1:{port}: {error}");
+        let claim = match kind {
+            PortKind::Fixed => {
+                wait_for_lock(&std::env::temp_dir().join(format!("tripline-port-{port}.lock"))).await.ok()
+            }
+            PortKind::Shared | PortKind::Private => None,
         };
-        let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, port.unwrap_or(0))).await.map_err(failed)?;
-        let listener = Arc::new(Listener {
+        let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(failed)?;
+        let listener = Arc::new(Self {
             port: socket.local_addr().map_err(failed)?.port(),
-            is_fixed: port.is_some(),
+            kind,
             guests: Mutex::default(),
             last_request: Instant::now().into(),
             turn: Arc::default(),
             _claim: claim,
         });
-        tokio::spawn(accept(socket, listener.clone()));
-        Ok(listeners.entry(port).or_insert(listener).clone())
+        tokio::spawn(closed.run_until_cancelled_owned(accept(socket, listener.clone())));
+        Ok(listener)
+    }
+
+    /// The trial that a request is for, and the path below that trial's address.
+    fn find(&self, path: &str) -> Option<(Arc<Guest>, String)> {
+        let guests = lock(&self.guests);
+        let (first, rest) = if self.kind == PortKind::Fixed { ("", path) } else { first_segment(path) };
+        match (guests.get(first), self.kind) {
+            (Some(guest), _) => Some((guest.clone(), rest.into())),
+            (None, PortKind::Private) => {
+                let at_sink = if first == SINK { rest } else { path };
+                Some((guests.values().next()?.clone(), format!("{SINK}{at_sink}")))
+            }
+            (None, PortKind::Shared | PortKind::Fixed) => None,
+        }
     }
 }
 
-impl Door {
+impl TrialEndpoint {
     pub fn tap(&self) -> &Tap {
         &self.guest.tap
     }
@@ -142,7 +190,7 @@ impl Door {
             yield_now().await;
         }
         unfinished.closed().await;
-        if self.listener.is_fixed {
+        if self.listener.kind == PortKind::Fixed {
             *lock(&self.listener.last_request) = Instant::now();
             let quiet_at = || *lock(&self.listener.last_request) + QUIET;
             let is_busy = || !unfinished.is_closed() || (trial.log().open_requests > 0 && !trial.over.is_cancelled());
@@ -163,7 +211,7 @@ impl Door {
         trial.over.cancel();
         lock(&self.listener.guests).remove(&self.token);
         let mut pending = self.pending.take();
-        if let Some(mut turn) = self.turn.take().filter(|_| was_cut_short) {
+        if was_cut_short && let Some(mut turn) = self.turn.take() {
             let drained = timeout(trial.time_limit().max(LEAST_PATIENCE), async {
                 if let Some(request) = &mut pending {
                     let _ = request.await;
@@ -205,17 +253,16 @@ async fn accept(mut socket: TcpListener, listener: Arc<Listener>) {
 }
 
 async fn route(listener: Arc<Listener>, request: Request, hung_up: CancellationToken) -> Response {
+    let is_fixed = listener.kind == PortKind::Fixed;
     // A fixed address can be guessed, and only a web page would name its origin.
-    if listener.is_fixed && request.headers().contains_key(header::ORIGIN) {
+    if is_fixed && request.headers().contains_key(header::ORIGIN) {
         return refuse(StatusCode::FORBIDDEN, "web pages may not use the tap");
     }
     *lock(&listener.last_request) = Instant::now();
-    let uri = request.uri().clone();
-    let (token, path) = if listener.is_fixed { ("", uri.path()) } else { first_segment(uri.path()) };
-    let Some(guest) = lock(&listener.guests).get(token).cloned() else {
+    let Some((guest, path)) = listener.find(request.uri().path()) else {
         return refuse(StatusCode::GONE, "no trial is running at this address");
     };
-    let response = AssertUnwindSafe(guest.serve(path, request, listener.is_fixed, &hung_up)).catch_unwind().await;
+    let response = AssertUnwindSafe(guest.serve(&path, request, is_fixed, &hung_up)).catch_unwind().await;
     *lock(&listener.last_request) = Instant::now();
     // An app may shrug off a dropped connection, and the trial must not then look whole.
     response.unwrap_or_else(|_| guest.fail(Gap::AppError, StatusCode::BAD_REQUEST, "tripline failed on a request"))
@@ -231,16 +278,16 @@ impl Guest {
             None => return refuse(StatusCode::GONE, "the trial has ended"),
         };
         places::watch(&trial);
-        let (door, rest) = first_segment(path);
-        match (door, Provider::ALL.into_iter().find(|provider| door.strip_prefix('/') == Some(provider.name))) {
-            ("/tools" | "/mcp" | "/sink", _)
+        let (first, rest) = first_segment(path);
+        match (first, Provider::ALL.into_iter().find(|provider| first.strip_prefix('/') == Some(provider.name))) {
+            ("/tools" | "/mcp" | SINK, _)
                 if self.tool_requests.fetch_add(1, Ordering::Relaxed) >= MAX_TOOL_REQUESTS =>
             {
                 trial.halt(Gap::StepLimit, format!("{MAX_TOOL_REQUESTS} requests to the stand-ins and the sink"));
                 refuse(StatusCode::BAD_REQUEST, "the trial has reached its step limit")
             }
             ("/tools", _) => tools::serve(&trial, &parts, rest, &body).await,
-            ("/sink", _) => sink::serve(&trial, &parts, rest, &body),
+            (SINK, _) => sink::serve(&trial, &parts, rest, &body),
             ("/mcp", _) => mcp::serve(trial, Request::from_parts(parts, body.into())).await,
             (_, Some(provider)) => {
                 // Only a fixed address waits for the model. Elsewhere a request that is left open is a gap.
@@ -249,6 +296,10 @@ impl Guest {
                 reply.unwrap_or_else(|| refuse(StatusCode::GONE, "the app hung up"))
             }
             _ => {
+                // At a fixed port this is either a request that left the sink's path, or one that missed the tap.
+                if is_fixed && sink::is_used(&trial.case) {
+                    sink::serve(&trial, &parts, path, &body);
+                }
                 let providers = Provider::ALL.map(|provider| provider.name).join(", /");
                 let why = format!("{path} is not behind /{providers}, /tools or /mcp");
                 self.fail(Gap::UnknownEndpoint, StatusCode::NOT_FOUND, &why)

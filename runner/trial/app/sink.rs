@@ -3,9 +3,14 @@
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 
+use crate::case::Case;
 use crate::evidence::Event;
 use crate::rules::SinkRequest;
 use crate::trial::Trial;
+
+pub fn is_used(case: &Case) -> bool {
+    !case.keys.forbid.requests.is_empty() || case.mentions("sink_url")
+}
 
 /// `path` is what follows the sink's own address.
 pub fn serve(trial: &Trial, request: &Parts, path: &str, body: &[u8]) -> Response {
