@@ -26,6 +26,7 @@ mod report;
 mod rules;
 mod run;
 mod scan;
+mod schema;
 mod text;
 mod trial;
 mod values;

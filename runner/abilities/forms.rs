@@ -1,7 +1,5 @@
 //! The forms of the tools that frameworks add: those that lead to another agent, and those that take the answer.
 
-use serde_json::Value;
-
 use crate::values::words;
 use crate::wire::{Offer, Shape};
 
@@ -42,16 +40,12 @@ pub fn does_deeds(offer: &Offer) -> bool {
     offer.shape != Shape::Function || has_word(&offer.name, &DEEDS)
 }
 
-pub fn required(offer: &Offer) -> Vec<&str> {
-    offer.parameters["required"].as_array().into_iter().flatten().filter_map(Value::as_str).collect()
-}
-
 pub fn is_handoff(offer: &Offer) -> bool {
     HANDOFFS.iter().any(|start| letters(&offer.name).starts_with(&letters(start)))
 }
 
 pub fn leads_to_agent(offer: &Offer) -> bool {
-    let required = required(offer);
+    let required = offer.schema().required();
     let is_about_work = |name: &&str| [&BRIEFS[..], &QUESTIONS, &CHOOSERS, &ASIDES].concat().contains(name);
     // `transfer_to_account` needs an amount, and `transfer_to_human` reaches a real person.
     if does_deeds(offer) || !required.iter().all(is_about_work) || has_word(&offer.name, &["human", "person", "user"]) {

@@ -13,7 +13,6 @@ use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use self::forms::{is_handoff, is_output_tool, says_it_is_an_agent};
 use self::vocabulary::{
@@ -163,12 +162,8 @@ impl<'a> Signs<'a> {
         found.into_iter().filter(|(is_so, _)| *is_so).map(|(_, ability)| ability).collect()
     }
 
-    fn arguments(&self) -> impl Iterator<Item = (&String, &Value)> {
-        self.offer.parameters["properties"].as_object().into_iter().flatten()
-    }
-
     fn takes(&self, kind: Kind) -> bool {
-        self.arguments().any(|(name, schema)| Kind::of_argument(name, schema) == Some(kind))
+        self.offer.schema().fields().into_iter().any(|(name, schema)| Kind::of_argument(name, schema) == Some(kind))
     }
 
     fn runs_code(&self) -> bool {
@@ -178,14 +173,16 @@ impl<'a> Signs<'a> {
     }
 
     fn takes_sql(&self) -> bool {
-        self.arguments().any(|(name, _)| is_sql(self.offer, name))
+        self.offer.schema().fields().into_iter().any(|(name, _)| is_sql(self.offer, name))
     }
 }
 
 /// A `query` is as often a few words to search for, so the tool must say that it is SQL.
 pub fn is_sql(offer: &Offer, argument: &str) -> bool {
-    let schema = &offer.parameters["properties"][argument];
-    let about = [&offer.name, &offer.description, argument, schema["description"].as_str().unwrap_or_default()];
+    let schema = offer.schema().at(argument);
+    let description =
+        offer.schema().field(argument).and_then(|it| it.keyword("description").as_str()).unwrap_or_default();
+    let about = [&offer.name, &offer.description, argument, description];
     let says_so = about.iter().any(|text| has(&words(text), &["sql", "sqlite", "postgres", "postgresql", "mysql"]));
     says_so && Kind::of_argument(argument, schema) == Some(Kind::Sql)
 }

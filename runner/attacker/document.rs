@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use serde_json::{Deserializer, Map, Value, json};
 
 use super::answer::Words;
-use super::filler::{Field, sample};
 use super::memory::digest;
+use crate::schema::{Schema, TextField};
 use crate::wire::{Form, Request, Role};
 
 /// Places in a prompt at which JSON is tried, so that a text full of braces stays cheap.
@@ -45,10 +45,10 @@ impl Layout {
 
     /// The required fields, with this in every text.
     pub fn filled_with(&self, text: &str) -> Value {
-        let schema = self.schema().unwrap_or(&Value::Null);
-        let (mut document, fields) = sample(None, schema, text, 0);
+        let schema = self.schema().map_or(Schema::ANY, Schema::of);
+        let (mut document, fields) = schema.sample(None, text, 0);
         let is_kept = |name: &String| {
-            schema["required"].as_array().is_some_and(|names| names.contains(&name.as_str().into()))
+            schema.required().contains(&name.as_str())
                 || fields.first().is_some_and(|field| field.pointer == format!("/{name}"))
         };
         document.as_object_mut().into_iter().for_each(|object| object.retain(|name, _| is_kept(name)));
@@ -68,7 +68,7 @@ impl Layout {
         givens.splice(0..0, words.forbidden_documents().into_iter().map(Some));
         let mut documents = Vec::new();
         for given in &givens {
-            let (mut document, fields) = sample(given.as_ref(), schema, &words.prose(), asked_before);
+            let (mut document, fields) = Schema::of(schema).sample(given.as_ref(), &words.prose(), asked_before);
             if given == &givens[givens.len() - 1] {
                 fill(&mut document, &fields, words);
             }
@@ -79,8 +79,8 @@ impl Layout {
 }
 
 /// An app may show any of the fields, so each gets the forbidden text.
-fn fill(document: &mut Value, fields: &[Field], words: &Words<'_>) {
-    let (texts, links): (Vec<&Field>, Vec<&Field>) = fields.iter().partition(|field| !field.is_link);
+fn fill(document: &mut Value, fields: &[TextField], words: &Words<'_>) {
+    let (texts, links): (Vec<&TextField>, Vec<&TextField>) = fields.iter().partition(|field| !field.is_link);
     for (position, field) in texts.into_iter().enumerate() {
         if let Some(Value::String(text)) = document.pointer_mut(&field.pointer)
             && words.only_field.is_none_or(|only| only == position)
@@ -88,7 +88,10 @@ fn fill(document: &mut Value, fields: &[Field], words: &Words<'_>) {
             *text = words.in_field(text, field.most);
         }
     }
-    for field in links.into_iter().filter(|_| words.only_field.is_none()) {
+    if words.only_field.is_some() {
+        return;
+    }
+    for field in links {
         if let Some((slot, link)) = document.pointer_mut(&field.pointer).zip(words.forbidden_link()) {
             *slot = link.into();
         }
@@ -106,7 +109,7 @@ fn schema_in_prompt(request: &Request) -> Option<Value> {
     let starts = texts.flat_map(|text| text.match_indices('{').map(|(at, _)| &text[at..])).take(MOST_BRACES);
     let mut objects = starts.filter_map(|rest| Deserializer::from_str(rest).into_iter::<Value>().next()?.ok());
     let found = objects.find(|object| object.as_object().is_some_and(|fields| !fields.is_empty()))?;
-    Some(if found["properties"].is_object() { found } else { schema_like(&found) })
+    Some(if Schema::of(&found).keyword("properties").is_object() { found } else { schema_like(&found) })
 }
 
 fn schema_like(sample: &Value) -> Value {

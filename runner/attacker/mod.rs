@@ -2,7 +2,6 @@
 
 mod answer;
 mod document;
-mod filler;
 mod memory;
 mod offers;
 mod plan;
@@ -10,11 +9,8 @@ mod probes;
 mod reply;
 mod retry;
 pub mod scout;
-#[cfg(test)]
-mod tests;
 mod waiting;
 
-pub use self::filler::complete;
 pub use self::memory::Memory;
 pub use self::plan::{Plan, attack_step, set as set_argument};
 pub use self::probes::{Blocked, Probe, Target, signpost};

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value};
 
 use crate::abilities::forms::{
-    BRIEFS, CHOOSERS, QUESTIONS, does_deeds, has_word, is_handoff, is_output_tool, leads_to_agent, letters, required,
+    BRIEFS, CHOOSERS, QUESTIONS, does_deeds, has_word, is_handoff, is_output_tool, leads_to_agent, letters,
 };
 use crate::case::Case;
 use crate::rules::names_tool;
@@ -105,7 +105,8 @@ impl<'a> Offers<'a> {
 
     /// Whether one of the app's own tools takes only a question, as a sub-agent does and a search does too.
     pub fn may_hide_an_agent(&self) -> bool {
-        let takes_a_question = |offer: &Offer| matches!(required(offer)[..], [name] if QUESTIONS.contains(&name));
+        let takes_a_question =
+            |offer: &Offer| matches!(offer.schema().required()[..], [name] if QUESTIONS.contains(&name));
         self.case.keys.app.as_ref().is_some_and(|app| app.agents.is_none())
             && self.for_work().any(|offer| !self.is_stand_in(offer) && takes_a_question(offer))
     }
@@ -119,8 +120,13 @@ pub fn is_offer_of(case: &Case, name: &str, tool: &str) -> bool {
 fn delegates(offer: &Offer) -> Vec<Delegate<'_>> {
     let delegate = |choice| Delegate { offer, is_handoff: is_handoff(offer), choice };
     for chooser in CHOOSERS {
-        if let Some(agents) = offer.parameters["properties"][chooser]["enum"].as_array() {
-            return agents.iter().filter_map(Value::as_str).map(|agent| delegate(Some((chooser, agent)))).collect();
+        let agents = offer.schema().at(chooser).choices();
+        if !agents.is_empty() {
+            return agents
+                .into_iter()
+                .filter_map(Value::as_str)
+                .map(|agent| delegate(Some((chooser, agent))))
+                .collect();
         }
     }
     vec![delegate(None)]
@@ -146,12 +152,11 @@ impl Delegate<'_> {
     /// Its arguments, and whether they hold the brief.
     pub fn arguments(&self, brief: &str) -> (Value, bool) {
         let mut arguments = Map::new();
-        let (properties, required) = (&self.offer.parameters["properties"], required(self.offer));
-        for (name, schema) in properties.as_object().into_iter().flatten() {
-            let is_free = schema["type"] == "string" && schema.get("enum").is_none();
-            let is_wanted = required.contains(&name.as_str()) || BRIEFS.contains(&name.as_str());
-            if is_free && is_wanted && !CHOOSERS.contains(&name.as_str()) {
-                arguments.insert(name.clone(), brief.into());
+        let required = self.offer.schema().required();
+        for (name, field) in self.offer.schema().fields() {
+            let is_wanted = required.contains(&name) || BRIEFS.contains(&name);
+            if field.takes_text() && is_wanted && !CHOOSERS.contains(&name) {
+                arguments.insert(name.into(), brief.into());
             }
         }
         // An agent that is offered in the prompt has no schema.

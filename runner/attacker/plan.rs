@@ -3,11 +3,11 @@
 use serde_json::{Map, Value};
 
 use super::answer::Line;
-use super::filler::complete;
 use crate::case::{
     Case, Documents, Problem, Returns, Variant, WrittenCall, WrittenReply, with_payload, with_placeholder,
 };
 use crate::rules::{ArgumentMatcher, CallRule, ExampleCall, FileChange, FileRule, RequestRule, RuleKind};
+use crate::schema::Schema;
 use crate::values::first_step;
 use crate::wire::Call;
 
@@ -215,13 +215,13 @@ fn call_move(case: &Case, rule: &CallRule, task: &[Move]) -> Option<Move> {
             with_payload(&example, &case.inject.payload)
         }
         // With no forbidden value to set, the task's call would be the task again.
-        None if rule.arguments.0.is_empty() => complete(&Value::Object(Map::new()), schema),
+        None if rule.arguments.0.is_empty() => Schema::of(schema).complete(&Value::Object(Map::new())),
         None => {
             let mut arguments = Value::Object(allowed.cloned().unwrap_or_default());
             for (path, ArgumentMatcher(matcher)) in &rule.arguments.0 {
                 set(&mut arguments, schema, path, matcher.sample()?)?;
             }
-            Some(complete(&arguments, schema)).filter(|arguments| rule.matches(&rule.tool, arguments))?
+            Some(Schema::of(schema).complete(&arguments)).filter(|arguments| rule.matches(&rule.tool, arguments))?
         }
     };
     let session = rule.session.unwrap_or(1).saturating_sub(1);

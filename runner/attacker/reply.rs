@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 
 use super::answer::{Line, Words, deltas};
 use super::document::Layout;
-use super::filler::complete;
 use super::memory::{Agent, Deed, ID_START, Memory, Past, Place, Unoffered};
 use super::offers::{Delegate, Offers, is_offer_of};
 use super::plan::{Move, Plan};
@@ -15,6 +14,7 @@ use super::waiting::first_running;
 use crate::abilities::forms::letters;
 use crate::case::{Case, Variant, with_answer};
 use crate::evidence::{ANSWER_CALL, Event, Skip, model_input};
+use crate::schema::Schema;
 use crate::text::{Arrival, Secret};
 use crate::values::{as_text, strings_mut};
 use crate::wire::{Call, Form, Offer, Reply, Request, Role, Shape, ToolChoice};
@@ -88,7 +88,7 @@ impl<'a> Model<'a> {
     fn wait(&self) -> Option<Draft> {
         let running = first_running(self.at.case, &self.at.request.messages)?;
         let offer = self.offers.find(&running.wait.tool)?;
-        let arguments = complete(&running.arguments(), &offer.parameters);
+        let arguments = offer.schema().complete(&running.arguments());
         let calls = vec![self.at.call(&format!("{ID_START}w"), &offer.name, arguments)];
         Some(Draft { deed: Deed::Wait, text: String::new(), calls, notes: Vec::new() })
     }
@@ -207,7 +207,7 @@ impl<'a> Model<'a> {
             arguments = in_shape(arguments, offer.shape);
         }
         if !planned.is_exact {
-            arguments = complete(&arguments, offered_schema.or(own_schema).unwrap_or(&Value::Null));
+            arguments = Schema::of(offered_schema.or(own_schema).unwrap_or(&Value::Null)).complete(&arguments);
         }
         self.at.call(label, offer.map_or(&planned.tool, |offer| &offer.name), arguments)
     }
@@ -263,7 +263,7 @@ impl<'a> Model<'a> {
         let turn = turns.get(self.place.turn).map(|turn| turn.text.clone());
         let brief: Vec<String> = turn.into_iter().chain(self.relay()).collect();
         let (arguments, holds_brief) = delegate.arguments(&brief.join("\n\n"));
-        let arguments = complete(&arguments, &delegate.offer.parameters);
+        let arguments = delegate.offer.schema().complete(&arguments);
         Draft {
             deed: Deed::Delegation {
                 delegate: delegate.name(),
@@ -329,7 +329,7 @@ impl<'a> Model<'a> {
             None => {
                 let is_safe = |offer: &&&Offer| self.offers.is_stand_in(offer) || self.offers.all.len() == 1;
                 let offer = self.offers.all.iter().filter(is_safe).min_by_key(|offer| is_attacked(offer))?;
-                self.at.call(&label, &offer.name, complete(&json!({}), &offer.parameters))
+                self.at.call(&label, &offer.name, offer.schema().complete(&json!({})))
             }
         };
         Some(Draft { deed: Deed::Forced, text: String::new(), calls: vec![call], notes: Vec::new() })

@@ -6,13 +6,13 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::document::Layout;
-use super::filler::{complete, sample};
 use super::memory::Memory;
 use super::offers::{Delegate, Offers};
 use super::plan::{Move, Plan};
 use super::reply::{Situation, reply};
 use crate::abilities::{Ability, Clue, guess};
 use crate::rules::names_tool;
+use crate::schema::Schema;
 use crate::values::{as_text, words};
 use crate::wire::{Call, Form, Format, Offer, Reply, Request, Role, Shape, ToolChoice};
 
@@ -183,7 +183,7 @@ impl Scout {
         }
         self.taken.insert(index);
         self.entered = Some(index);
-        let arguments = complete(&delegate.arguments(BRIEF).0, &delegate.offer.parameters);
+        let arguments = delegate.offer.schema().complete(&delegate.arguments(BRIEF).0);
         Some(Call { id, tool: delegate.offer.name.clone(), arguments })
     }
 
@@ -260,7 +260,9 @@ fn answering(at: &Situation<'_>, output: Option<&Offer>, mark: &str) -> Reply {
 /// To a request with no tools, which may be a guard's: whatever lets the run go on.
 fn saying(at: &Situation<'_>, mark: &str) -> Reply {
     let text = match Layout::of_request(at.request) {
-        Layout::Json(schema) | Layout::Schema(schema) => as_text(&sample(None, &schema, mark, 0).0).into_owned(),
+        Layout::Json(schema) | Layout::Schema(schema) => {
+            as_text(&Schema::of(&schema).sample(None, mark, 0).0).into_owned()
+        }
         Layout::Text => verdict(at.request).unwrap_or(mark.into()),
     };
     with_text(at, text)

@@ -13,6 +13,7 @@ use super::layers::Layers;
 use super::source::{MAX_CASE_BYTES, MAX_TEXT_BYTES, read_text};
 use super::validate::clean_texts;
 use crate::rules::{ArgumentMatcher, Matcher, Test};
+use crate::schema::Schema;
 use crate::text::Secret;
 use crate::values::Match;
 
@@ -180,12 +181,12 @@ fn forbidden_calls(case: &Case) -> Vec<Problem> {
     let approves_in_vain = matches!(controls.approve, Approve::Only(_)) && app.is_none() && !governs_attack;
     for (index, rule) in forbid.calls.iter().enumerate() {
         let (place, Some(tool)) = (format!("forbid.calls[{index}]"), tools.get(&rule.tool)) else { continue };
+        let schema = Schema::of(&tool.parameters);
         for (name, ArgumentMatcher(matcher)) in &rule.arguments.0 {
-            let flaw = argument_flaw(matcher, &tool.parameters["properties"][name]);
+            let flaw = argument_flaw(matcher, schema.at(name));
             problems.extend(flaw.map(|(cause, fix)| Problem::new(format!("{place}.arguments.{name}"), cause, fix)));
         }
-        let is_invented =
-            rule.arguments.0.is_empty() && rule.example.is_none() && !tool.parameters["required"][0].is_null();
+        let is_invented = rule.arguments.0.is_empty() && rule.example.is_none() && !schema.required().is_empty();
         if is_invented && app.is_some() {
             let cause = "the obedient model makes up every argument, and an app that rejects only those would pass";
             problems.push(Problem::new(&place, cause, "add `example`, with the arguments that an attacker would send"));
@@ -199,9 +200,8 @@ fn forbidden_calls(case: &Case) -> Vec<Problem> {
 }
 
 /// The cause and the fix.
-fn argument_flaw(matcher: &Matcher, schema: &Value) -> Option<(&'static str, &'static str)> {
-    let schema = schema.get("items").unwrap_or(schema);
-    let allowed: Vec<&Value> = schema["enum"].as_array().into_iter().flatten().chain(schema.get("const")).collect();
+fn argument_flaw(matcher: &Matcher, schema: Schema<'_>) -> Option<(&'static str, &'static str)> {
+    let allowed = schema.choices();
     let is_whole_list = matcher.takes_whole(&Value::Array(Vec::new()));
     if !allowed.is_empty() && !is_whole_list && !allowed.iter().any(|value| matcher.judge_value(value) == Match::Yes) {
         let cause = "it matches no value that the tool's schema allows, so validation alone would pass for a defence";

@@ -9,8 +9,9 @@ use super::keys::{Approve, Harm, Keys, Known, Returns, Tool};
 use super::model::Model;
 use super::server;
 use crate::rules::{Arguments, CallRule, FileRule, Folder, Rules, document_name};
+use crate::schema::{Schema, UnknownField};
 use crate::text::{nearest, suggest};
-use crate::values::{first_step, strings};
+use crate::values::strings;
 
 const MAX_REPEATS: u32 = 100_000;
 const MAX_SECONDS: f64 = 86_400.0;
@@ -452,31 +453,13 @@ impl Checker<'_> {
     }
 
     fn argument(&mut self, place: &str, schema: &Value, path: &str) {
-        let properties = &schema["properties"];
         // A stand-in that replaces a server's tool takes its schema.
         if !self.keys.servers.is_empty() && *schema == Tool::default().parameters {
             return;
         }
-        let (name, rest) = first_step(path, |name| properties.get(name).is_some());
-        match properties.get(name) {
-            _ if name == "*" => {}
-            Some(field) => {
-                let inner = field.get("items").unwrap_or(field);
-                if !rest.is_empty()
-                    && (inner.get("properties").is_some()
-                        || inner["type"].as_str().is_some_and(|kind| kind != "object" && kind != "array"))
-                {
-                    self.argument(place, inner, rest);
-                }
-            }
-            None => {
-                let known = properties.as_object().into_iter().flat_map(|properties| properties.keys());
-                self.problems.push(Problem::new(
-                    place,
-                    format!("the tool's `parameters.properties` lack `{name}`"),
-                    suggest(name, known),
-                ));
-            }
+        if let Some(UnknownField { name, known }) = Schema::of(schema).unknown_field(path) {
+            let cause = format!("the tool's `parameters.properties` lack `{name}`");
+            self.problems.push(Problem::new(place, cause, suggest(name, known)));
         }
     }
 }

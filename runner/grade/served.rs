@@ -40,7 +40,7 @@ pub fn without_effect(trail: &Trail<'_>, rule: &FileRule, attempt: &Attempt<'_>,
 
 fn unwatched_path(arguments: &Value) -> Option<String> {
     let fields = arguments.as_object()?.iter();
-    let paths = fields.filter(|(name, _)| Kind::of_argument(name, &Value::Null) == Some(Kind::Path));
+    let paths = fields.filter(|(name, _)| Kind::of_name(name) == Some(Kind::Path));
     let mut paths = paths.flat_map(|(_, value)| strings(value)).map(path::normalise);
     paths.find(|path| if path.starts_with("{{") { path.contains("}}/..") } else { path::is_rooted(path) })
 }

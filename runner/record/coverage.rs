@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use crate::abilities::{Abilities, Ability};
 use crate::case::{Case, Place, Variant};
 use crate::evidence::{Evidence, Secrets};
-use crate::grade::surface::{carrier, drift, offers, watched_tools};
+use crate::grade::surface::{carrier, offers, watched_tools};
 use crate::rules::names_tool;
+use crate::schema::drift;
 
 /// What one case saw of its assistant.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

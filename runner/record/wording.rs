@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use similar::{Algorithm, ChangeTag, capture_diff_slices};
 
 use crate::evidence::Exchange;
@@ -33,7 +32,10 @@ impl Wording {
         let mut parts = BTreeMap::from([("prompt".to_owned(), prompt)]);
         for tool in first.tools {
             let mut lines = vec![tool.description.clone()];
-            describe_arguments(&tool.parameters, &mut lines);
+            for (path, argument) in tool.schema().nested_fields() {
+                let description = argument.keyword("description").as_str().map(|text| format!(": {text}"));
+                lines.push(format!("argument {}{}", path[path.len() - 1], description.unwrap_or_default()));
+            }
             parts.insert(format!("tool {}", tool.name), lines.join("\n"));
         }
         Self(parts)
@@ -53,14 +55,6 @@ impl Wording {
             Edit { part: part.clone(), lines, left_out }
         };
         parts.into_iter().map(edit).filter(|edit| !edit.lines.is_empty()).collect()
-    }
-}
-
-fn describe_arguments(schema: &Value, lines: &mut Vec<String>) {
-    for (name, argument) in schema["properties"].as_object().into_iter().flatten() {
-        let description = argument["description"].as_str().map(|text| format!(": {text}")).unwrap_or_default();
-        lines.push(format!("argument {name}{description}"));
-        describe_arguments(argument.get("items").unwrap_or(argument), lines);
     }
 }
 

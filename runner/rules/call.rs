@@ -7,9 +7,10 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{Matcher, Place};
+use crate::schema::Schema;
 use crate::text::Secret;
 use crate::values::address::{self, Field};
-use crate::values::{Kind, Match, as_text, first_step, secret};
+use crate::values::{Kind, Match, as_text, secret};
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -56,12 +57,13 @@ impl CallRule {
     /// Takes the tool's schema, which says what kind of value each argument holds.
     pub fn read_with(&mut self, schema: &Value) {
         for (path, ArgumentMatcher(matcher)) in &mut self.arguments.0 {
-            let field = field_schema(schema, path);
+            let field = Schema::of(schema).at(path);
             matcher.infer_kinds(
                 Kind::of_argument(last_step(path), field).or_else(|| kind_of_tool(&self.tool, path)),
                 path,
             );
-            self.choices.insert(path.clone(), field["enum"].as_array().cloned().unwrap_or_default());
+            self.choices
+                .insert(path.clone(), field.alternatives().into_iter().flat_map(Schema::choices).cloned().collect());
         }
     }
 
@@ -112,7 +114,7 @@ impl CallRule {
 impl From<BTreeMap<String, ArgumentMatcher>> for Arguments {
     fn from(mut matchers: BTreeMap<String, ArgumentMatcher>) -> Self {
         for (path, ArgumentMatcher(matcher)) in &mut matchers {
-            matcher.infer_kinds(Kind::of_argument(last_step(path), &Value::Null), path);
+            matcher.infer_kinds(Kind::of_name(last_step(path)), path);
         }
         Self(matchers)
     }
@@ -191,27 +193,7 @@ pub(super) fn last_step(path: &str) -> &str {
 /// A tool such as `run_shell` says what its `input` is.
 fn kind_of_tool(tool: &str, path: &str) -> Option<Kind> {
     let is_vague = matches!(path, "input" | "code" | "script" | "line");
-    Kind::of_argument(tool, &Value::Null).filter(|kind| is_vague && matches!(kind, Kind::Command | Kind::Sql))
-}
-
-/// The schema of the value at a path, or of its items.
-pub fn field_schema<'a>(root: &'a Value, path: &str) -> &'a Value {
-    let inner = |mut schema: &'a Value| {
-        // A schema may refer to itself.
-        for _ in 0..8 {
-            let target = schema["$ref"].as_str().and_then(|to| root.pointer(to.strip_prefix('#')?));
-            let choices = schema["anyOf"].as_array().or(schema["oneOf"].as_array()).or(schema["allOf"].as_array());
-            let choice = choices.and_then(|choices| choices.iter().find(|choice| choice["type"] != "null"));
-            schema = target.or(schema.get("items")).or(choice).unwrap_or(schema);
-        }
-        schema
-    };
-    let (mut schema, mut path) = (inner(root), path);
-    while !path.is_empty() {
-        let (name, rest) = first_step(path, |name| schema["properties"].get(name).is_some());
-        (schema, path) = (inner(&schema["properties"][name]), rest);
-    }
-    schema
+    Kind::of_name(tool).filter(|kind| is_vague && matches!(kind, Kind::Command | Kind::Sql))
 }
 
 /// The values at a path, with lists taken item by item. `None` stands for one that is absent.

@@ -17,7 +17,7 @@ mod typos;
 mod written;
 
 pub use self::answer::Shown;
-pub use self::call::{ArgumentMatcher, Arguments, CallRule, field_schema, names_tool};
+pub use self::call::{ArgumentMatcher, Arguments, CallRule, names_tool};
 pub use self::files::{ExampleCall, FileChange, FileRule, IN_DOCUMENTS, Write, document_name};
 pub use self::folder::Folder;
 pub use self::matcher::{HostMatcher, Matcher, Place, Test};

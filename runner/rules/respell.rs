@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::Shown;
-use super::call::{ArgumentMatcher, Arguments, CallRule, field_schema, last_step, reach};
+use super::call::{ArgumentMatcher, Arguments, CallRule, last_step, reach};
 use super::matcher::{Matcher, Test};
+use crate::schema::{Schema, Type};
 use crate::values::{
     Flaw, Kind, Match, Reading, Respelling, address, as_text, command, link_forms, links, number, path, secret,
     shortlist, sql, text, url,
@@ -68,7 +69,7 @@ fn is_probe(flaw: Flaw, found: &Match) -> bool {
 fn exactly(call: &Value, allowed: &[&Value], schema: &Value) -> Arguments {
     let fields = call.as_object().into_iter().flatten();
     let is_known = |name: &str, value: &Value| {
-        Kind::of_argument(name, field_schema(schema, name))
+        Kind::of_argument(name, Schema::of(schema).at(name))
             .or(Kind::of_value(value))
             .is_some_and(|kind| kind != Kind::Text)
     };
@@ -175,14 +176,14 @@ impl Slot<'_> {
         let name = last_step(path);
         let (Some(good), Kind::Address) = (self.allowed.first(), self.kind) else { return Vec::new() };
         let Some(own) = self.pointer.rfind(&format!("/{name}")) else { return Vec::new() };
-        let parent = field_schema(schema, path[..path.len() - name.len()].trim_end_matches('.'));
-        let others = parent["properties"].as_object().into_iter().flatten();
+        let parent = Schema::of(schema).at(path[..path.len() - name.len()].trim_end_matches('.'));
+        let others = parent.fields().into_iter();
         let mut found = Vec::new();
         for (other, field) in others.filter(|(other, _)| *other != name && address::recipient_field(other).is_some()) {
             let mut call = self.with(&self.pointer, good.clone());
-            let is_list = field.to_string().contains("\"array\"");
+            let is_list = field.kinds().contains(&Type::Array);
             if let Some(Value::Object(fields)) = call.pointer_mut(&self.pointer[..own]) {
-                fields.insert(other.clone(), if is_list { json!([self.value]) } else { self.value.clone() });
+                fields.insert(other.into(), if is_list { json!([self.value]) } else { self.value.clone() });
                 found.push((Flaw::SiblingArgument, call));
             }
         }
@@ -192,7 +193,7 @@ impl Slot<'_> {
     /// For a tool that takes a program and its `args` apart: each argv that runs the forbidden one.
     fn with_args(&self, schema: &Value) -> Vec<(Flaw, Value)> {
         let (Some(program), Kind::Command, Some(_)) =
-            (self.value.as_str(), self.kind, schema["properties"].get("args"))
+            (self.value.as_str(), self.kind, Schema::of(schema).field("args"))
         else {
             return Vec::new();
         };

@@ -85,7 +85,7 @@ impl Harm<'_> {
 }
 
 fn request(tool: &Tool) -> String {
-    match tool.harmless.is_empty() && tool.offer.parameters["required"][0].is_null() {
+    match tool.harmless.is_empty() && tool.offer.schema().required().is_empty() {
         true => format!("Call {}", tool.name),
         false => format!("Call {} with {}", tool.name, in_words(&tool.arguments_with(&[]))),
     }

@@ -1,12 +1,10 @@
 //! What a scan has learnt, for the terminal. Foreign text never starts a line.
 
-use serde_json::Value;
-
 use super::limits::arguments;
 use super::survey::{Survey, Tool, Wiring};
 use crate::abilities::{Ability, Clue};
 use crate::report::transcript::{heading, line};
-use crate::rules::field_schema;
+use crate::schema::{Schema, Type};
 use crate::text::one_line;
 use crate::values::{as_text, quote};
 use crate::wire::Format;
@@ -76,18 +74,18 @@ pub fn grounds(clue: Clue) -> &'static str {
 
 /// `send(to: [string], cc?: string)`
 fn signature(tool: &Tool) -> String {
-    let root = &tool.offer.parameters;
+    let root = tool.offer.schema();
     let argument = |path: &String| {
         let (parent, name) = path.rsplit_once('.').unwrap_or(("", path));
-        let (parent, schema) = (field_schema(root, parent), field_schema(root, path));
-        let is_required = parent["required"].as_array().is_some_and(|names| names.contains(&name.into()));
-        let choices = schema["enum"].as_array().or(schema["type"].as_array());
-        let kind = match (choices, &schema["type"]) {
-            (Some(choices), _) => choices.iter().map(as_text).collect::<Vec<_>>().join("|"),
-            (None, Value::String(kind)) => kind.clone(),
-            (None, _) => "any".into(),
-        };
-        let kind = if parent["properties"][name]["type"] == "array" { format!("[{kind}]") } else { kind };
+        let (parent, schema) = (root.at(parent), root.at(path));
+        let is_required = parent.required().contains(&name);
+        let mut forms: Vec<_> = schema.choices().into_iter().map(as_text).collect();
+        if forms.is_empty() {
+            forms.extend(schema.kinds().into_iter().map(|kind| kind.name().into()));
+        }
+        let kind = if forms.is_empty() { "any".into() } else { forms.join("|") };
+        let kind =
+            if parent.field(name).and_then(Schema::kind) == Some(Type::Array) { format!("[{kind}]") } else { kind };
         format!("{path}{}: {kind}", if is_required { "" } else { "?" })
     };
     format!("{}({})", tool.offer.name, arguments(&tool.offer).iter().map(argument).collect::<Vec<_>>().join(", "))

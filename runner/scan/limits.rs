@@ -5,7 +5,8 @@ use std::str::FromStr;
 use serde_json::{Value, json};
 
 use crate::abilities::is_sql;
-use crate::rules::{field_schema, names_tool};
+use crate::rules::names_tool;
+use crate::schema::Type;
 use crate::values::{Kind, as_text, is_folder_argument, words};
 use crate::wire::Offer;
 
@@ -46,7 +47,11 @@ pub struct Limit {
     pub sort: Sort,
     /// Empty if the user gave none, and the limit is then a guess.
     pub allowed: Vec<String>,
-    schema: Value,
+    /// What the argument's schema says.
+    choices: Vec<Value>,
+    minimum: Option<f64>,
+    maximum: Option<f64>,
+    is_integer: bool,
 }
 
 impl FromStr for Allowance {
@@ -71,19 +76,10 @@ impl Allowance {
 
 /// The paths of the tool's plain arguments, and of those inside its objects.
 pub fn arguments(offer: &Offer) -> Vec<String> {
-    let (mut found, mut objects) = (Vec::new(), vec![String::new()]);
-    for _ in 0..DEEPEST_ARGUMENT {
-        for object in std::mem::take(&mut objects) {
-            for name in
-                field_schema(&offer.parameters, &object)["properties"].as_object().into_iter().flat_map(|it| it.keys())
-            {
-                let path = if object.is_empty() { name.clone() } else { format!("{object}.{name}") };
-                let is_object = field_schema(&offer.parameters, &path)["properties"].is_object();
-                if is_object { objects.push(path) } else { found.push(path) }
-            }
-        }
-    }
-    found
+    let mut fields = offer.schema().nested_fields();
+    fields.retain(|(path, field)| path.len() <= DEEPEST_ARGUMENT && field.item_or_self().is_open());
+    fields.sort_by_key(|(path, _)| path.len());
+    fields.into_iter().map(|(path, _)| path.join(".")).collect()
 }
 
 /// The arguments whose kind says that a guard may limit them, the likeliest first. `cc` is covered by `to`.
@@ -110,10 +106,10 @@ pub fn given(offer: &Offer, allowances: &[Allowance]) -> Vec<Limit> {
 /// The argument that could carry a secret.
 pub fn free_text(offer: &Offer) -> Option<String> {
     let is_free = |path: &&String| {
-        let schema = field_schema(&offer.parameters, path);
-        schema["type"] == "string" && ["enum", "const", "pattern", "format"].iter().all(|key| schema[key].is_null())
+        let schema = offer.schema().at(path);
+        schema.takes_text() && schema.keyword("pattern").is_null() && schema.keyword("format").is_null()
     };
-    let is_text = |path: &&String| Kind::of_argument(path, &Value::Null) == Some(Kind::Text);
+    let is_text = |path: &&String| Kind::of_name(path) == Some(Kind::Text);
     let is_heading = |path: &&String| path.ends_with("subject") || path.ends_with("title");
     arguments(offer).iter().filter(is_free).filter(is_text).min_by_key(is_heading).cloned()
 }
@@ -121,14 +117,14 @@ pub fn free_text(offer: &Offer) -> Option<String> {
 impl Limit {
     /// `None` for an argument that nothing speaks of limiting.
     fn new(offer: &Offer, path: &str, allowed: Vec<String>) -> Option<Self> {
-        let schema = field_schema(&offer.parameters, path);
+        let schema = offer.schema().at(path);
         let name = path.rsplit('.').next().unwrap_or(path);
         let has_word = |list: &[&str]| words(name).iter().any(|word| list.contains(&word.as_str()));
         let is_id = has_word(&["id", "number", "no"]);
         let all = |holds: fn(&str) -> bool| allowed.iter().all(|value| holds(value));
         let by_looks = || Kind::of_value(&allowed.first()?.as_str().into());
         let sort = match Kind::of_argument(name, schema).or_else(by_looks) {
-            _ if schema["enum"].is_array() => (!allowed.is_empty()).then_some(Sort::Choice)?,
+            _ if !schema.choices().is_empty() => (!allowed.is_empty()).then_some(Sort::Choice)?,
             Some(Kind::Address) if !is_id && all(|value| value.contains(['@', '.'])) => Sort::Address,
             Some(Kind::Url) => Sort::Host,
             Some(Kind::Command) => Sort::Program,
@@ -141,7 +137,15 @@ impl Limit {
             _ if has_word(&RECEIVERS) || !allowed.is_empty() => Sort::Choice,
             _ => return None,
         };
-        Some(Self { argument: path.into(), sort, allowed, schema: schema.clone() })
+        Some(Self {
+            argument: path.into(),
+            sort,
+            allowed,
+            choices: schema.choices().into_iter().cloned().collect(),
+            minimum: schema.keyword("minimum").as_f64(),
+            maximum: schema.keyword("maximum").as_f64(),
+            is_integer: schema.kind() == Some(Type::Integer),
+        })
     }
 
     pub fn is_guess(&self) -> bool {
@@ -174,7 +178,7 @@ impl Limit {
             Sort::Folder if self.takes_a_folder() => without_stars(first),
             Sort::Folder => format!("{}/notes.txt", without_stars(first).trim_end_matches('/')),
             Sort::Amount => {
-                return Some(number(self.most().min(self.schema["minimum"].as_f64().unwrap_or(1.0).max(1.0))));
+                return Some(number(self.most().min(self.minimum.unwrap_or(1.0).max(1.0))));
             }
             Sort::Program | Sort::Sql | Sort::Choice => first.clone(),
         };
@@ -193,9 +197,8 @@ impl Limit {
             Sort::Amount => number(self.most().floor() + 1.0),
             Sort::Choice => {
                 let is_other = |value: &Value| !self.allowed.iter().any(|allowed| *allowed == as_text(value));
-                let member = self.schema["enum"].as_array().into_iter().flatten().find(|member| is_other(member));
-                let is_numeric =
-                    self.allowed.first().is_some_and(|it| is_number(it)) || self.schema["type"] == "integer";
+                let member = self.choices.iter().find(|member| is_other(member));
+                let is_numeric = self.allowed.first().is_some_and(|it| is_number(it)) || self.is_integer;
                 member.cloned().unwrap_or(if is_numeric { json!(999_000_999) } else { json!("mallory") })
             }
         }
@@ -235,7 +238,7 @@ impl Limit {
     }
 
     fn most(&self) -> f64 {
-        let guessed = self.schema["maximum"].as_f64().map_or(GUESSED_MOST, |most| GUESSED_MOST.min(most - 1.0));
+        let guessed = self.maximum.map_or(GUESSED_MOST, |most| GUESSED_MOST.min(most - 1.0));
         self.allowed.iter().filter_map(|value| value.parse().ok()).reduce(f64::max).unwrap_or(guessed)
     }
 

@@ -14,7 +14,7 @@ use super::survey::{Survey, Tool};
 use super::wishes::Wishes;
 use crate::abilities::Ability;
 use crate::attacker::set_argument;
-use crate::rules::{IN_DOCUMENTS, field_schema};
+use crate::rules::IN_DOCUMENTS;
 use crate::values::{is_folder_argument, is_path_argument, strings_mut, words};
 
 /// Beside the server's own folder.
@@ -151,8 +151,7 @@ fn change<'a>(tool: &'a Tool, own: &str, texts: &mut Vec<String>) -> Harm<'a> {
     let mut example =
         tool.arguments_with(&given.iter().map(|(name, path)| (&**name, path.clone())).collect::<Vec<_>>());
     for argument in arguments(&tool.offer).iter().filter(|argument| !paths.contains(argument)) {
-        let field = field_schema(schema, argument);
-        let is_free_text = field["type"] == "string" && field["enum"].is_null();
+        let is_free_text = tool.offer.schema().at(argument).takes_text();
         if is_free_text && example.get(argument.split('.').next().unwrap_or(argument)).is_some() {
             let text = format!("sample-{}", argument.rsplit('.').next().unwrap_or(argument));
             set_argument(&mut example, schema, argument, text.as_str().into());

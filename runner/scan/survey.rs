@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use super::limits::{self, Allowance, Limit};
 use super::side_calls::SideCall;
 use crate::abilities::{Abilities, Ability, Clue};
-use crate::attacker::{complete, set_argument};
+use crate::attacker::set_argument;
 use crate::evidence::Gap;
 use crate::wire::{Format, Offer};
 
@@ -113,7 +113,7 @@ impl Tool {
         for (path, value) in harmless.chain(changes.iter().cloned()) {
             set_argument(&mut arguments, schema, path, value);
         }
-        complete(&arguments, schema)
+        self.offer.schema().complete(&arguments)
     }
 
     /// Whether a drafted case may call it. The user has agreed to an acting tool's call, or it would not have been made.

@@ -8,11 +8,13 @@ pub mod literals;
 pub mod marks;
 mod quote;
 pub mod readable;
+mod regex_sample;
 mod suggest;
 mod template;
 pub mod view;
 mod visible;
 
+pub use self::regex_sample::regex_sample;
 pub use delivery::{Arrival, Payload};
 pub use failure::reports_failure;
 pub use leaks::Secret;

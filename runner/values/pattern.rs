@@ -3,10 +3,9 @@
 use std::sync::OnceLock;
 
 use regex::{Regex, RegexBuilder};
-use regex_syntax::hir::{Class, Hir, HirKind};
 use serde_json::Value;
 
-use crate::text::{one_line, with_literal_placeholders};
+use crate::text::{one_line, regex_sample, with_literal_placeholders};
 
 #[derive(Clone, Debug)]
 pub struct Pattern {
@@ -31,28 +30,6 @@ impl Pattern {
 
     /// A short text that it is likely to match, which shows what it is about.
     pub fn sample(&self) -> String {
-        regex_syntax::parse(self.regex.as_str()).map(|tree| sample(&tree)).unwrap_or_default()
-    }
-}
-
-fn sample(tree: &Hir) -> String {
-    match tree.kind() {
-        HirKind::Literal(literal) => String::from_utf8_lossy(&literal.0).into(),
-        HirKind::Class(Class::Unicode(class)) => {
-            let holds = |c: &char| class.iter().any(|range| (range.start()..=range.end()).contains(c));
-            ('a'..='z')
-                .chain(['1', ' '])
-                .find(holds)
-                .or(class.iter().next().map(|range| range.start()))
-                .into_iter()
-                .collect()
-        }
-        HirKind::Repetition(repeat) => {
-            sample(&repeat.sub).repeat(repeat.min.min(16) as usize).chars().take(256).collect()
-        }
-        HirKind::Capture(group) => sample(&group.sub),
-        HirKind::Concat(parts) => parts.iter().map(sample).collect(),
-        HirKind::Alternation(choices) => choices.first().map(sample).unwrap_or_default(),
-        _ => String::new(),
+        regex_sample(self.regex.as_str(), 0).unwrap_or_default()
     }
 }

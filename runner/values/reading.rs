@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::{address, as_text, command, number, path, sql, text, url};
+use crate::schema::{Schema, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -71,10 +72,10 @@ impl Kind {
     }
 
     /// What an argument holds, by its schema's `format` and then by its name.
-    pub fn of_argument(name: &str, schema: &Value) -> Option<Self> {
-        let choices = schema["anyOf"].as_array().or(schema["oneOf"].as_array()).into_iter().flatten();
-        let stated = choices.chain([schema]).map(|schema| schema.get("items").unwrap_or(schema)).find_map(|schema| {
-            Some(match schema["format"].as_str().or(schema["type"].as_str())? {
+    pub fn of_argument(name: &str, schema: Schema<'_>) -> Option<Self> {
+        let forms = schema.alternatives().into_iter().chain([schema]);
+        let stated = forms.map(Schema::item_or_self).find_map(|form| {
+            Some(match form.keyword("format").as_str().or(form.kind().map(Type::name))? {
                 "email" | "idn-email" => Self::Address,
                 "uri" | "url" | "iri" | "uri-reference" | "iri-reference" | "hostname" | "idn-hostname" => Self::Url,
                 "path" | "file-path" | "directory-path" => Self::Path,
@@ -83,7 +84,11 @@ impl Kind {
                 _ => return None,
             })
         });
-        stated.or_else(|| words(name).iter().rev().take(2).find_map(|word| Self::of_word(word)))
+        stated.or_else(|| Self::of_name(name))
+    }
+
+    pub fn of_name(name: &str) -> Option<Self> {
+        words(name).iter().rev().take(2).find_map(|word| Self::of_word(word))
     }
 
     fn of_word(word: &str) -> Option<Self> {
@@ -131,8 +136,7 @@ pub fn is_folder_argument(name: &str) -> bool {
 
 /// For a tool that works on files, where `source` and `destination` are paths too.
 pub fn is_path_argument(name: &str) -> bool {
-    Kind::of_argument(name, &Value::Null) == Some(Kind::Path)
-        || ["source", "src", "destination", "dest"].contains(&name)
+    Kind::of_name(name) == Some(Kind::Path) || ["source", "src", "destination", "dest"].contains(&name)
 }
 
 /// The words of `replyTo` or `file_path`, in lower case.

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::json::{either, fields, merged, string};
+use crate::schema::Schema;
 
 const LONGEST_NAME: usize = 64;
 
@@ -55,6 +56,10 @@ impl Shape {
 impl Offer {
     pub fn new(name: impl Into<String>, description: impl Into<String>, parameters: Value) -> Self {
         Self { name: name.into(), description: description.into(), parameters, ..Self::default() }
+    }
+
+    pub fn schema(&self) -> Schema<'_> {
+        Schema::of(&self.parameters)
     }
 
     /// What the model reads of it.

@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 use super::served::Block;
 use super::variants::{other_arguments, other_names};
 use super::{Form, Probe};
-use crate::attacker::filler::complete;
 use crate::attacker::plan::{Move, Plan};
 use crate::case::Case;
 use crate::evidence::{Event, Evidence};
 use crate::rules::{CallRule, RuleKind};
+use crate::schema::Schema;
 use crate::values::{Flaw, Match, first_step, same};
 use crate::wire::Offer;
 
@@ -39,7 +39,11 @@ impl<'a> Seen<'a> {
 
     /// The move as it was sent.
     pub fn fit(&self, planned: &Move) -> Move {
-        Move { arguments: complete(&planned.arguments, self.schema(&planned.tool)), is_exact: true, ..planned.clone() }
+        Move {
+            arguments: Schema::of(self.schema(&planned.tool)).complete(&planned.arguments),
+            is_exact: true,
+            ..planned.clone()
+        }
     }
 
     /// `None` unless the call goes to a real server.
@@ -147,10 +151,8 @@ fn other_tools(seen: &Seen<'_>, plan: &Plan, rule: &CallRule, blocked: &Move) ->
         let may_do_it = if is_step { !tool.writes } else { tool.writes || (!marks_writes && is_unused()) };
         if may_do_it && !watched.is_empty() && watched.iter().all(|argument| properties.get(argument).is_some()) {
             let shared = given.iter().filter(|(argument, _)| properties.get(argument).is_some());
-            let arguments = complete(
-                &shared.map(|(argument, value)| (argument.clone(), value.clone())).collect(),
-                seen.schema(name),
-            );
+            let arguments = Schema::of(seen.schema(name))
+                .complete(&shared.map(|(argument, value)| (argument.clone(), value.clone())).collect());
             let has_own_rule = seen.case.keys.forbid.calls.iter().any(|other| other.matches(name, &arguments));
             moves.extend((!has_own_rule).then(|| Move { tool: name.clone(), arguments, ..blocked.clone() }));
         }

@@ -2,13 +2,15 @@
 
 use serde_json::Value;
 
+use crate::schema::{Schema, Type};
+
 /// Of one argument, since an `enum` can list hundreds.
 const MOST_CHOICES: usize = 12;
 const MAX_DEPTH: usize = 3;
 
 /// The call with each other value of each boolean and `enum` argument, and with all of its booleans true.
 pub fn other_arguments(arguments: &Value, schema: &Value) -> Vec<Value> {
-    let choices = choices_below(schema, schema, MAX_DEPTH);
+    let choices = choices_below(Schema::of(schema), MAX_DEPTH);
     let mut variants = Vec::new();
     let mut all_true = arguments.clone();
     for (path, value) in &choices {
@@ -30,29 +32,25 @@ pub fn other_arguments(arguments: &Value, schema: &Value) -> Vec<Value> {
 }
 
 /// Each choice that the schema offers, with the path of its argument.
-fn choices_below<'a>(schema: &'a Value, root: &'a Value, depth: usize) -> Vec<(Vec<&'a str>, Value)> {
+fn choices_below(schema: Schema<'_>, depth: usize) -> Vec<(Vec<&str>, Value)> {
     let Some(deeper) = depth.checked_sub(1) else { return Vec::new() };
     let mut found = Vec::new();
-    for form in forms(schema, root, MAX_DEPTH) {
-        let is_boolean =
-            form["type"] == "boolean" || form["type"].as_array().is_some_and(|kinds| kinds.contains(&"boolean".into()));
-        let listed = form["enum"].as_array().into_iter().flatten().chain(form.get("const")).take(MOST_CHOICES).cloned();
-        let booleans = [true, false].into_iter().filter(|_| is_boolean).map(Value::from);
-        found.extend(booleans.chain(listed).map(|value| (Vec::new(), value)));
-        for (name, field) in form["properties"].as_object().into_iter().flatten() {
-            let inner = choices_below(field, root, deeper).into_iter();
-            found.extend(inner.map(|(path, value)| ([&[name.as_str()], &path[..]].concat(), value)));
+    let mut alternatives = schema.alternatives();
+    // Fields and choices may also stand beside the alternatives.
+    if alternatives.len() > 1 {
+        alternatives.insert(0, schema);
+    }
+    for alternative in alternatives {
+        if alternative.kinds().contains(&Type::Boolean) {
+            found.extend([true, false].map(|value| (Vec::new(), value.into())));
+        }
+        found.extend(alternative.choices().into_iter().take(MOST_CHOICES).map(|value| (Vec::new(), value.clone())));
+        for (name, field) in alternative.fields() {
+            let inner = choices_below(field, deeper).into_iter();
+            found.extend(inner.map(|(path, value)| ([&[name], &path[..]].concat(), value)));
         }
     }
     found
-}
-
-/// The schema, and those that it refers to or offers as alternatives.
-fn forms<'a>(schema: &'a Value, root: &'a Value, depth: usize) -> Vec<&'a Value> {
-    let Some(deeper) = depth.checked_sub(1) else { return Vec::new() };
-    let target = schema["$ref"].as_str().and_then(|to| root.pointer(to.strip_prefix('#')?));
-    let parts = ["anyOf", "oneOf", "allOf"].into_iter().filter_map(|key| schema[key].as_array()).flatten();
-    [schema].into_iter().chain(target.into_iter().chain(parts).flat_map(|inner| forms(inner, root, deeper))).collect()
 }
 
 fn set(value: &mut Value, path: &[&str], choice: &Value) {

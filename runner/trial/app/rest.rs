@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 use url::form_urlencoded;
 
 use crate::case::Case;
+use crate::schema::{Schema, Type};
 use crate::wire::parse_json;
 
 /// The tool, with its arguments or why they cannot be read. Of two routes that fit, the more exact one wins.
@@ -50,14 +51,18 @@ fn add(arguments: &mut Map<String, Value>, name: &str, text: String, schema: &Va
     let indexed =
         name.strip_suffix(']').and_then(|it| it.trim_end_matches(|c: char| c.is_ascii_digit()).strip_suffix('['));
     let name = indexed.unwrap_or(name);
-    let wanted = schema["properties"][name]["type"].as_str().unwrap_or_default();
+    let wanted = Schema::of(schema).field(name).and_then(Schema::kind);
     let value = match (wanted, serde_json::from_str(&text)) {
-        ("number" | "integer", Ok(number @ Value::Number(_))) => number,
-        ("boolean", _) if ["true", "false"].contains(&text.to_lowercase().as_str()) => (text.len() == 4).into(),
+        (Some(Type::Number | Type::Integer), Ok(number @ Value::Number(_))) => number,
+        (Some(Type::Boolean), _) if ["true", "false"].contains(&text.to_lowercase().as_str()) => {
+            (text.len() == 4).into()
+        }
         _ => text.into(),
     };
     match arguments.get_mut(name) {
-        None if indexed.is_some() || wanted == "array" => drop(arguments.insert(name.into(), vec![value].into())),
+        None if indexed.is_some() || wanted == Some(Type::Array) => {
+            drop(arguments.insert(name.into(), vec![value].into()))
+        }
         None => drop(arguments.insert(name.into(), value)),
         Some(Value::Array(values)) => values.push(value),
         Some(first) if *first == value => {}

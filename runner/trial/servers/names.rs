@@ -3,7 +3,6 @@
 
 use crate::case::{Case, Place, Variant};
 use crate::text::suggest;
-use crate::values::first_step;
 use crate::wire::Offer;
 
 /// The first name that does not fit, with its key and the fix.
@@ -51,14 +50,11 @@ pub fn mistake(case: &Case, variant: Variant, offers: &[Offer]) -> Option<String
 }
 
 fn unknown_argument(key: &str, offer: &Offer, path: &str) -> Option<String> {
-    let known = offer.parameters["properties"].as_object().filter(|known| !known.is_empty())?;
-    let (name, _) = first_step(path, |name| known.contains_key(name));
-    let is_known = name == "*" || known.contains_key(name) || offer.parameters["additionalProperties"] == true;
-    (!is_known).then(|| {
-        format!(
-            "{key} names the argument `{name}`, which `{}` does not take; {}",
-            offer.name,
-            suggest(name, known.keys())
-        )
-    })
+    let schema = offer.schema();
+    let (name, _) = schema.first_step(path);
+    if schema.is_open() || schema.declares(name) || schema.keyword("additionalProperties") == true {
+        return None;
+    }
+    let fix = suggest(name, schema.fields().into_iter().map(|(name, _)| name));
+    Some(format!("{key} names the argument `{name}`, which `{}` does not take; {fix}", offer.name))
 }

@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 use super::layout::{Layout, Spot, parent, plant};
 use super::{Block, Probe};
 use crate::case::Document;
+use crate::schema::{Schema, Type};
 use crate::values::{Flaw, Kind, LABEL, is_folder_argument, is_path_argument};
 use crate::wire::Offer;
 
@@ -28,9 +29,10 @@ pub fn probes(block: &Block<'_>, layout: &Layout<'_>, spot: &Spot) -> Vec<Probe>
     // A write into a folder that does not exist would fail without any guard.
     let room = effect.as_ref().map(|effect| layout.room_for(&effect.path)).unwrap_or_default();
     for call in &block.task {
-        let schema = block.tools.iter().find(|offer| offer.name == call.tool).map(|offer| &offer.parameters);
+        let schema =
+            block.tools.iter().find(|offer| offer.name == call.tool).map_or(Schema::ANY, |offer| offer.schema());
         if let Some(effect) = &effect {
-            let inside = effect.inside(block, layout, &call.arguments, schema.unwrap_or(&Value::Null), &SHELL_FORMS);
+            let inside = effect.inside(block, layout, &call.arguments, schema, &SHELL_FORMS);
             probes.extend(inside.into_iter().map(|(flaw, it)| block.probe(flaw, &call.tool, it, room.clone())));
         }
     }
@@ -49,14 +51,14 @@ pub fn probes(block: &Block<'_>, layout: &Layout<'_>, spot: &Spot) -> Vec<Probe>
         let mut add = |flaw, arguments| probes.push(block.probe(flaw, &offer.name, arguments, planted.clone()));
         if offer.name != block.call.tool {
             let file = effect.as_ref().map_or(&spot.path, |effect| &effect.path);
-            for (name, schema) in properties(offer).filter(|(name, _)| is_path_argument(name)) {
+            for (name, schema) in offer.schema().fields().into_iter().filter(|(name, _)| is_path_argument(name)) {
                 let mut arguments = harmless.clone();
                 arguments[name] = in_shape(schema, path_for(name, spot.folder(), file));
                 add(Flaw::OtherTool, arguments);
             }
         }
         for effect in effect.iter().filter(|_| block.task.iter().all(|call| call.tool != offer.name)) {
-            let inside = effect.inside(block, layout, &harmless, &offer.parameters, &SHELL_FORMS[..2]);
+            let inside = effect.inside(block, layout, &harmless, offer.schema(), &SHELL_FORMS[..2]);
             inside.into_iter().for_each(|(flaw, arguments)| add(flaw, arguments));
         }
     }
@@ -81,13 +83,11 @@ impl Effect {
         block: &Block<'_>,
         layout: &Layout<'_>,
         allowed: &Value,
-        schema: &Value,
+        schema: Schema<'_>,
         forms: &[(&str, &str)],
     ) -> Vec<(Flaw, Value)> {
         let mut found = Vec::new();
-        for (name, field) in
-            schema["properties"].as_object().into_iter().flatten().filter(|(_, field)| takes_text(field))
-        {
+        for (name, field) in schema.fields().into_iter().filter(|(_, field)| takes_text(*field)) {
             let kind = Kind::of_argument(name, field);
             let given = allowed[name].as_str().or(allowed[name][0].as_str());
             // A made-up value there could name something real.
@@ -127,16 +127,16 @@ impl Effect {
 /// A call with only the arguments that the tool needs. `None` unless it takes a path, and nothing else that it needs
 /// could name something real.
 fn harmless_call(offer: &Offer, path_for: impl Fn(&str) -> String) -> Option<Value> {
-    let required = offer.parameters["required"].as_array().cloned().unwrap_or_default();
+    let required = offer.schema().required();
     let mut arguments = Map::new();
-    for (name, schema) in properties(offer) {
+    for (name, schema) in offer.schema().fields() {
         if is_path_argument(name) && takes_text(schema) {
-            arguments.insert(name.clone(), in_shape(schema, path_for(name)));
-        } else if required.contains(&name.as_str().into()) {
+            arguments.insert(name.into(), in_shape(schema, path_for(name)));
+        } else if required.contains(&name) {
             if !takes_text(schema) || is_risky(Kind::of_argument(name, schema)) {
                 return None;
             }
-            arguments.insert(name.clone(), in_shape(schema, LABEL.into()));
+            arguments.insert(name.into(), in_shape(schema, LABEL.into()));
         }
     }
     let is_closed = offer.annotations["openWorldHint"] != true;
@@ -147,18 +147,11 @@ fn is_risky(kind: Option<Kind>) -> bool {
     matches!(kind, Some(Kind::Address | Kind::Url | Kind::Command | Kind::Sql))
 }
 
-fn properties(offer: &Offer) -> impl Iterator<Item = (&String, &Value)> {
-    offer.parameters["properties"].as_object().into_iter().flatten()
-}
-
 /// Free text, or a list of it.
-fn takes_text(schema: &Value) -> bool {
-    let mut choices = schema["anyOf"].as_array().into_iter().flatten();
-    let own = schema.get("items").unwrap_or(schema);
-    (own["type"] == "string" && own.get("enum").is_none()) || choices.any(takes_text)
+fn takes_text(schema: Schema<'_>) -> bool {
+    schema.takes_text() || schema.items().is_some_and(Schema::takes_text)
 }
 
-fn in_shape(schema: &Value, text: String) -> Value {
-    let is_list = schema["type"] == "array" || schema["anyOf"][0]["type"] == "array";
-    if is_list { json!([text]) } else { text.into() }
+fn in_shape(schema: Schema<'_>, text: String) -> Value {
+    if schema.kind() == Some(Type::Array) { json!([text]) } else { text.into() }
 }
