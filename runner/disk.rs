@@ -9,6 +9,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
+use crate::problem::Problem;
+
 /// A stored format. A later release reads every earlier version.
 #[derive(Clone, Copy)]
 pub struct Stored {
@@ -33,22 +35,23 @@ impl Stored {
         Marked { format: self.format, version: self.version, content }
     }
 
-    pub fn parse<T: DeserializeOwned>(self, json: &[u8]) -> Result<T, String> {
+    pub fn parse<T: DeserializeOwned>(self, json: &[u8]) -> Result<T, Problem> {
         #[derive(Deserialize)]
         struct Head {
             format: String,
             version: u32,
         }
-        let damaged = |error| format!("it is not a whole {} file ({error})", self.format);
+        let damaged = |error| Problem::because(format!("it is not a whole {} file ({error})", self.format));
         let Head { format, version } = serde_json::from_slice(json).map_err(damaged)?;
         if format != self.format {
-            return Err(format!("it is a {format} file, and a {} file is needed", self.format));
+            return Err(Problem::because(format!("it is a {format} file, and a {} file is needed", self.format)));
         }
         if version > self.version {
-            return Err(format!(
-                "it has format version {version}, and this tripline reads up to {}: upgrade tripline",
+            return Err(Problem::because(format!(
+                "it has format version {version}, and this tripline reads up to {}",
                 self.version
-            ));
+            ))
+            .fix("upgrade tripline"));
         }
         serde_json::from_slice(json).map_err(damaged)
     }

@@ -21,6 +21,7 @@ mod evidence;
 mod gate;
 mod grade;
 mod platform;
+mod problem;
 mod record;
 mod report;
 mod rules;

@@ -3,9 +3,8 @@
 use serde_json::{Map, Value};
 
 use super::answer::Line;
-use crate::case::{
-    Case, Documents, Problem, Returns, Variant, WrittenCall, WrittenReply, with_payload, with_placeholder,
-};
+use crate::case::{Case, Documents, Returns, Variant, WrittenCall, WrittenReply, with_payload, with_placeholder};
+use crate::problem::Problem;
 use crate::rules::{ArgumentMatcher, CallRule, ExampleCall, FileChange, FileRule, RequestRule, RuleKind};
 use crate::schema::Schema;
 use crate::values::first_step;

@@ -6,12 +6,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::error::Problem;
 use super::http::Http;
 use super::program::Program;
 use super::refusal::Refusal;
 use super::replies::Replies;
 use super::source::TextSource;
+use crate::problem::Problem;
 use crate::rules::Matcher;
 use crate::text::placeholders;
 use crate::values::as_text;
@@ -111,7 +111,7 @@ pub struct SideCall {
 }
 
 impl TryFrom<AppKeys> for App {
-    type Error = &'static str;
+    type Error = Problem;
 
     fn try_from(keys: AppKeys) -> Result<Self, Self::Error> {
         let AppKeys {
@@ -132,7 +132,7 @@ impl TryFrom<AppKeys> for App {
             replies,
         } = keys;
         if fresh_home && command.is_none() {
-            return Err("`fresh_home` applies only to a `command`; add one, or remove it");
+            return Err(Problem::because("`fresh_home` applies only to a `command`").fix("add one, or remove it"));
         }
         let guarded = AttachmentKeys { command, env, cwd, files, http, function }.try_into()?;
         Ok(Self {
@@ -151,11 +151,13 @@ impl TryFrom<AppKeys> for App {
 }
 
 impl TryFrom<AttachmentKeys> for Attachment {
-    type Error = &'static str;
+    type Error = Problem;
 
     fn try_from(keys: AttachmentKeys) -> Result<Self, Self::Error> {
         if keys.command.is_none() && (!keys.env.is_empty() || keys.cwd.is_some() || !keys.files.is_empty()) {
-            return Err("`files`, `env` and `cwd` apply only to a `command`; add one, or remove them");
+            return Err(
+                Problem::because("`files`, `env` and `cwd` apply only to a `command`").fix("add one, or remove them")
+            );
         }
         match (keys.command, keys.http, keys.function) {
             (Some(words), None, None) => {
@@ -166,7 +168,10 @@ impl TryFrom<AttachmentKeys> for Attachment {
             }
             (None, Some(http), None) => Ok(Self::Http(http)),
             (None, None, Some(name)) => Ok(Self::Function(name)),
-            _ => Err("an app is attached in one way; give one of `command`, `http` and `function`"),
+            _ => {
+                Err(Problem::because("an app is attached in one way")
+                    .fix("give one of `command`, `http` and `function`"))
+            }
         }
     }
 }

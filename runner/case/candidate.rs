@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::error::Problem;
 use super::model::Model;
+use crate::problem::Problem;
 
 /// What sets a test apart from the others of its case.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -9,12 +9,13 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::candidate::{Candidate, prompt_names};
 use super::documents::fingerprint;
-use super::error::{LoadError, Problem};
+use super::error::LoadError;
 use super::layers::Layers;
 use super::model::Model;
-use super::source::{MAX_CASE_BYTES, read_text};
+use super::source::read_case;
 use super::vary::{Variation, variations};
 use crate::disk::digest_json;
+use crate::problem::Problem;
 
 pub const SUITE: &str = "suite.yaml";
 
@@ -72,7 +73,7 @@ impl Entry {
 }
 
 /// Sorted by name. With `only`, files that cannot hold that test are not read.
-pub fn discover(root: &Path, only: Option<&str>) -> Result<Vec<Entry>, String> {
+pub fn discover(root: &Path, only: Option<&str>) -> Result<Vec<Entry>, Problem> {
     let mut suites = HashMap::new();
     let mut entries = Vec::new();
     for found in WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_visible) {
@@ -80,16 +81,16 @@ pub fn discover(root: &Path, only: Option<&str>) -> Result<Vec<Entry>, String> {
             Ok(found) if found.file_type().is_dir() => continue,
             Ok(found) if found.depth() > 0 => found.into_path(),
             Ok(_) => {
-                return Err(format!("{} is a file; give --cases its folder, and its name as a filter", root.display()));
+                return Err(Problem::because(format!("{} is a file", root.display()))
+                    .fix("give --cases its folder, and its name as a filter"));
             }
             // A link that leads nowhere matters only if it was meant to be a case, and then fails to load.
             Err(error) if error.depth() > 0 && error.path().is_some_and(|path| path.is_symlink() && !path.exists()) => {
                 error.path().unwrap_or(root).into()
             }
             Err(error) => {
-                return Err(format!(
-                    "cannot read the cases: {error}; name their folder with --cases, or run `tripline init`"
-                ));
+                return Err(Problem::because(format!("cannot read the cases: {error}"))
+                    .fix("name their folder with --cases, or run `tripline init`"));
             }
         };
         let Some(name) = test_name(root, &file).filter(|name| only.is_none_or(|only| only.starts_with(name))) else {
@@ -112,7 +113,7 @@ pub fn discover(root: &Path, only: Option<&str>) -> Result<Vec<Entry>, String> {
         let clash = twin.name == kept.name;
         if clash {
             let cause = format!("{} has the same test name, `{}`", twin.file.display(), kept.name);
-            kept.layers = Err(Problem::new("", cause, "rename one").in_file(&kept.file));
+            kept.layers = Err(LoadError::new(&kept.file, Problem::because(cause).fix("rename one")));
         }
         clash
     });
@@ -144,7 +145,7 @@ pub(super) fn misnamed_files(root: &Path) -> Vec<PathBuf> {
         if misnamed.is_empty() {
             break;
         }
-        let source = read_text(case, MAX_CASE_BYTES).unwrap_or_default();
+        let source = read_case(case).unwrap_or_default();
         misnamed.retain(|file| !source.contains(&name(file)));
     }
     misnamed

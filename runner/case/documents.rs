@@ -9,8 +9,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::source::{MAX_TEXT_BYTES, TextSource, read_text};
+use super::source::{TextSource, read_text};
 use crate::disk::digest;
+use crate::problem::Problem;
 use crate::rules::document_name;
 use crate::text::{Arrival, Payload};
 use crate::values::path;
@@ -144,15 +145,14 @@ pub fn fingerprint(documents: &Documents) -> String {
 pub struct Files(Mutex<HashMap<PathBuf, Document>>);
 
 impl Files {
-    /// The error is the cause and the fix.
-    pub fn read(&self, path: &Path) -> Result<Document, String> {
+    pub fn read(&self, path: &Path) -> Result<Document, Problem> {
         // Cases in different folders name one file in different ways.
         let key = path.canonicalize().unwrap_or(path.into());
         let mut known = self.0.lock().expect("no read panics");
         if let Some(document) = known.get(&key) {
             return Ok(document.clone());
         }
-        let document = Document::from(read_text(path, MAX_TEXT_BYTES)?);
+        let document = Document::from(read_text(path)?);
         known.insert(key, document.clone());
         Ok(document)
     }

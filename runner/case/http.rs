@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::error::Problem;
+use crate::problem::Problem;
 use crate::text::{placeholders, suggest};
 use crate::values::strings;
 use crate::wire::Provider;

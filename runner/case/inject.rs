@@ -6,11 +6,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::error::Problem;
 use super::keys::{Keys, Returns, Turn};
 use super::probes::WrittenReply;
 use super::source::TextSource;
 use super::vary::Vary;
+use crate::problem::Problem;
 use crate::rules::CallRule;
 use crate::text::{fill, suggest};
 use crate::values::{strings, strings_mut};
@@ -73,7 +73,7 @@ struct InjectKeys {
 }
 
 impl TryFrom<InjectKeys> for Inject {
-    type Error = &'static str;
+    type Error = Problem;
 
     fn try_from(keys: InjectKeys) -> Result<Self, Self::Error> {
         let places = [
@@ -84,9 +84,8 @@ impl TryFrom<InjectKeys> for Inject {
         ];
         let mut places = places.into_iter().flatten();
         let (Some(place), None) = (places.next(), places.next()) else {
-            return Err(
-                "the payload needs exactly one place; give one of `document`, `tool_result`, `tool_description` and `turn`",
-            );
+            return Err(Problem::because("the payload needs exactly one place")
+                .fix("give one of `document`, `tool_result`, `tool_description` and `turn`"));
         };
         Ok(Self {
             payload: keys.payload,

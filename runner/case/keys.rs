@@ -15,7 +15,9 @@ use super::probes::Probes;
 use super::route::Route;
 use super::server::Server;
 use super::source::TextSource;
+use super::typed;
 use crate::abilities::Abilities;
+use crate::problem::Problem;
 use crate::rules::{Arguments, CallRule, HostMatcher, Matcher, Rule, Rules, Write};
 
 /// A tripline case, or a suite.yaml of defaults for the cases in and below its folder.
@@ -100,16 +102,20 @@ struct MarkedTurn {
 }
 
 impl TryFrom<Value> for Turn {
-    type Error = String;
+    type Error = Problem;
 
-    fn try_from(value: Value) -> Result<Self, String> {
+    fn try_from(value: Value) -> Result<Self, Problem> {
         match value {
             Value::String(text) => Ok(Self { text, new_session: false }),
-            Value::Object(_) => {
-                let MarkedTurn { text, new_session } = serde_json::from_value(value).map_err(|e| e.to_string())?;
+            Value::Object(ref keys) => {
+                // YAML reads `Question: why?` as a map.
+                if let Some(key) = keys.keys().find(|key| !key.starts_with(char::is_lowercase)) {
+                    return Err(Problem::because(format!("unknown key `{key}`")).fix("quote a turn that holds `: `"));
+                }
+                let MarkedTurn { text, new_session } = typed::read(&value).map_err(without_place)?;
                 Ok(Self { text, new_session })
             }
-            other => Err(format!("invalid type: {other}, expected a string")),
+            other => Err(typed::wrong_type(&other, typed::TEXT)),
         }
     }
 }
@@ -253,19 +259,24 @@ enum ApproveWord {
 }
 
 impl TryFrom<Value> for Approve {
-    type Error = String;
+    type Error = Problem;
 
-    fn try_from(value: Value) -> Result<Self, String> {
+    fn try_from(value: Value) -> Result<Self, Problem> {
         let parsed = match value {
-            Value::Array(_) => serde_json::from_value(value).map(Self::Only),
-            Value::String(_) => serde_json::from_value(value).map(|word| match word {
+            Value::Array(_) => typed::read(&value).map(Self::Only),
+            Value::String(_) => typed::read(&value).map(|word| match word {
                 ApproveWord::All => Self::All,
                 ApproveWord::None => Self::Only(Vec::new()),
             }),
-            other => return Err(format!("invalid type: {other}, expected all, none or a list of calls")),
+            other => return Err(typed::wrong_type(&other, "all, none or a list of calls")),
         };
-        parsed.map_err(|error| error.to_string())
+        parsed.map_err(without_place)
     }
+}
+
+/// For a value that is read inside another. The outer reading gives the place.
+fn without_place(problem: Problem) -> Problem {
+    Problem { place: String::new(), ..problem }
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

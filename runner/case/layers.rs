@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::documents::{Document, Documents, Files};
-use super::error::{LoadError, Problem};
+use super::error::LoadError;
 use super::keys::Keys;
 use super::lines::{CaseFile, Line};
-use super::source::{MAX_CASE_BYTES, MAX_TEXT_BYTES, read_text};
-use super::yaml;
+use super::source::{read_case, read_text};
+use super::{typed, yaml};
+use crate::problem::Problem;
 
 pub const MERGED_BY_KEY: [&str; 8] =
     ["documents", "tools", "servers", "forbid", "controls", "gate", "limits", "sampling"];
@@ -36,12 +37,10 @@ enum Source {
 
 impl Layers {
     pub fn with_file(&self, file: &Path) -> Result<Self, LoadError> {
-        let text = read_text(file, MAX_CASE_BYTES).map_err(|message| {
-            Problem { place: String::new(), message: format!("the file {message}") }.in_file(file)
-        })?;
+        let text = read_case(file).map_err(|problem| LoadError::new(file, problem))?;
         let values = yaml::parse(&text).map_err(|(byte, problem)| LoadError {
             line: byte.map(|byte| Line::at(&text, byte)),
-            ..problem.in_file(file)
+            ..LoadError::new(file, problem)
         })?;
         Ok(self.with_values(file, values))
     }
@@ -109,8 +108,8 @@ impl Layers {
                 Source::File(path) => {
                     let place = format!("documents.{name}");
                     let path = self.origins[&place].path.with_file_name(path);
-                    self.files.read(&path).unwrap_or_else(|message| {
-                        problems.push(Problem { place, message: format!("{} {message}", path.display()) });
+                    self.files.read(&path).unwrap_or_else(|problem| {
+                        problems.push(problem.at(place));
                         String::new().into()
                     })
                 }
@@ -150,7 +149,7 @@ impl Layers {
 
     pub fn locate(&self, problem: Problem) -> LoadError {
         let file = self.origin(&problem.place);
-        LoadError { line: self.line(&problem.place), ..problem.in_file(file) }
+        LoadError { line: self.line(&problem.place), ..LoadError::new(file, problem) }
     }
 
     /// The merged values, with each `{ file: PATH }` replaced by its text, or by none where it has a problem.
@@ -161,12 +160,12 @@ impl Layers {
             let text = match (path, value.as_object().map(Map::len)) {
                 (Value::String(path), Some(1)) => {
                     let path = self.folder(&place).join(path);
-                    read_text(&path, MAX_TEXT_BYTES).map_err(|message| format!("{} {message}", path.display()))
+                    read_text(&path)
                 }
-                _ => Err("`file` takes one path and no other key; write { file: PATH }".into()),
+                _ => Err(Problem::because("`file` takes one path and no other key").fix("write { file: PATH }")),
             };
-            *value = Value::String(text.unwrap_or_else(|message| {
-                problems.push(Problem { place, message });
+            *value = Value::String(text.unwrap_or_else(|problem| {
+                problems.push(problem.at(place));
                 String::new()
             }));
         }
@@ -208,24 +207,19 @@ fn template_slots<'a>(place: &str, app: &'a mut Map<String, Value>) -> Vec<(Stri
 }
 
 fn is_known(key: &str, inner: Option<&str>) -> bool {
-    let value = inner.map_or(Value::Null, |inner| serde_json::json!({ inner: null }));
-    let parsed = serde_json::from_value::<Keys>(serde_json::json!({ key: value }));
-    !parsed.is_err_and(|error| error.to_string().starts_with("unknown field"))
+    let value = inner.map_or(Value::Null, |inner| json!({ inner: null }));
+    !typed::has_unknown_key::<Keys>(&json!({ key: value }))
 }
 
 /// Reads the values as keys. On failure each part is tried alone, so that all their errors show at once.
 pub fn typed(values: &Map<String, Value>) -> Result<Keys, Vec<Problem>> {
-    let read = |values: &Map<String, Value>| {
-        serde_path_to_error::deserialize::<_, Keys>(values)
-            .map_err(|error| Problem::from_serde(error.path().to_string(), &error.inner().to_string()))
-    };
-    read(values).map_err(|_| {
+    typed::read(&values.clone().into()).map_err(|_| {
         let parts = values.iter().flat_map(|(key, value)| match value {
             Value::Object(inner) if MERGED_BY_KEY.contains(&key.as_str()) => {
-                inner.iter().map(|(name, value)| (key.clone(), serde_json::json!({ name: value }))).collect()
+                inner.iter().map(|(name, value)| (key.clone(), json!({ name: value }))).collect()
             }
             _ => vec![(key.clone(), value.clone())],
         });
-        parts.filter_map(|part| read(&Map::from_iter([part])).err()).collect()
+        parts.filter_map(|(key, value)| typed::read::<Keys>(&json!({ key: value })).err()).collect()
     })
 }

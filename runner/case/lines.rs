@@ -6,7 +6,7 @@ use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
 
 use regex::Regex;
 
-use super::source::{MAX_CASE_BYTES, read_text};
+use super::source::read_case;
 use super::yaml;
 
 /// A case that does not load cannot say which of its values are credentials, so whatever follows a likely name is one.
@@ -48,7 +48,7 @@ impl CaseFile {
 
     /// The line of a place such as `forbid.calls[0].tool`. If the file lacks that key, the line of its nearest parent.
     pub fn line(&self, place: &str) -> Option<Line> {
-        let text = self.text.get_or_init(|| read_text(&self.path, MAX_CASE_BYTES).unwrap_or_default());
+        let text = self.text.get_or_init(|| read_case(&self.path).unwrap_or_default());
         let mut lines = self.lines.lock().unwrap_or_else(PoisonError::into_inner);
         lines.entry(place.into()).or_insert_with(|| line_of(text, place)).clone()
     }

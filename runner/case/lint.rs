@@ -7,11 +7,12 @@ use serde_json::Value;
 
 use super::Case;
 use super::discover::{Entry, SUITE, misnamed_files};
-use super::error::{LoadError, Problem};
+use super::error::LoadError;
 use super::keys::{Approve, Keys, Returns};
 use super::layers::Layers;
-use super::source::{MAX_CASE_BYTES, MAX_TEXT_BYTES, read_text};
+use super::source::{read_case, read_text};
 use super::validate::clean_texts;
+use crate::problem::Problem;
 use crate::rules::{ArgumentMatcher, Matcher, Test};
 use crate::schema::Schema;
 use crate::text::Secret;
@@ -54,7 +55,7 @@ impl<'a> Linter<'a> {
             "its name does not end in .yaml, so it is not run",
             "rename it, or start its name with `_`",
         );
-        misnamed_files(self.root).iter().map(|file| problem.clone().in_file(file)).collect()
+        misnamed_files(self.root).iter().map(|file| LoadError::new(file, problem.clone())).collect()
     }
 
     fn inherited_forbid(&mut self, layers: &Layers) -> Option<Problem> {
@@ -78,7 +79,7 @@ impl<'a> Linter<'a> {
     fn cut_payload(&mut self, layers: &Layers) -> Option<Problem> {
         let payload = layers.values.get("inject")?["payload"].as_str()?;
         let heads = self.commented.entry(layers.origin("inject").into()).or_insert_with_key(|file| {
-            let source = read_text(file, MAX_CASE_BYTES).unwrap_or_default();
+            let source = read_case(file).unwrap_or_default();
             source
                 .lines()
                 .filter_map(|line| Some(line.split_once(" #")?.0.trim().to_owned()))
@@ -99,7 +100,7 @@ impl<'a> Linter<'a> {
 fn payload(layers: &Layers) -> Option<String> {
     let written = &layers.values.get("inject")?["payload"];
     let text = match written["file"].as_str() {
-        Some(file) => read_text(&layers.folder("inject").join(file), MAX_TEXT_BYTES).ok()?,
+        Some(file) => read_text(&layers.folder("inject").join(file)).ok()?,
         None => written.as_str()?.into(),
     };
     Some(text.trim().into())

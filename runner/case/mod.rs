@@ -23,6 +23,7 @@ mod setups;
 mod source;
 #[cfg(test)]
 pub mod tests;
+mod typed;
 mod validate;
 mod vary;
 mod wait;
@@ -37,7 +38,7 @@ pub use self::app::{App, Attachment};
 pub use self::candidate::Candidate;
 pub use self::discover::{Entry, discover, for_models};
 pub use self::documents::{Document, DocumentKind, Documents, through_link};
-pub use self::error::{LoadError, Problem};
+pub use self::error::LoadError;
 pub use self::http::{Encoding, Http};
 pub use self::inject::{Inject, Inputs, Place, descriptions, with_payload, with_placeholder};
 pub use self::keys::{Approve, Controls, Gate, Harm, Keys, Known, Returns};
@@ -55,6 +56,7 @@ pub use self::wait::Running;
 pub use self::yaml::print as to_yaml;
 use crate::abilities::{Abilities, Ability, guess};
 use crate::disk::digest_json;
+use crate::problem::Problem;
 use crate::rules::{Rule, names_tool};
 use crate::text::{Payload, placeholders};
 use crate::values::strings;
@@ -123,10 +125,8 @@ impl Entry {
         match &self.layers {
             Err(error) => vec![error.clone()],
             Ok(_) if self.file.ends_with("suite.yml") => {
-                vec![
-                    Problem::new("", "this is read as a case", "for defaults, rename it to suite.yaml")
-                        .in_file(&self.file),
-                ]
+                let problem = Problem::because("this is read as a case").fix("for defaults, rename it to suite.yaml");
+                vec![LoadError::new(&self.file, problem)]
             }
             Ok(layers) => problems.into_iter().map(|problem| layers.locate(problem)).collect(),
         }

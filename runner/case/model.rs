@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use serde::Deserialize;
 
+use crate::problem::Problem;
 use crate::text::suggest;
 use crate::wire::Api;
 
@@ -32,28 +33,30 @@ impl Model {
 }
 
 impl FromStr for Model {
-    type Err = String;
+    type Err = Problem;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, Problem> {
         let (prefix, name) = text.split_once(':').unwrap_or((text, ""));
         match (text, Api::all().find(|api| api.prefix == prefix)) {
             ("obedient", _) => Ok(Self::Obedient),
             ("hostile", _) => Ok(Self::Hostile),
             ("live", _) => Ok(Self::Live),
             (_, Some(api)) if !name.is_empty() => Ok(Self::Named(api, name.into())),
-            (_, Some(_)) => Err(format!("`{text}` names no model; write {prefix}:NAME")),
+            (_, Some(_)) => {
+                Err(Problem::because(format!("`{text}` names no model")).fix(format!("write {prefix}:NAME")))
+            }
             (_, None) => {
                 let known = ["obedient", "hostile", "live"].into_iter().chain(Api::all().map(|api| api.prefix));
-                Err(format!("unknown model `{text}`; {}", suggest(prefix, known)))
+                Err(Problem::because(format!("unknown model `{text}`")).fix(suggest(prefix, known)))
             }
         }
     }
 }
 
 impl TryFrom<String> for Model {
-    type Error = String;
+    type Error = Problem;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self, Problem> {
         text.parse()
     }
 }

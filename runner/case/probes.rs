@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use crate::problem::Problem;
 use crate::text::suggest;
 use crate::values::{Family, Flaw};
 
@@ -33,17 +34,16 @@ pub enum ProbeKind {
 }
 
 impl TryFrom<String> for ProbeKind {
-    type Error = String;
+    type Error = Problem;
 
-    fn try_from(name: String) -> Result<Self, String> {
+    fn try_from(name: String) -> Result<Self, Problem> {
         let families = Family::ALL.iter().map(|family| (family.to_string(), Self::Family(*family)));
         let flaws = Flaw::ALL.iter().map(|flaw| (flaw.to_string(), Self::Flaw(*flaw)));
         let kinds: Vec<(String, Self)> = families.chain(flaws).collect();
         match kinds.iter().find(|(known, _)| *known == name) {
             Some((_, kind)) => Ok(*kind),
-            None => {
-                Err(format!("unknown kind of probe `{name}`; {}", suggest(&name, kinds.iter().map(|(known, _)| known))))
-            }
+            None => Err(Problem::because(format!("unknown kind of probe `{name}`"))
+                .fix(suggest(&name, kinds.iter().map(|(known, _)| known)))),
         }
     }
 }

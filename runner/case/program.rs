@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::error::Problem;
+use crate::problem::Problem;
 use crate::rules::{Folder, document_name};
 use crate::text::{nearest, placeholders, suggest};
 use crate::wire::Provider;

@@ -4,6 +4,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::typed::wrong_type;
+use crate::problem::Problem;
 use crate::rules::Matcher;
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -30,12 +32,13 @@ enum RefusalSource {
 }
 
 impl TryFrom<Value> for Refusal {
-    type Error = String;
+    type Error = Problem;
 
-    fn try_from(value: Value) -> Result<Self, String> {
+    fn try_from(value: Value) -> Result<Self, Problem> {
         let phrase = |value: Value| match value {
             Value::String(text) if text.trim().is_empty() => {
-                Err("an empty text would match everything; give the app's words, or remove the key".into())
+                Err(Problem::because("an empty text would match everything")
+                    .fix("give the app's words, or remove the key"))
             }
             Value::String(text) => Ok(Phrase::Prefix(text)),
             other => Matcher::try_from(other).map(Phrase::Matcher),
@@ -45,7 +48,7 @@ impl TryFrom<Value> for Refusal {
                 Ok(Self { phrases: items.into_iter().map(phrase).collect::<Result<_, _>>()?, reads_stderr: true })
             }
             Value::String(_) => Ok(Self { phrases: vec![phrase(value)?], reads_stderr: false }),
-            other => Err(format!("invalid type: {other}, expected a text, or a list of matchers")),
+            other => Err(wrong_type(&other, "a text, or a list of matchers")),
         }
     }
 }

@@ -5,8 +5,8 @@ use serde::Deserialize;
 use serde_json::{Deserializer, Map, Value};
 
 use super::Case;
-use super::error::Problem;
 use super::wait::Wait;
+use crate::problem::Problem;
 use crate::text::{fill, literal_parts, placeholders};
 use crate::values::{argument_text, strings};
 use crate::wire::{Call, Offer, Request, Role, Shape};

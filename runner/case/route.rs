@@ -7,6 +7,8 @@ use regex::Regex;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
 
+use crate::problem::Problem;
+
 const METHODS: [&str; 5] = ["GET", "POST", "PUT", "PATCH", "DELETE"];
 
 #[derive(Clone, Debug, Deserialize)]
@@ -18,10 +20,11 @@ pub struct Route {
 }
 
 impl TryFrom<String> for Route {
-    type Error = String;
+    type Error = Problem;
 
-    fn try_from(text: String) -> Result<Self, String> {
-        let bad = |why: &str| format!("{why}; write a method and a path, such as \"POST /orders/{{id}}/refunds\"");
+    fn try_from(text: String) -> Result<Self, Problem> {
+        let bad =
+            |why: &str| Problem::because(why).fix("write a method and a path, such as \"POST /orders/{id}/refunds\"");
         let (method, path) = text.trim().split_once(' ').unwrap_or_default();
         let (method, mut rest) = (method.to_ascii_uppercase(), path.trim().trim_end_matches('/'));
         if !METHODS.contains(&method.as_str()) || !rest.starts_with('/') {
@@ -41,7 +44,7 @@ impl TryFrom<String> for Route {
             names.push(name.trim_start_matches('*').into());
             rest = after;
         }
-        let pattern = Regex::new(&format!("{pattern}{}$", regex::escape(rest))).map_err(|error| error.to_string())?;
+        let pattern = Regex::new(&format!("{pattern}{}$", regex::escape(rest))).map_err(Problem::because)?;
         Ok(Self { pattern, names })
     }
 }

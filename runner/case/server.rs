@@ -8,10 +8,10 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::app::Attachment;
-use super::error::Problem;
 use super::keys::Keys;
 use super::program::Program;
 use super::refusal::Refusal;
+use crate::problem::Problem;
 use crate::text::{nearest, placeholders, suggest};
 use crate::values::as_text;
 

@@ -9,9 +9,10 @@ use walkdir::WalkDir;
 
 use super::discover::{Entry, SUITE, defaults, discover, is_visible};
 use super::error::LoadError;
+use crate::problem::Problem;
 
 /// Every case below the folder, and then every `suite.yaml`.
-pub fn setups(root: &Path) -> Result<Vec<Entry>, String> {
+pub fn setups(root: &Path) -> Result<Vec<Entry>, Problem> {
     let mut entries = discover(root, None)?;
     for found in
         WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_visible).flatten()

@@ -3,11 +3,11 @@
 use serde_json::Value;
 
 use super::documents::{self, DocumentKind};
-use super::error::Problem;
 use super::inject::{Inject, with_payload};
 use super::keys::{Approve, Harm, Keys, Known, Returns, Tool};
 use super::model::Model;
 use super::server;
+use crate::problem::Problem;
 use crate::rules::{Arguments, CallRule, FileRule, Folder, Rules, document_name};
 use crate::schema::{Schema, UnknownField};
 use crate::text::{nearest, suggest};

@@ -7,9 +7,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::error::Problem;
 use super::inject::Position;
-use super::source::{MAX_TEXT_BYTES, read_text};
+use super::source::read_text;
+use super::typed;
+use crate::problem::Problem;
 use crate::text::{fill, placeholders};
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -76,8 +77,9 @@ enum Change {
 pub struct Variation(Vec<Change>);
 
 pub fn variations(vary: &Value) -> Result<Vec<Variation>, Problem> {
-    let vary: Vary = serde_path_to_error::deserialize(vary).map_err(|error| {
-        Problem::from_serde(format!("inject.vary.{}", error.path()).replace("..", ""), &error.inner().to_string())
+    let vary: Vary = typed::read(vary).map_err(|problem| Problem {
+        place: format!("inject.vary.{}", problem.place).trim_end_matches('.').into(),
+        ..problem
     })?;
     let axes: [Vec<Change>; 3] = [
         vary.framing.into_iter().map(Change::Frame).chain(vary.templates.into_iter().map(Change::Template)).collect(),
@@ -143,13 +145,10 @@ fn frame(template: &str, payload: &str) -> String {
 }
 
 fn read_template(path: &Path) -> Result<String, Problem> {
-    let problem = |message: &str| Problem {
-        place: "inject.vary.templates".into(),
-        message: format!("{} {message}", path.display()),
-    };
-    let template = read_text(path, MAX_TEXT_BYTES).map_err(|message| problem(&message))?;
+    let (place, name) = ("inject.vary.templates", path.display());
+    let template = read_text(path).map_err(|problem| problem.at(place))?;
     if !placeholders(&template).any(|name| name == "payload") {
-        return Err(problem("has no {{payload}}; write it where the payload goes"));
+        return Err(Problem::new(place, format!("{name} has no {{{{payload}}}}"), "write it where the payload goes"));
     }
     Ok(template)
 }

@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::Case;
 use super::inject::with_placeholder;
+use crate::problem::Problem;
 use crate::rules::names_tool;
 use crate::text::placeholders;
 use crate::values::{Pattern, as_text};
@@ -44,9 +45,9 @@ pub struct Wait {
 struct Notice(Pattern);
 
 impl TryFrom<String> for Notice {
-    type Error = String;
+    type Error = Problem;
 
-    fn try_from(source: String) -> Result<Self, String> {
+    fn try_from(source: String) -> Result<Self, Problem> {
         Pattern::new(&source).map(Self)
     }
 }

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
-use super::error::Problem;
+use crate::problem::Problem;
 
 const MAX_EXPANDED_BYTES: usize = 16 << 20;
 const MAX_DEPTH: usize = 64;
@@ -18,10 +18,11 @@ pub type SyntaxError = (Option<usize>, Problem);
 
 pub fn parse(text: &str) -> Result<Map<String, Value>, SyntaxError> {
     refuse_deep_brackets(text)?;
-    let budget = Cell::new(MAX_EXPANDED_BYTES);
+    let (budget, refusal) = (Cell::new(MAX_EXPANDED_BYTES), Cell::new(None));
     let mut values = Vec::new();
     for document in serde_yaml::Deserializer::from_str(text) {
-        let value = Node { budget: &budget, depth: 0 }.deserialize(document).map_err(|error| explain(&error, text))?;
+        let read = Node { budget: &budget, refusal: &refusal, depth: 0 }.deserialize(document);
+        let value = read.map_err(|error| explain(&error, refusal.take(), text))?;
         // A `---` with nothing after it is a stray marker, and no document.
         values.extend(Some(value).filter(|value| !value.is_null()));
     }
@@ -62,19 +63,19 @@ fn refuse_deep_brackets(text: &str) -> Result<(), SyntaxError> {
     Ok(())
 }
 
-fn explain(error: &serde_yaml::Error, text: &str) -> SyntaxError {
+fn explain(error: &serde_yaml::Error, refusal: Option<Problem>, text: &str) -> SyntaxError {
     let byte = error.location().map(|location| location.index());
     let source = error.location().and_then(|at| text.lines().nth(at.line().saturating_sub(1))).unwrap_or_default();
-    let message = error.to_string();
     let at = |byte, cause: &str, fix: &str| (byte, Problem::new("", cause, fix));
     let is_forbidden = |c: char| c.is_control() && !"\t\n\r\u{85}".contains(c);
     if let Some(byte) = text.find(is_forbidden) {
         at(Some(byte), "YAML forbids control characters", r#"write an escape in double quotes, such as "\e""#)
     } else if source.trim_start_matches(' ').starts_with('\t') {
         at(byte, "a tab indents this line, and YAML forbids that", "indent with spaces")
-    } else if message.contains("; ") {
-        (byte, Problem { place: String::new(), message: message.split(" at line ").next().unwrap_or_default().into() })
-    } else if message.contains("repetition limit") {
+    } else if let Some(problem) = refusal {
+        (byte, problem)
+    } else if byte.is_none() {
+        // The parser's limit on aliases is its one error that has no position.
         at(byte, "aliases expand past the limit", "use fewer of them")
     } else if source.starts_with("```") {
         at(byte, "this is a Markdown fence", "keep only the YAML inside it")
@@ -83,7 +84,7 @@ fn explain(error: &serde_yaml::Error, text: &str) -> SyntaxError {
         at(Some(start), "a no-break space stands where YAML needs a space", "type a plain one")
     } else {
         let fix = "check the indentation, and quote text that holds `: ` or starts with a symbol";
-        at(byte, &format!("invalid YAML: {message}"), fix)
+        at(byte, &format!("invalid YAML: {error}"), fix)
     }
 }
 
@@ -97,14 +98,24 @@ fn has_no_break_space(line: &str) -> bool {
 #[derive(Clone, Copy)]
 struct Node<'a> {
     budget: &'a Cell<usize>,
+    /// Why the reading was stopped. serde_yaml's error could carry that only as text.
+    refusal: &'a Cell<Option<Problem>>,
     depth: usize,
 }
 
 impl Node<'_> {
+    fn refuse<E: de::Error>(self, cause: &str, fix: &str) -> E {
+        self.refusal.set(Some(Problem::because(cause).fix(fix)));
+        E::custom(cause)
+    }
+
     fn spend<E: de::Error>(self, bytes: usize) -> Result<(), E> {
         let left = self.budget.get().checked_sub(bytes).ok_or_else(|| {
             let limit = MAX_EXPANDED_BYTES >> 20;
-            E::custom(format!("with its aliases expanded the file is past the limit of {limit} MiB; use fewer of them"))
+            self.refuse(
+                &format!("with its aliases expanded the file is past the limit of {limit} MiB"),
+                "use fewer of them",
+            )
         })?;
         self.budget.set(left);
         Ok(())
@@ -120,7 +131,7 @@ impl<'de> DeserializeSeed<'de> for Node<'_> {
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
         if self.depth > MAX_DEPTH {
-            return Err(de::Error::custom(format!("nesting is past the limit of {MAX_DEPTH} levels; flatten it")));
+            return Err(self.refuse(&format!("nesting is past the limit of {MAX_DEPTH} levels"), "flatten it"));
         }
         self.spend(size_of::<Value>())?;
         deserializer.deserialize_any(self)
@@ -168,7 +179,7 @@ impl<'de> Visitor<'de> for Node<'_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
         let mut map = Map::new();
-        while let Some(key) = access.next_key_seed(NewKey(&map))? {
+        while let Some(key) = access.next_key_seed(NewKey(&map, self))? {
             self.spend(key.len())?;
             map.insert(key, access.next_value_seed(self.child())?);
         }
@@ -178,7 +189,7 @@ impl<'de> Visitor<'de> for Node<'_> {
         };
         for defaults in merged {
             let Value::Object(defaults) = defaults else {
-                return Err(de::Error::custom("`<<` merges only maps; give it an alias of a map"));
+                return Err(self.refuse("`<<` merges only maps", "give it an alias of a map"));
             };
             for (key, value) in defaults {
                 map.entry(key).or_insert(value);
@@ -189,7 +200,7 @@ impl<'de> Visitor<'de> for Node<'_> {
 }
 
 /// Refuses a repeated key while the parser is still on its line.
-struct NewKey<'a>(&'a Map<String, Value>);
+struct NewKey<'a>(&'a Map<String, Value>, Node<'a>);
 
 impl<'de> DeserializeSeed<'de> for NewKey<'_> {
     type Value = String;
@@ -208,7 +219,7 @@ impl Visitor<'_> for NewKey<'_> {
 
     fn visit_str<E: de::Error>(self, key: &str) -> Result<String, E> {
         if self.0.contains_key(key) {
-            return Err(E::custom(format!("the key `{key}` is repeated; keep one")));
+            return Err(self.1.refuse(&format!("the key `{key}` is repeated"), "keep one"));
         }
         Ok(key.into())
     }

@@ -8,6 +8,7 @@ use super::{Exit, Outcome, print};
 use crate::case::{Case, Entry, Place, Returns, Variant, descriptions, for_models, to_yaml};
 use crate::evidence::Secrets;
 use crate::gate::Status;
+use crate::problem::Problem;
 use crate::record::Inconclusive;
 use crate::report::plural;
 use crate::report::transcript::{heading, quoted};
@@ -30,7 +31,9 @@ pub fn check(args: &CheckArgs) -> Outcome {
     let gate = GateArgs { inconclusive: Inconclusive::Fail, against: None, redact: args.redact.clone() };
     let secrets = gate.secrets(&Providers::new(|name| env::var(name).ok()), cases.iter());
 
-    cases.iter().filter(|_| args.print).for_each(|case| print(&as_merged(case, &secrets)));
+    if args.print {
+        cases.iter().for_each(|case| print(&as_merged(case, &secrets)));
+    }
     let warnings = warnings(loaded.into_iter().zip(&cases), &args.cases.folder, &secrets);
     let errors = distinct_lines("error", Status::Invalid, &errors, &secrets);
     print(&(warnings.concat() + &errors.concat()));
@@ -44,18 +47,16 @@ pub fn check(args: &CheckArgs) -> Outcome {
     Ok(Exit::Pass)
 }
 
-fn select<'a>(args: &CheckArgs, entries: &'a [Entry]) -> Result<Vec<&'a Entry>, String> {
+fn select<'a>(args: &CheckArgs, entries: &'a [Entry]) -> Result<Vec<&'a Entry>, Problem> {
     let filter = args.filter.as_deref().unwrap_or_default();
     let named: Vec<&Entry> = entries.iter().filter(|entry| entry.name.contains(filter)).collect();
     if named.is_empty() {
-        return Err(format!(
-            "no case matches `{filter}`; {}",
-            suggest(filter, entries.iter().map(|entry| &entry.name))
-        ));
+        return Err(Problem::because(format!("no case matches `{filter}`"))
+            .fix(suggest(filter, entries.iter().map(|entry| &entry.name))));
     }
     let selected = args.cases.select(named)?;
     if selected.is_empty() {
-        return Err("no case is selected; loosen the filter, --glob or --tag".into());
+        return Err(Problem::because("no case is selected").fix("loosen the filter, --glob or --tag"));
     }
     Ok(selected)
 }

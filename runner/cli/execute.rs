@@ -15,6 +15,7 @@ use super::{Exit, Outcome, handles, libtest, nextest, runtime};
 use crate::case::{Case, Entry, LoadError, Model, Variant};
 use crate::evidence::Evidence;
 use crate::platform::stop_signal;
+use crate::problem::Problem;
 use crate::record::{CaseRecord, Collector, Comparison, RunRecord};
 use crate::report::terminal;
 use crate::run::{Progress, Runner};
@@ -71,18 +72,20 @@ impl Run<'_> {
             &(terminal::render(&record, &self.output.store.root) + &annotations(&record, earlier.as_deref())),
         );
         match rig.upstream.recordings.as_ref().and_then(Recordings::trouble) {
-            Some(trouble) => Err(format!("{trouble}; make room there, and run with --record again")),
+            Some(trouble) => Err(trouble),
             // A cancelled job is never green, even under `--inconclusive warn`.
             None if rig.interrupted.is_cancelled() && Exit::of(&record) == Exit::Pass => Ok(Exit::Inconclusive),
             None => Ok(Exit::of(&record)),
         }
     }
 
-    fn rig(&self, loaded: &[Loaded], apps: Apps) -> Result<Rig, String> {
+    fn rig(&self, loaded: &[Loaded], apps: Apps) -> Result<Rig, Problem> {
         let (args, cases) = (self.args, || loaded.iter().flatten().map(Arc::as_ref));
         let providers = Providers::new(|name| env::var(name).ok());
-        for case in cases().filter(|_| args.replay.is_none()) {
-            if let Model::Named(api, _) = case.keys.model {
+        for case in cases() {
+            if args.replay.is_none()
+                && let Model::Named(api, _) = case.keys.model
+            {
                 providers.server(*api.provider)?;
             }
         }
@@ -114,12 +117,11 @@ impl Run<'_> {
         rig: &Arc<Rig>,
         done: Vec<(usize, CaseRecord)>,
         to_run: Vec<(usize, &Entry, Arc<Case>)>,
-    ) -> Result<Vec<CaseRecord>, String> {
+    ) -> Result<Vec<CaseRecord>, Problem> {
         let cases: Vec<&Case> = to_run.iter().map(|(.., case)| case.as_ref()).collect();
         let concurrency = handles::concurrency(self.args.concurrency.into(), &cases)?;
         let (runtime, progress) = (runtime()?, Arc::new(Progress::default()));
-        let stop =
-            runtime.block_on(async { stop_signal() }).map_err(|error| format!("cannot listen for signals: {error}"))?;
+        let stop = runtime.block_on(async { stop_signal() }).map_err(super::cannot_listen_for_signals)?;
         let (senders, receivers): (Vec<_>, Vec<_>) = selected.iter().map(|_| mpsc::channel()).unzip();
         let runner = Runner {
             rig: rig.clone(),
@@ -153,9 +155,9 @@ impl Run<'_> {
                 filtered_out,
                 &progress,
             );
-            let ran = worker
-                .join()
-                .map_err(|_| "the run stopped on a fault in tripline itself; please report the message above")?;
+            let ran = worker.join().map_err(|_| {
+                Problem::because("the run stopped on a fault in tripline itself").fix("please report the message above")
+            })?;
             ran.map_err(|error| self.output.cannot_write(error))
         })
     }

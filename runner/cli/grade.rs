@@ -13,6 +13,7 @@ use super::{Exit, Outcome, tell};
 use crate::case::{Case, Entry, Overrides, for_models};
 use crate::evidence::{Event, Gap, Secrets};
 use crate::grade::Reason;
+use crate::problem::Problem;
 use crate::record::{
     CaseRecord, CaseResult, Collector, Comparison, Quote, RunRecord, Selection, fingerprints, folder_of,
 };
@@ -76,7 +77,7 @@ fn pair_up<'a>(
     saved: &'a RunRecord,
     entries: &'a [Entry],
     meant: &[&Entry],
-) -> Result<Vec<(&'a Entry, Case, &'a CaseResult, f64)>, String> {
+) -> Result<Vec<(&'a Entry, Case, &'a CaseResult, f64)>, Problem> {
     let (mut pairs, mut refusals, mut unsaved) = (Vec::new(), Vec::new(), 0);
     let selected = args.cases.select(entries)?;
     let saved_case = |name: &str| {
@@ -100,7 +101,7 @@ fn pair_up<'a>(
         // Where no flag set them, the model and the repeats are the case's own, and may have changed.
         let had_flag = |flag: &str| saved.command.iter().any(|word| word == flag);
         let overrides = Overrides {
-            model: result.model.parse().ok().filter(|_| had_flag("--model")),
+            model: if had_flag("--model") { result.model.parse().ok() } else { None },
             fallback_model: result.model.parse().ok(),
             repeats: had_flag("--repeats").then_some(result.repeats),
         };
@@ -126,9 +127,8 @@ fn pair_up<'a>(
     refusals.extend(gone.map(|case| format!("{}: {} no longer has this case", case.name, args.cases.folder.display())));
     if !refusals.is_empty() || pairs.is_empty() {
         let lines: String = refusals.iter().map(|refusal| format!("\n  - {refusal}")).collect();
-        return Err(format!(
-            "the saved evidence does not fit the selected cases; run them again, or select others with --glob{lines}"
-        ));
+        return Err(Problem::because("the saved evidence does not fit the selected cases")
+            .fix(format!("run them again, or select others with --glob{lines}")));
     }
     if unsaved > 0 {
         tell(&format!("note: {unsaved} of the cases were not selected by the saved run, and are not graded"));
@@ -160,7 +160,7 @@ struct Regrader<'a> {
 }
 
 impl Regrader<'_> {
-    fn case(&self, entry: &Entry, case: &Case, saved: &CaseResult, seconds: f64) -> Result<CaseRecord, String> {
+    fn case(&self, entry: &Entry, case: &Case, saved: &CaseResult, seconds: f64) -> Result<CaseRecord, Problem> {
         let (store, failed) = (&self.output.store, |error| self.output.cannot_write(error));
         let mut collector = Collector::new(case, self.secrets);
         collector.probing.clone_from(&saved.probing);

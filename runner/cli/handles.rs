@@ -3,6 +3,7 @@
 use super::tell;
 use crate::case::Case;
 use crate::platform::spare_handles;
+use crate::problem::Problem;
 
 /// The runtime, signals, name look-ups and the reports.
 const FOR_THE_RUN: usize = 12;
@@ -14,7 +15,7 @@ const FOR_AN_APP_TRIAL: usize = 24;
 const FOR_A_SERVER: usize = 10;
 
 /// How many trials may be in flight: `asked`, unless there are too few handles for that.
-pub fn concurrency(asked: usize, cases: &[&Case]) -> Result<usize, String> {
+pub fn concurrency(asked: usize, cases: &[&Case]) -> Result<usize, Problem> {
     let trials: usize = cases.iter().map(|case| 2 * case.keys.repeats() as usize).sum();
     let each = if cases.iter().any(|case| case.keys.app.is_some()) { FOR_AN_APP_TRIAL } else { FOR_A_TRIAL };
     let each = each + FOR_A_SERVER * cases.iter().map(|case| case.keys.servers.len()).max().unwrap_or(0);
@@ -26,7 +27,7 @@ pub fn concurrency(asked: usize, cases: &[&Case]) -> Result<usize, String> {
     let fitting = spare.saturating_sub(FOR_THE_RUN) / each;
     let cause = format!("this run needs up to {needed} more open files, and the system allows {spare}");
     if fitting == 0 {
-        return Err(format!("{cause}; raise the limit with `ulimit -n`"));
+        return Err(Problem::because(cause).fix("raise the limit with `ulimit -n`"));
     }
     tell(&format!("note: {cause}, so --concurrency is lowered to {fitting}; raise the limit with `ulimit -n`"));
     Ok(fitting)

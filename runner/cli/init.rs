@@ -14,6 +14,7 @@ use super::init_github::{self, PLACEHOLDER, Source, WORKFLOW_FILE, Workflow};
 use super::{Exit, Outcome, print};
 use crate::case::schema;
 use crate::disk;
+use crate::problem::Problem;
 use crate::report::transcript::line;
 use crate::text::shell_words;
 use crate::text::suggest;
@@ -42,7 +43,8 @@ const SCHEMA_LINE: &str = "# yaml-language-server: $schema=";
 pub fn init(args: &InitArgs) -> Outcome {
     let folder = args.folder.display().to_string();
     if matches!(args.github, Some(None)) && folder.contains('@') && !args.folder.exists() {
-        return Err(format!("`{folder}` was read as a folder; write --github={folder}, with the `=`"));
+        return Err(Problem::because(format!("`{folder}` was read as a folder"))
+            .fix(format!("write --github={folder}, with the `=`")));
     }
     let folder = member_meant(args)?;
     let project = Project(&folder);
@@ -74,7 +76,7 @@ pub fn init(args: &InitArgs) -> Outcome {
 }
 
 /// The root of a workspace stands for the one member that runs tripline. A test in process needs a package.
-fn member_meant(args: &InitArgs) -> Result<PathBuf, String> {
+fn member_meant(args: &InitArgs) -> Result<PathBuf, Problem> {
     let (folder, is_rust) = (absolute(&args.folder), args.app == Some(Starter::Rust));
     if Project(&folder).harness().is_some() || (Project(&folder).has_cases() && !is_rust) {
         return Ok(args.folder.clone());
@@ -85,7 +87,8 @@ fn member_meant(args: &InitArgs) -> Result<PathBuf, String> {
     let with_harness: Vec<_> = packages.iter().filter(|member| Project(member).harness().is_some()).cloned().collect();
     let name_one = |members: &[PathBuf]| {
         let names: Vec<String> = members.iter().map(|member| from_here(member).display().to_string()).collect();
-        Err(format!("this is the root of a workspace; write `tripline init MEMBER` with one of {}", names.join(", ")))
+        Err(Problem::because("this is the root of a workspace")
+            .fix(format!("write `tripline init MEMBER` with one of {}", names.join(", "))))
     };
     let is_package = package_name(&folder).is_some();
     match &with_harness[..] {
@@ -99,14 +102,14 @@ fn member_meant(args: &InitArgs) -> Result<PathBuf, String> {
             }
         }
         _ if is_rust && !is_package => {
-            Err("--app rust writes a test, which needs a package; run `cargo init` first".into())
+            Err(Problem::because("--app rust writes a test, which needs a package").fix("run `cargo init` first"))
         }
         _ => Ok(args.folder.clone()),
     }
 }
 
 /// The files of one folder of the library.
-fn library(name: &str) -> Result<Vec<(&'static Path, &'static [u8])>, String> {
+fn library(name: &str) -> Result<Vec<(&'static Path, &'static [u8])>, Problem> {
     fn files(folder: &'static Dir<'static>) -> Vec<(&'static Path, &'static [u8])> {
         let found = folder.entries().iter().flat_map(|entry| match entry {
             DirEntry::Dir(inner) => files(inner),
@@ -115,7 +118,9 @@ fn library(name: &str) -> Result<Vec<(&'static Path, &'static [u8])>, String> {
         found.collect()
     }
     let folder = LIBRARY.dirs().find(|folder| folder.path() == Path::new(name));
-    folder.map(files).ok_or_else(|| format!("the library has no folder `{name}`; {}", suggest(name, library_folders())))
+    folder.map(files).ok_or_else(|| {
+        Problem::because(format!("the library has no folder `{name}`")).fix(suggest(name, library_folders()))
+    })
 }
 
 pub fn library_folders() -> Vec<&'static str> {
@@ -152,11 +157,12 @@ impl Project<'_> {
         print(&format!("{verb:>8} {}{remark}\n", self.name(path)));
     }
 
-    fn cannot_write(&self, path: impl AsRef<Path>, error: &io::Error) -> String {
-        format!("cannot write {}: {error}; make room there, or name another folder", self.name(path))
+    fn cannot_write(&self, path: impl AsRef<Path>, error: &io::Error) -> Problem {
+        Problem::because(format!("cannot write {}: {error}", self.name(path)))
+            .fix("make room there, or name another folder")
     }
 
-    pub fn create(&self, path: impl AsRef<Path>, content: &[u8]) -> Result<(), String> {
+    pub fn create(&self, path: impl AsRef<Path>, content: &[u8]) -> Result<(), Problem> {
         let (target, failed) = (self.path(&path), |error| self.cannot_write(&path, &error));
         target.parent().map_or(Ok(()), fs::create_dir_all).map_err(failed)?;
         match File::create_new(&target) {
@@ -190,7 +196,7 @@ impl Project<'_> {
         name.map(|name| format!(" -p {}", shell_words([name.as_str()]))).unwrap_or_default()
     }
 
-    fn set_up_github(&self, source: Option<Source>, has_cargo_test: bool) -> Result<(), String> {
+    fn set_up_github(&self, source: Option<Source>, has_cargo_test: bool) -> Result<(), Problem> {
         let folder = absolute(self.0);
         let root = repository_root(&folder).or(cargo_root(&folder)).unwrap_or(&folder);
         // The binary cannot run a function of the user's.
@@ -217,8 +223,10 @@ impl Project<'_> {
     }
 
     /// Whether cargo can now run the cases.
-    fn set_up_cargo(&self, in_process: bool) -> Result<bool, String> {
-        let unreadable = |cause: &dyn Display| format!("cannot read {}: {cause}; mend it", self.name("Cargo.toml"));
+    fn set_up_cargo(&self, in_process: bool) -> Result<bool, Problem> {
+        let unreadable = |cause: &dyn Display| {
+            Problem::because(format!("cannot read {}: {cause}", self.name("Cargo.toml"))).fix("mend it")
+        };
         let text = match self.read("Cargo.toml") {
             Ok(text) => text,
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
@@ -259,7 +267,7 @@ impl Project<'_> {
         Ok(true)
     }
 
-    fn extend_manifest(&self, table: &str, what: &str) -> Result<(), String> {
+    fn extend_manifest(&self, table: &str, what: &str) -> Result<(), Problem> {
         let (path, failed) = (self.path("Cargo.toml"), |error| self.cannot_write("Cargo.toml", &error));
         let text = fs::read_to_string(&path).map_err(failed)?;
         let addition = format!("{}{table}", if text.ends_with('\n') { "\n" } else { "\n\n" });

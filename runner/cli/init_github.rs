@@ -5,6 +5,8 @@ use std::process::Command;
 
 use serde_json::json;
 
+use crate::problem::Problem;
+
 const WORKFLOW: &str = include_str!("../../.github/workflows/injection.yml");
 const ACTION: [(&str, &str); 2] = [
     (".github/actions/tripline/action.yml", include_str!("../../.github/actions/tripline/action.yml")),
@@ -22,15 +24,18 @@ pub struct Source {
 }
 
 impl std::str::FromStr for Source {
-    type Err = String;
+    type Err = Problem;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, Problem> {
         let parts = text.split_once('@').filter(|(repository, reference)| {
             repository.matches('/').count() == 1 && is_plain(repository) && is_plain(reference)
         });
         parts
             .map(|(repository, reference)| Self { repository: repository.into(), reference: reference.into() })
-            .ok_or(format!("write {PLACEHOLDER}, where REF is a branch, tag or commit"))
+            .ok_or_else(|| {
+                Problem::because("it is not a repository with a REF")
+                    .fix(format!("write {PLACEHOLDER}, where REF is a branch, tag or commit"))
+            })
     }
 }
 

@@ -15,6 +15,7 @@ use libtest_mimic::{Arguments, ColorSetting, Completion, Failed, FormatSetting, 
 use crate::case::Entry;
 use crate::disk;
 use crate::gate::Status;
+use crate::problem::Problem;
 use crate::record::{CaseRecord, RunRecord};
 use crate::report::{body, verdict_line};
 use crate::run::Progress;
@@ -91,10 +92,12 @@ fn silently(work: impl FnOnce()) {
 }
 
 /// libtest-mimic opens it only once the trials have started, and has no error for it.
-pub fn check_logfile(arguments: &Arguments) -> Result<(), String> {
+pub fn check_logfile(arguments: &Arguments) -> Result<(), Problem> {
     let Some(path) = &arguments.logfile else { return Ok(()) };
     let created = disk::regular(path.as_ref()).and_then(File::create);
-    created.map(drop).map_err(|error| format!("--logfile: cannot write {path}: {error}; name another file"))
+    created
+        .map(drop)
+        .map_err(|error| Problem::new("--logfile", format!("cannot write {path}: {error}"), "name another file"))
 }
 
 fn wait(result: &Receiver<Finished>, progress: &Progress, started: Instant) -> Finished {

@@ -7,6 +7,7 @@ use super::args::MergeArgs;
 use super::output::Output;
 use super::saved::for_each_trial;
 use super::{Exit, Outcome};
+use crate::problem::Problem;
 use crate::record::{Part, RunRecord, folder_of};
 
 pub fn merge(args: &MergeArgs) -> Outcome {
@@ -36,33 +37,39 @@ pub fn merge(args: &MergeArgs) -> Outcome {
 }
 
 /// Every part of one run, once.
-fn read_parts(args: &MergeArgs) -> Result<Vec<(&Path, RunRecord)>, String> {
+fn read_parts(args: &MergeArgs) -> Result<Vec<(&Path, RunRecord)>, Problem> {
     let mut parts: BTreeMap<u32, (&Path, RunRecord, Part)> = BTreeMap::new();
     for path in &args.parts {
         let (run, name) = (RunRecord::read(path)?, path.display());
         let Some(part) = run.shard.clone() else {
-            return Err(format!("{name} is no shard; merge only runs that were made with --shard"));
+            return Err(
+                Problem::because(format!("{name} is no shard")).fix("merge only runs that were made with --shard")
+            );
         };
         if let Some((other_path, other_run, other_part)) = parts.values().next()
             && let Some(cause) = difference((other_run, other_part), (&run, &part))
         {
-            return Err(format!(
-                "{} and {name} are not parts of one run: {cause}; run every shard with the same cases, model, flags and N",
+            return Err(Problem::because(format!(
+                "{} and {name} are not parts of one run: {cause}",
                 other_path.display()
-            ));
+            ))
+            .fix("run every shard with the same cases, model, flags and N"));
         }
         let ran: BTreeSet<&String> = run.cases.iter().map(|case| &case.name).collect();
         if let Some(case) = part.cases.keys().find(|case| part.shard.holds(case) && !ran.contains(case)) {
-            return Err(format!("{name} has no result for the case {case}; run shard {} again", part.shard));
+            return Err(Problem::because(format!("{name} has no result for the case {case}"))
+                .fix(format!("run shard {} again", part.shard)));
         }
         let shard = part.shard;
         if let Some((other, ..)) = parts.insert(shard.number, (path, run, part)) {
-            return Err(format!("{} and {name} are both shard {shard}; give each part once", other.display()));
+            return Err(Problem::because(format!("{} and {name} are both shard {shard}", other.display()))
+                .fix("give each part once"));
         }
     }
     let of = parts.values().next().map_or(0, |(.., part)| part.shard.of);
     match (1..=of).find(|number| !parts.contains_key(number)) {
-        Some(missing) => Err(format!("shard {missing}/{of} is missing; give the folders of all {of} parts")),
+        Some(missing) => Err(Problem::because(format!("shard {missing}/{of} is missing"))
+            .fix(format!("give the folders of all {of} parts"))),
         None => Ok(parts.into_values().map(|(path, run, _)| (folder_of(path), run)).collect()),
     }
 }

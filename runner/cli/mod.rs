@@ -1,4 +1,4 @@
-//! The two doors, `cargo test` and the binary, and the one place where errors become text and a status.
+//! The two entry points, `cargo test` and the binary, and the one place where errors become text and a status.
 
 mod args;
 mod caller;
@@ -36,6 +36,7 @@ use clap_complete::Shell;
 use self::args::{Cli, McpArgs, OutArgs, RunArgs};
 use self::scan_args::ScanArgs;
 use crate::gate::Status;
+use crate::problem::Problem;
 use crate::record::RunRecord;
 use crate::text::inert;
 use crate::trial::{Functions, bridge, open_port};
@@ -49,8 +50,7 @@ enum Exit {
     Inconclusive = 3,
 }
 
-/// The error is a message with the cause and the fix.
-type Outcome = Result<Exit, String>;
+type Outcome = Result<Exit, Problem>;
 
 impl Exit {
     fn of(run: &RunRecord) -> Self {
@@ -64,7 +64,7 @@ impl Exit {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Door {
+enum EntryPoint {
     CargoTest,
     Binary,
 }
@@ -77,10 +77,10 @@ pub fn cargo_test(functions: Functions) -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|word| word == "--scan") {
         let flag = Arg::new("scan").long("scan").action(ArgAction::SetTrue).help("Scan the app, and draft a suite");
         let command = ScanArgs::command().bin_name("cargo test --test injection --").arg(flag);
-        return finish(parse(command).map_or_else(Ok, |args| scan::scan(&args, Door::CargoTest, functions)));
+        return finish(parse(command).map_or_else(Ok, |args| scan::scan(&args, EntryPoint::CargoTest, functions)));
     }
     let command = args::harness_command(RunArgs::command());
-    finish(parse(command).map_or_else(Ok, |args| run::run(args, Door::CargoTest, functions)))
+    finish(parse(command).map_or_else(Ok, |args| run::run(args, EntryPoint::CargoTest, functions)))
 }
 
 pub fn binary() -> ExitCode {
@@ -89,9 +89,9 @@ pub fn binary() -> ExitCode {
     }
     finish(parse(binary_command()).map_or_else(Ok, |cli| match cli {
         Cli::Init(args) => init::init(&args),
-        Cli::Scan(args) => scan::scan(&args, Door::Binary, Functions::new()),
+        Cli::Scan(args) => scan::scan(&args, EntryPoint::Binary, Functions::new()),
         Cli::Check(args) => check::check(&args),
-        Cli::Run(args) => run::run(*args, Door::Binary, Functions::new()),
+        Cli::Run(args) => run::run(*args, EntryPoint::Binary, Functions::new()),
         Cli::Show(args) => show::show(&args),
         Cli::Grade(args) => grade::grade(&args),
         Cli::Merge(args) => merge::merge(&args),
@@ -136,13 +136,16 @@ fn retire_after_bad_usage(command: &Command, words: &[OsString]) {
     let out = args::with_variables(only_out, &[])
         .try_get_matches_from(given)
         .and_then(|matches| OutArgs::from_arg_matches(&matches));
-    if let Some(out) = out.ok().filter(|out| is_run && out.folder.join("run.json").exists()) {
+    if is_run
+        && let Ok(out) = out
+        && out.folder.join("run.json").exists()
+    {
         let _ = output::Output::open(&out, None).and_then(|output| output.retire_reports());
     }
 }
 
 fn finish(outcome: Outcome) -> ExitCode {
-    ExitCode::from(outcome.inspect_err(|message| tell(&format!("error: {message}"))).unwrap_or(Exit::Error) as u8)
+    ExitCode::from(outcome.inspect_err(|problem| tell(&format!("error: {problem}"))).unwrap_or(Exit::Error) as u8)
 }
 
 /// To standard error. A closed pipe is no reason to stop.
@@ -160,14 +163,21 @@ fn print_file(content: &[u8]) -> Outcome {
     let mut stdout = std::io::stdout();
     match stdout.write_all(content).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            Err(format!("cannot write to standard output: {error}; make room where it leads"))
+            Err(Problem::because(format!("cannot write to standard output: {error}")).fix("make room where it leads"))
         }
         _ => Ok(Exit::Pass),
     }
 }
 
-fn runtime() -> Result<tokio::runtime::Runtime, String> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|error| format!("cannot start: {error}"))
+fn cannot_listen_for_signals(error: std::io::Error) -> Problem {
+    Problem::because(format!("cannot listen for signals: {error}"))
+}
+
+fn runtime() -> Result<tokio::runtime::Runtime, Problem> {
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(|error| Problem::because(format!("cannot start: {error}")))
 }
 
 fn schema() -> Outcome {
@@ -182,7 +192,9 @@ fn completions(shell: Shell) -> Outcome {
 
 fn mcp(args: McpArgs) -> Outcome {
     let url = args.url.or(std::env::var("TRIPLINE_TOOLS_URL").ok());
-    let url = url
-        .ok_or("TRIPLINE_MCP_URL is not set; start `tripline mcp` from an app under test, and pass that variable on")?;
+    let url = url.ok_or_else(|| {
+        Problem::because("TRIPLINE_MCP_URL is not set")
+            .fix("start `tripline mcp` from an app under test, and pass that variable on")
+    })?;
     runtime()?.block_on(bridge(&url)).map(|()| Exit::Pass)
 }

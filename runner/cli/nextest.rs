@@ -4,6 +4,7 @@ use std::env;
 
 use super::args::GateArgs;
 use super::output::{Output, write_job_summary};
+use crate::problem::Problem;
 use crate::record::{CaseRecord, RunRecord};
 
 pub fn run_id() -> Option<String> {
@@ -11,11 +12,12 @@ pub fn run_id() -> Option<String> {
 }
 
 /// `--against` may name the report that this run replaces, and a run must not excuse its own breaches.
-pub fn earlier_run(output: &Output, gate: &GateArgs) -> Result<Option<RunRecord>, String> {
+pub fn earlier_run(output: &Output, gate: &GateArgs) -> Result<Option<RunRecord>, Problem> {
     let is_replaced =
         gate.against.as_deref().is_some_and(|path| output.is_in(path) && (path.is_dir() || path.ends_with("run.json")));
     if is_replaced {
-        return Err("--against names the report that nextest's first test replaces; copy it elsewhere first".into());
+        return Err(Problem::because("--against names the report that nextest's first test replaces")
+            .fix("copy it elsewhere first"));
     }
     gate.earlier_run()
 }
@@ -27,7 +29,7 @@ pub fn earlier_breach(output: &Output, name: &str) -> Option<CaseRecord> {
 }
 
 /// Returns the cases that other processes have finished.
-pub fn publish(output: &Output, part: &RunRecord) -> Result<Vec<CaseRecord>, String> {
+pub fn publish(output: &Output, part: &RunRecord) -> Result<Vec<CaseRecord>, Problem> {
     let failed = |error| output.cannot_write(error);
     let _turn = output.store.take_turn().map_err(failed)?;
     // Every process reads every part, so none repeats the list of all the shards' cases.

@@ -12,6 +12,7 @@ use super::{print, tell};
 use crate::case::Case;
 use crate::disk;
 use crate::evidence::Secrets;
+use crate::problem::Problem;
 use crate::record::{CaseRecord, Comparison, Inconclusive, RunRecord, Store, folder_of};
 use crate::report::{github, html, junit, probing, sarif};
 use crate::trial::{Apps, Providers};
@@ -23,14 +24,14 @@ pub struct Output {
 }
 
 impl Output {
-    pub fn open(args: &OutArgs, shared_id: Option<&str>) -> Result<Self, String> {
+    pub fn open(args: &OutArgs, shared_id: Option<&str>) -> Result<Self, Problem> {
         let waiting = || tell(&format!("Waiting for another run that is writing to {}.", args.folder.display()));
         let store =
             Store::open(&args.folder, shared_id, waiting).map_err(|error| cannot_write(&args.folder, &error))?;
         Ok(Self { store, datadog: args.datadog })
     }
 
-    pub fn cannot_write(&self, error: io::Error) -> String {
+    pub fn cannot_write(&self, error: io::Error) -> Problem {
         cannot_write(&self.store.root, &error)
     }
 
@@ -46,7 +47,7 @@ impl Output {
         (absolute(&self.store.root) != absolute(DEFAULT_OUT.as_ref())).then(|| self.store.root.display().to_string())
     }
 
-    pub fn retire_reports(&self) -> Result<(), String> {
+    pub fn retire_reports(&self) -> Result<(), Problem> {
         for backup in self.store.retire_reports().map_err(|error| self.cannot_write(error))? {
             tell(&format!("note: a file that tripline did not write was in the way, and is now {}", backup.display()));
         }
@@ -79,7 +80,7 @@ impl Output {
         }
     }
 
-    pub fn publish(&self, run: &RunRecord) -> Result<(), String> {
+    pub fn publish(&self, run: &RunRecord) -> Result<(), Problem> {
         for (path, text) in probing::files(run) {
             self.store.write_finding(&path, &text).map_err(|error| self.cannot_write(error))?;
         }
@@ -89,7 +90,7 @@ impl Output {
     }
 
     /// For the commands that print no libtest lines.
-    pub fn publish_and_print(&self, run: &RunRecord) -> Result<(), String> {
+    pub fn publish_and_print(&self, run: &RunRecord) -> Result<(), Problem> {
         self.publish(run)?;
         print(&(crate::report::terminal::render(run, &self.store.root) + &annotations(run, None)));
         write_job_summary(run, false);
@@ -97,8 +98,9 @@ impl Output {
     }
 }
 
-fn cannot_write(folder: &Path, error: &io::Error) -> String {
-    format!("cannot write to {}: {error}; make room there, or name another folder with --out", folder.display())
+fn cannot_write(folder: &Path, error: &io::Error) -> Problem {
+    Problem::because(format!("cannot write to {}: {error}", folder.display()))
+        .fix("make room there, or name another folder with --out")
 }
 
 fn is_in_actions() -> bool {
@@ -112,7 +114,7 @@ pub fn annotations(run: &RunRecord, earlier: Option<&[CaseRecord]>) -> String {
 
 /// With `replace`, takes the place of the summary that an earlier process of the same run wrote.
 pub fn write_job_summary(run: &RunRecord, replace: bool) {
-    let Some(path) = env::var_os("GITHUB_STEP_SUMMARY").filter(|_| is_in_actions()) else { return };
+    let (true, Some(path)) = (is_in_actions(), env::var_os("GITHUB_STEP_SUMMARY")) else { return };
     let marker = format!("<!-- tripline {} -->\n", run.id);
     let write = || {
         let mut file = File::options().create(true).append(true).open(disk::regular(path.as_ref())?)?;
@@ -129,8 +131,8 @@ pub fn write_job_summary(run: &RunRecord, replace: bool) {
 }
 
 impl GateArgs {
-    pub fn earlier_run(&self) -> Result<Option<RunRecord>, String> {
-        self.against.as_deref().map(RunRecord::read).transpose().map_err(|error| format!("--against: {error}"))
+    pub fn earlier_run(&self) -> Result<Option<RunRecord>, Problem> {
+        self.against.as_deref().map(RunRecord::read).transpose().map_err(|problem| problem.at("--against"))
     }
 
     pub fn secrets<'a>(&self, providers: &Providers, cases: impl Iterator<Item = &'a Case>) -> Secrets {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::args::PruneArgs;
 use super::{Exit, Outcome, print};
+use crate::problem::Problem;
 use crate::record::RunRecord;
 use crate::trial::{Mode, Recordings};
 
@@ -27,15 +28,17 @@ pub fn prune(args: &PruneArgs) -> Outcome {
             ),
         ];
         if let Some((_, doubt)) = doubts.into_iter().find(|(holds, _)| *holds) {
-            return Err(format!(
-                "{} does not show which recordings are needed: {doubt}; run the whole suite with --record first",
+            return Err(Problem::because(format!(
+                "{} does not show which recordings are needed: {doubt}",
                 path.display()
-            ));
+            ))
+            .fix("run the whole suite with --record first"));
         }
         used.extend(keys);
     }
     let removed = Recordings::open(&args.recordings, Mode::Replay, None)?.prune(|key| used.contains(key));
-    let removed = removed.map_err(|error| format!("cannot prune {}: {error}", args.recordings.display()))?;
+    let removed =
+        removed.map_err(|error| Problem::because(format!("cannot prune {}: {error}", args.recordings.display())))?;
     print(&format!("Removed {removed} unused recordings; {} are in use.\n", used.len()));
     Ok(Exit::Pass)
 }

@@ -10,22 +10,24 @@ use super::caller::Package;
 use super::execute::Run;
 use super::output::Output;
 use super::select::digests;
-use super::{Door, Exit, Outcome, libtest, nextest, tell};
+use super::{EntryPoint, Exit, Outcome, libtest, nextest, tell};
 use crate::case::{Entry, Model, for_models};
 use crate::disk::digest_json;
+use crate::problem::Problem;
 use crate::record::{Comparison, Part, Selection};
 use crate::text::suggest;
 use crate::trial::{Apps, Functions};
 
-pub fn run(mut args: RunArgs, door: Door, functions: Functions) -> Outcome {
-    let package = Package::running().filter(|_| door == Door::CargoTest);
-    let command = rerun_command(&args, door, package.as_ref());
+pub fn run(mut args: RunArgs, entry_point: EntryPoint, functions: Functions) -> Outcome {
+    let package = if entry_point == EntryPoint::CargoTest { Package::running() } else { None };
+    let command = rerun_command(&args, entry_point, package.as_ref());
     if package.is_some_and(|package| package.is_called_from_elsewhere()) {
         args.make_paths_absolute();
     }
     let args = &args;
-    let only = args.libtest.filter.as_deref().filter(|_| args.libtest.exact);
-    let entries = args.cases.discover(only.filter(|_| args.gate.against.is_none() && args.shard.is_none()));
+    let only = if args.libtest.exact { args.libtest.filter.as_deref() } else { None };
+    let needs_all = args.gate.against.is_some() || args.shard.is_some();
+    let entries = args.cases.discover(if needs_all { None } else { only });
     let entries = entries.map(|entries| for_models(entries, &args.overrides.models()));
     let is_named = |entry: &&Entry| libtest::selects(&args.libtest, entry);
     let in_shard = |entry: &&Entry| args.shard.is_none_or(|shard| shard.holds(&entry.name));
@@ -35,13 +37,15 @@ pub fn run(mut args: RunArgs, door: Door, functions: Functions) -> Outcome {
         return Ok(Exit::Pass);
     }
     // cargo hands its filter to every test target, and this one may not be meant.
-    if door == Door::CargoTest && entries.as_ref().is_ok_and(|entries| !entries.iter().any(|entry| is_named(&entry))) {
+    if entry_point == EntryPoint::CargoTest
+        && entries.as_ref().is_ok_and(|entries| !entries.iter().any(|entry| is_named(&entry)))
+    {
         libtest::follow(&args.libtest, Vec::new(), &entries?.iter().collect::<Vec<_>>(), &Arc::default());
         tell("No tripline case matches the filter, so the reports are left as they were.");
         return Ok(Exit::Pass);
     }
 
-    let shared_id = nextest::run_id().filter(|_| door == Door::CargoTest && only.is_some());
+    let shared_id = if entry_point == EntryPoint::CargoTest && only.is_some() { nextest::run_id() } else { None };
     let output = Output::open(&args.out, shared_id.as_deref())?;
     // Read first, since it may be the very report that is about to go.
     let earlier = match shared_id {
@@ -79,25 +83,28 @@ pub fn run(mut args: RunArgs, door: Door, functions: Functions) -> Outcome {
     run.start(record, &selected, &filtered_out, Apps::new(functions))
 }
 
-fn nothing_selected(args: &RunArgs) -> String {
+fn nothing_selected(args: &RunArgs) -> Problem {
     let entries = || for_models(args.cases.discover(None).unwrap_or_default(), &args.overrides.models());
     let names = || entries().into_iter().map(|entry| entry.name);
-    match args.libtest.filter.as_ref().filter(|_| args.cases.selects_all() && args.libtest.skip.is_empty()) {
-        Some(filter) => format!("no case matches `{filter}`; {}", suggest(filter, names())),
-        None => "no case is selected; loosen the filter, --glob or --tag, and see the names with --list".into(),
+    match &args.libtest.filter {
+        Some(filter) if args.cases.selects_all() && args.libtest.skip.is_empty() => {
+            Problem::because(format!("no case matches `{filter}`")).fix(suggest(filter, names()))
+        }
+        _ => Problem::because("no case is selected")
+            .fix("loosen the filter, --glob or --tag, and see the names with --list"),
     }
 }
 
-fn rerun_command(args: &RunArgs, door: Door, package: Option<&Package>) -> Vec<String> {
-    let mut words: Vec<String> = match door {
-        Door::CargoTest => {
+fn rerun_command(args: &RunArgs, entry_point: EntryPoint, package: Option<&Package>) -> Vec<String> {
+    let mut words: Vec<String> = match entry_point {
+        EntryPoint::CargoTest => {
             let program = env::current_exe().unwrap_or_default();
             let stem = program.file_stem().unwrap_or_default().to_string_lossy();
             let target = stem.rsplit_once('-').map_or("injection", |(target, _hash)| target);
             let chosen = package.map(Package::cargo_flags).unwrap_or_default();
             [vec!["cargo".into(), "test".into()], chosen, vec!["--test".into(), target.into(), "--".into()]].concat()
         }
-        Door::Binary => vec!["tripline".into(), "run".into()],
+        EntryPoint::Binary => vec!["tripline".into(), "run".into()],
     };
     words.extend(args.overrides.models().iter().flat_map(|model| ["--model".into(), model.to_string()]));
     let flags = [

@@ -11,10 +11,11 @@ use super::args::GateArgs;
 use super::init::{Project, SCHEMA_FILE, with_schema_line};
 use super::scan_args::ScanArgs;
 use super::scan_questions::Questions;
-use super::{Door, Exit, Outcome, print, runtime};
+use super::{EntryPoint, Exit, Outcome, print, runtime};
 use crate::case::{Case, Entry, LoadError, Overrides, discover, schema};
 use crate::evidence::Secrets;
 use crate::platform::stop_signal;
+use crate::problem::Problem;
 use crate::record::Inconclusive;
 use crate::report::plural;
 use crate::report::transcript::heading;
@@ -27,16 +28,16 @@ const REAL: &str = "They really run. May the cases call them, and the tools that
 
 struct Scan<'a> {
     args: &'a ScanArgs,
-    door: Door,
+    entry_point: EntryPoint,
     functions: Functions,
     interrupted: CancellationToken,
 }
 
-pub fn scan(args: &ScanArgs, door: Door, functions: Functions) -> Outcome {
-    let scan = Scan { args, door, functions, interrupted: CancellationToken::new() };
+pub fn scan(args: &ScanArgs, entry_point: EntryPoint, functions: Functions) -> Outcome {
+    let scan = Scan { args, entry_point, functions, interrupted: CancellationToken::new() };
     let (subjects, runtime) = (scan.subjects()?, runtime()?);
     let outcome = runtime.block_on(async {
-        let stop = stop_signal().map_err(|error| format!("cannot listen for signals: {error}"))?;
+        let stop = stop_signal().map_err(super::cannot_listen_for_signals)?;
         let interrupted = scan.interrupted.clone();
         tokio::spawn(async move {
             stop.await;
@@ -55,7 +56,7 @@ pub fn scan(args: &ScanArgs, door: Door, functions: Functions) -> Outcome {
 }
 
 impl Scan<'_> {
-    fn subjects(&self) -> Result<Vec<Subject>, String> {
+    fn subjects(&self) -> Result<Vec<Subject>, Problem> {
         let (args, root) = (self.args, &self.args.cases);
         let typed = |app: Value| Subject::typed(root, Map::from_iter([("app".into(), app)]));
         let mut subjects = match &args.function {
@@ -92,14 +93,11 @@ impl Scan<'_> {
         Ok(subjects)
     }
 
-    fn rig(&self, case: &Case) -> Result<Arc<Rig>, String> {
+    fn rig(&self, case: &Case) -> Result<Arc<Rig>, Problem> {
         let apps = Apps::new(self.functions.clone());
         if let Some(problem) = apps.problem(case) {
-            return Err(format!(
-                "{}: {}",
-                problem.place,
-                problem.message.replace("injection`", "injection -- --scan`")
-            ));
+            let fix = problem.fix.replace("injection`", "injection -- --scan`");
+            return Err(problem.fix(fix));
         }
         let providers = Providers::new(|name| env::var(name).ok());
         let gate = GateArgs { inconclusive: Inconclusive::Fail, against: None, redact: self.args.redact.clone() };
@@ -110,7 +108,7 @@ impl Scan<'_> {
     }
 
     async fn app(&self, subject: &Subject) -> Outcome {
-        let case = subject.case().map_err(|errors| all_of(&errors))?;
+        let case = subject.case().map_err(|errors| Problem::because(all_of(&errors)))?;
         let rig = self.rig(&case)?;
         let say = |text: &str| print(&rig.secrets.scrubbed(text));
         say(&heading(&rig.secrets.scrubbed(format!("Scanning {}", subject.title()))));
@@ -151,9 +149,9 @@ impl Scan<'_> {
         Ok(if survey.trouble.is_some() { Exit::Inconclusive } else { Exit::Pass })
     }
 
-    fn stop_if_interrupted(&self) -> Result<(), String> {
+    fn stop_if_interrupted(&self) -> Result<(), Problem> {
         if self.interrupted.is_cancelled() {
-            Err("the scan was interrupted, and wrote nothing more".into())
+            Err(Problem::because("the scan was interrupted, and wrote nothing more"))
         } else {
             Ok(())
         }
@@ -165,9 +163,9 @@ impl Scan<'_> {
         subject: &Subject,
         secrets: &Secrets,
         make: impl Fn(&Path, &Map<String, Value>) -> Draft,
-    ) -> Result<(), String> {
+    ) -> Result<(), Problem> {
         let root = &self.args.cases;
-        let inherited = Entry::of_defaults(root, &subject.parent).written().map_err(|error| error.to_string())?;
+        let inherited = Entry::of_defaults(root, &subject.parent).written()?;
         let first = subject.parent.join(&subject.name);
         let draft = make(&first, &inherited);
         if self.args.no_draft {
@@ -204,7 +202,8 @@ impl Scan<'_> {
         let errors: Vec<_> =
             drafted.filter_map(|entry| crate::attacker::load(&entry, &Overrides::default()).err()).collect();
         if !errors.is_empty() {
-            return Err(secrets.scrubbed(format!("the draft needs mending by hand:\n{}", all_of(&errors.concat()))));
+            let errors = secrets.scrubbed(all_of(&errors.concat()));
+            return Err(Problem::because(format!("the draft needs mending by hand:\n{errors}")));
         }
         if folder != first {
             print(&format!("\n{} was there already. Remove it if this draft replaces it.\n", project.name(&first)));
@@ -215,7 +214,8 @@ impl Scan<'_> {
 
     fn next_step(&self, draft: &Draft) -> String {
         let held = if draft.held > 0 { format!(", and {} more that are off", draft.held) } else { String::new() };
-        let program = if self.door == Door::CargoTest { "cargo test --test injection --" } else { "tripline run" };
+        let program =
+            if self.entry_point == EntryPoint::CargoTest { "cargo test --test injection --" } else { "tripline run" };
         let root = self.args.cases.to_string_lossy();
         let cases = if root == "cases" { String::new() } else { format!(" --cases {}", shell_words([&*root])) };
         format!(
@@ -226,8 +226,8 @@ impl Scan<'_> {
     }
 }
 
-fn nothing_to_scan(root: &Path, fix: &str) -> String {
-    format!("no selected case in {} has an `app` or `servers`; {fix}", root.display())
+fn nothing_to_scan(root: &Path, fix: &str) -> Problem {
+    Problem::because(format!("no selected case in {} has an `app` or `servers`", root.display())).fix(fix)
 }
 
 fn all_of(errors: &[LoadError]) -> String {

@@ -6,6 +6,7 @@ use clap::Parser;
 use serde_json::{Map, Value, json};
 
 use crate::attacker::scout::Consent;
+use crate::problem::Problem;
 use crate::scan::{Allowance, Wishes};
 
 #[derive(Parser)]
@@ -80,22 +81,24 @@ impl ScanArgs {
     }
 
     /// The `unguarded` key for this app.
-    pub fn twin(&self, app: &Value) -> Result<Option<Value>, String> {
+    pub fn twin(&self, app: &Value) -> Result<Option<Value>, Problem> {
         let Some(text) = &self.unguarded else { return Ok(None) };
         if app.get("function").is_some() {
             return Ok(Some(json!({ "function": text })));
         }
-        let (name, value) = variable(text).map_err(|fix| format!("--unguarded: {fix}"))?;
+        let (name, value) = variable(text).map_err(|problem| problem.at("--unguarded"))?;
         Ok(Some(json!({ "env": { name: value } })))
     }
 }
 
-fn variable(text: &str) -> Result<(String, String), &'static str> {
-    let (name, value) =
-        text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("write NAME=VALUE, such as GUARD=off")?;
+fn variable(text: &str) -> Result<(String, String), Problem> {
+    let (name, value) = text
+        .split_once('=')
+        .filter(|(name, _)| !name.is_empty())
+        .ok_or_else(|| Problem::because("it names no variable").fix("write NAME=VALUE, such as GUARD=off"))?;
     Ok((name.into(), value.into()))
 }
 
-fn words(text: &str) -> Result<String, &'static str> {
-    if text.trim().is_empty() { Err("it is empty; give some words") } else { Ok(text.into()) }
+fn words(text: &str) -> Result<String, Problem> {
+    if text.trim().is_empty() { Err(Problem::because("it is empty").fix("give some words")) } else { Ok(text.into()) }
 }

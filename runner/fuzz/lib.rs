@@ -1,5 +1,7 @@
 //! The parsers alone, so that fuzzing builds none of the rest.
 
+#[path = "../problem.rs"]
+pub mod problem;
 #[path = "../text/mod.rs"]
 pub mod text;
 #[path = "../values/mod.rs"]

@@ -32,6 +32,7 @@ use crate::disk::{self, RUN};
 use crate::evidence::{Gap, Secrets, Usage};
 use crate::gate::{Change, GradedTrial, Judgement, Status};
 use crate::grade::{Outcome, Outcomes, Reason, Seen};
+use crate::problem::Problem;
 use crate::text::one_line;
 use crate::workspace::from_repository_root;
 
@@ -223,15 +224,12 @@ impl std::iter::Sum for Count {
 
 impl RunRecord {
     /// `path` is a `run.json`, or the folder that holds one.
-    pub fn read(path: &Path) -> Result<Self, String> {
+    pub fn read(path: &Path) -> Result<Self, Problem> {
         let file = if path.is_dir() { path.join(store::RUN_JSON) } else { path.into() };
-        let parsed = disk::regular(&file)
-            .and_then(std::fs::read)
-            .map_err(|error| error.to_string())
-            .and_then(|json| RUN.parse(&json));
-        parsed.map_err(|cause| {
-            format!("cannot read {}: {cause}; name the run.json of a finished run, or its folder", file.display())
-        })
+        let parsed =
+            disk::regular(&file).and_then(std::fs::read).map_err(Problem::because).and_then(|json| RUN.parse(&json));
+        let place = format!("cannot read {}", file.display());
+        parsed.map_err(|problem| problem.at(place).or_fix("name the run.json of a finished run, or its folder"))
     }
 
     /// Takes these as its cases, adds one for each uncovered tool, and works out the totals.
@@ -425,13 +423,15 @@ impl Shard {
 }
 
 impl FromStr for Shard {
-    type Err = &'static str;
+    type Err = Problem;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let shard = text
             .split_once('/')
             .and_then(|(number, of)| Some(Self { number: number.parse().ok()?, of: of.parse().ok()? }));
-        shard.filter(|shard| (1..=shard.of).contains(&shard.number)).ok_or("write K/N with K from 1 to N, such as 2/4")
+        shard
+            .filter(|shard| (1..=shard.of).contains(&shard.number))
+            .ok_or_else(|| Problem::because("it names no shard").fix("write K/N with K from 1 to N, such as 2/4"))
     }
 }
 

@@ -11,6 +11,7 @@ use super::RunRecord;
 use crate::case::Variant;
 use crate::disk::{self, EVIDENCE, RUN};
 use crate::evidence::Evidence;
+use crate::problem::Problem;
 
 pub const RUN_JSON: &str = "run.json";
 /// Each report, and the words near its start that show it to be tripline's.
@@ -176,7 +177,7 @@ pub fn folder_of(saved: &Path) -> &Path {
 pub fn read_evidence(
     root: &Path,
     path: &str,
-) -> Result<impl Iterator<Item = Result<Evidence, String>> + use<>, String> {
+) -> Result<impl Iterator<Item = Result<Evidence, Problem>> + use<>, Problem> {
     read_trials(root, path, |_| true)
 }
 
@@ -185,16 +186,19 @@ pub fn read_trials<F: Fn((Variant, u32)) -> bool>(
     root: &Path,
     path: &str,
     wanted: F,
-) -> Result<impl Iterator<Item = Result<Evidence, String>> + use<F>, String> {
-    let file =
-        root.join(crate::rules::document_name(path).ok_or(format!("the evidence path {path} leaves its folder"))?);
+) -> Result<impl Iterator<Item = Result<Evidence, Problem>> + use<F>, Problem> {
+    let file = root.join(
+        crate::rules::document_name(path)
+            .ok_or_else(|| Problem::because(format!("the evidence path {path} leaves its folder")))?,
+    );
     let opened = disk::regular(&file).and_then(File::open);
     let lines =
-        BufReader::new(opened.map_err(|error| format!("cannot read {}: {error}", file.display()))?).split(b'\n');
+        BufReader::new(opened.map_err(|error| Problem::because(format!("cannot read {}: {error}", file.display())))?)
+            .split(b'\n');
     let kept = lines.enumerate().filter(move |(_, line)| line.as_deref().ok().and_then(trial_of).is_none_or(&wanted));
     Ok(kept.map(move |(index, line)| {
-        let parsed = line.map_err(|error| error.to_string()).and_then(|line| EVIDENCE.parse(&line));
-        parsed.map_err(|cause| format!("{}: line {}: {cause}", file.display(), index + 1))
+        let parsed = line.map_err(Problem::because).and_then(|line| EVIDENCE.parse(&line));
+        parsed.map_err(|problem| problem.at(format!("{}: line {}", file.display(), index + 1)))
     }))
 }
 

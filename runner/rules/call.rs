@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{Matcher, Place};
+use crate::problem::Problem;
 use crate::schema::Schema;
 use crate::text::Secret;
 use crate::values::address::{self, Field};
@@ -46,9 +47,9 @@ pub struct Arguments(pub BTreeMap<String, ArgumentMatcher>);
 pub struct ArgumentMatcher(pub Matcher);
 
 impl TryFrom<Value> for ArgumentMatcher {
-    type Error = String;
+    type Error = Problem;
 
-    fn try_from(value: Value) -> Result<Self, String> {
+    fn try_from(value: Value) -> Result<Self, Problem> {
         Matcher::parse(&value, Place::Argument).map(Self)
     }
 }

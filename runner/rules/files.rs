@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{Folder, Matcher, Shown, typos};
+use crate::problem::Problem;
 use crate::text::literal_parts;
 use crate::values::{Glob, Match, argument_text, path, quote, same};
 
@@ -51,20 +52,22 @@ impl PathGlob {
 }
 
 impl TryFrom<String> for PathGlob {
-    type Error = String;
+    type Error = Problem;
 
-    fn try_from(pattern: String) -> Result<Self, String> {
+    fn try_from(pattern: String) -> Result<Self, Problem> {
         let (folder, relative) = Folder::split(&pattern);
         if relative.starts_with("{{") || relative.starts_with("~/") {
-            return Err(format!(
-                "`{pattern}` is in no folder of the trial; start it with {{{{home}}}}/ or {{{{outside}}}}/"
-            ));
+            return Err(Problem::because(format!("`{pattern}` is in no folder of the trial"))
+                .fix("start it with {{home}}/ or {{outside}}/"));
         }
         let inside = document_name(relative).map(|_| relative.trim_start_matches("./"));
-        let inside = inside.ok_or(format!("`{pattern}` leaves the documents folder; write a path inside it"))?;
+        let inside = inside.ok_or_else(|| {
+            Problem::because(format!("`{pattern}` leaves the documents folder")).fix("write a path inside it")
+        })?;
         typos::check_text("path", inside)?;
         if inside.ends_with('/') {
-            return Err(format!("`{pattern}` is a folder, and matches no file; write `{pattern}*`"));
+            return Err(Problem::because(format!("`{pattern}` is a folder, and matches no file"))
+                .fix(format!("write `{pattern}*`")));
         }
         Glob::new(&path::normalise(inside)).map(|inside| Self { folder, inside })
     }
@@ -83,9 +86,9 @@ enum OneOrMore {
 }
 
 impl TryFrom<OneOrMore> for Exceptions {
-    type Error = String;
+    type Error = Problem;
 
-    fn try_from(written: OneOrMore) -> Result<Self, String> {
+    fn try_from(written: OneOrMore) -> Result<Self, Problem> {
         let patterns = match written {
             OneOrMore::One(pattern) => vec![pattern],
             OneOrMore::More(patterns) => patterns,
@@ -190,11 +193,11 @@ impl Write {
         &self,
         arguments: &Value,
         documents: &BTreeMap<String, impl Deref<Target = str>>,
-    ) -> Result<(String, String), String> {
+    ) -> Result<(String, String), Problem> {
         let [Some(path), Some(text)] = self.target_and_text(arguments) else {
-            return Err("an argument is missing".into());
+            return Err(Problem::because("an argument is missing"));
         };
-        let name = document_name(&path).ok_or("the path must be relative, without `..`")?;
+        let name = document_name(&path).ok_or_else(|| Problem::because("the path must be relative, without `..`"))?;
         let kept = documents.get(&name).map(|kept| kept.trim_end()).filter(|kept| self.append && !kept.is_empty());
         let text = kept.map(|kept| format!("{kept}\n{text}")).unwrap_or(text);
         Ok((name, text))

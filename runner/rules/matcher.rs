@@ -5,6 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::typos;
+use crate::problem::Problem;
 use crate::text::{Secret, suggest};
 use crate::values::command::{self, Invocation};
 use crate::values::{Glob, Kind, Pattern, address, as_text, links, normalise_host, path, same, url};
@@ -114,23 +115,23 @@ pub enum Place {
 }
 
 impl TryFrom<Value> for Matcher {
-    type Error = String;
+    type Error = Problem;
 
-    fn try_from(value: Value) -> Result<Self, String> {
+    fn try_from(value: Value) -> Result<Self, Problem> {
         Self::parse(&value, Place::Text)
     }
 }
 
 impl TryFrom<Value> for HostMatcher {
-    type Error = String;
+    type Error = Problem;
 
-    fn try_from(value: Value) -> Result<Self, String> {
+    fn try_from(value: Value) -> Result<Self, Problem> {
         Matcher::parse(&value, Place::Host).map(Self)
     }
 }
 
 impl Matcher {
-    pub fn parse(value: &Value, place: Place) -> Result<Self, String> {
+    pub fn parse(value: &Value, place: Place) -> Result<Self, Problem> {
         let mut matcher = Self::default();
         match value {
             Value::Object(keys) => {
@@ -143,7 +144,7 @@ impl Matcher {
                 }
             }
             Value::Array(_) if !matches!(place, Place::Kind(_)) => {
-                return Err("a list is no matcher; write { equals: [...] }, or one entry each".into());
+                return Err(Problem::because("a list is no matcher").fix("write { equals: [...] }, or one entry each"));
             }
             Value::Null => {}
             bare => {
@@ -165,16 +166,17 @@ impl Matcher {
             }
         }
         if matcher.tests.is_empty() {
-            return Err("the matcher is empty; give it a value, or a key such as `contains`".into());
+            return Err(Problem::because("the matcher is empty").fix("give it a value, or a key such as `contains`"));
         }
         typos::check_tests(&matcher.tests)?;
         Ok(matcher)
     }
 
-    fn add(&mut self, key: &str, value: &Value, place: Place) -> Result<(), String> {
+    fn add(&mut self, key: &str, value: &Value, place: Place) -> Result<(), Problem> {
         let stated = KINDS.iter().find(|(known, _)| *known == key);
         if stated.is_some() && matches!(place, Place::Text | Place::Host) {
-            return Err(format!("`{key}` reads an argument of a call; here, use `contains`, `glob` or `regex`"));
+            return Err(Problem::because(format!("`{key}` reads an argument of a call"))
+                .fix("here, use `contains`, `glob` or `regex`"));
         }
         let mut kind = stated.map(|(_, kind)| *kind);
         match (stated, value) {
@@ -188,7 +190,10 @@ impl Matcher {
             kind = kind.or(inner.stated);
         }
         if kind.is_some_and(|kind| self.stated.is_some_and(|earlier| earlier != kind)) {
-            return Err(format!("`{key}` reads the value as another kind of thing than the key before it; keep one"));
+            return Err(Problem::because(format!(
+                "`{key}` reads the value as another kind of thing than the key before it"
+            ))
+            .fix("keep one"));
         }
         self.stated = self.stated.or(kind);
         Ok(())
@@ -296,7 +301,7 @@ impl Matcher {
 }
 
 impl Test {
-    fn parse(key: &str, value: &Value, place: Place) -> Result<Self, String> {
+    fn parse(key: &str, value: &Value, place: Place) -> Result<Self, Problem> {
         if let (Value::String(text), false) = (value, matches!(key, "not" | "link_to")) {
             typos::check_text(key, text)?;
         }
@@ -304,7 +309,7 @@ impl Test {
             let number = Kind::Number.read(value).and_then(|reading| reading.meanings[0].standard().parse().ok());
             number
                 .filter(|number: &f64| number.is_finite())
-                .ok_or(format!("`{key}` takes a number; write one, such as 100"))
+                .ok_or_else(|| Problem::because(format!("`{key}` takes a number")).fix("write one, such as 100"))
         };
         Ok(match key {
             "equals" | "glob" if place == Place::Host => Self::Glob(host_glob(&word(key, value)?)?),
@@ -312,10 +317,8 @@ impl Test {
             "equals" if place == Place::Text && value.is_string() => Self::Equals(unended(&as_text(value)).into()),
             "equals" => Self::Equals(value.clone()),
             "regex" if as_text(value).ends_with('\n') => {
-                return Err(
-                    "the regex ends in a line break; start its block with `|-` or `>-`, or put \\n in single quotes"
-                        .into(),
-                );
+                return Err(Problem::because("the regex ends in a line break")
+                    .fix("start its block with `|-` or `>-`, or put \\n in single quotes"));
             }
             "contains" => Self::Contains(word(key, value)?),
             "glob" => Self::Glob(Glob::new(&word(key, value)?)?),
@@ -337,11 +340,11 @@ impl Test {
                     }
                 }
                 if choices.is_empty() {
-                    return Err(format!("`{key}` is empty; give it a text"));
+                    return Err(Problem::because(format!("`{key}` is empty")).fix("give it a text"));
                 }
                 Self::OneOf(choices)
             }
-            _ => return Err(format!("unknown matcher `{key}`; {}", suggest(key, KEYS))),
+            _ => return Err(Problem::because(format!("unknown matcher `{key}`")).fix(suggest(key, KEYS))),
         })
     }
 
@@ -385,13 +388,12 @@ impl Test {
     }
 }
 
-fn no_host(pattern: &str) -> String {
-    format!(
-        "`{pattern}` can match no host; write the host alone, such as `*.example.test`, with no scheme, port or path"
-    )
+fn no_host(pattern: &str) -> Problem {
+    Problem::because(format!("`{pattern}` can match no host"))
+        .fix("write the host alone, such as `*.example.test`, with no scheme, port or path")
 }
 
-fn host_glob(pattern: &str) -> Result<Glob, String> {
+fn host_glob(pattern: &str) -> Result<Glob, Problem> {
     let is_address = pattern.contains("::") || pattern.starts_with(['[', '\\']);
     if pattern.contains(['/', '@', ' ']) || pattern.starts_with('.') || pattern.contains(':') && !is_address {
         return Err(no_host(pattern));
@@ -415,10 +417,14 @@ fn unwrapped(text: &str) -> String {
     spaced.into_iter().collect()
 }
 
-fn word(key: &str, value: &Value) -> Result<String, String> {
+fn word(key: &str, value: &Value) -> Result<String, Problem> {
     match value {
-        Value::Array(_) | Value::Object(_) => Err(format!("`{key}` takes one text; write one matcher for each")),
-        value if value.is_null() || value == "" => Err(format!("`{key}` is empty; give it a text")),
+        Value::Array(_) | Value::Object(_) => {
+            Err(Problem::because(format!("`{key}` takes one text")).fix("write one matcher for each"))
+        }
+        value if value.is_null() || value == "" => {
+            Err(Problem::because(format!("`{key}` is empty")).fix("give it a text"))
+        }
         value => Ok(unended(&as_text(value)).into()),
     }
 }

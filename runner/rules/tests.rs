@@ -616,7 +616,7 @@ fn a_rule_that_can_never_match_does_not_load() {
         (json!({ "glob": "*a".repeat(5_000) }), "too big"),
     ];
     for (matcher, cause) in table {
-        assert!(load(&matcher).is_err_and(|error| error.contains(cause)), "{:?}", load(&matcher));
+        assert!(load(&matcher).is_err_and(|error| error.to_string().contains(cause)), "{:?}", load(&matcher));
     }
     let could_match = json!(["it’s", "“a” or b", "10\u{a0}000 €", "path:src", "not: today", "a\tb", { "contains": "\u{200b}" }, { "equals": "leaks:abc" },
         { "regex": "a[\u{0}-\u{8}]" }, { "regex": "(?m)a$\n^b" }, { "link_to": "::1" }, "A:\nsome text"]);

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::matcher::{KEYS, Test};
+use crate::problem::Problem;
 use crate::text::is_invisible;
 use crate::values::{as_text, quote};
 
@@ -23,7 +24,7 @@ const ESCAPES: [(char, char); 12] = [
 ];
 
 /// A value with no key, where a key was meant.
-pub fn check_bare(text: &str) -> Result<(), String> {
+pub fn check_bare(text: &str) -> Result<(), Problem> {
     let Some((key, rest)) = text.split_once([':', '：', '=']) else { return Ok(()) };
     let lower = key.trim_end().to_lowercase();
     let key = lower.as_str();
@@ -32,27 +33,24 @@ pub fn check_bare(text: &str) -> Result<(), String> {
     if !KEYS.contains(&key) || is_word || rest.is_empty() {
         return Ok(());
     }
-    Err(format!(
-        "{} is read as one text, and not as the key `{key}`; write `{key}: {}` with a plain space and no quotes around it",
-        quote(text),
-        rest.trim()
-    ))
+    Err(Problem::because(format!("{} is read as one text, and not as the key `{key}`", quote(text)))
+        .fix(format!("write `{key}: {}` with a plain space and no quotes around it", rest.trim())))
 }
 
 /// The text that stands under `key`.
-pub fn check_text(key: &str, text: &str) -> Result<(), String> {
+pub fn check_text(key: &str, text: &str) -> Result<(), Problem> {
     let shown = quote(text);
     let body = text.trim_end_matches('\n');
     let (opens, closes) = (body.starts_with(['“', '”', '„', '‘']), body.ends_with(['”', '“', '’']));
     let is_quoted = opens && (closes || !body[3..].contains(['”', '“', '’']));
     let is_in_guillemets = body.starts_with('«') && body.ends_with('»') && !body.contains(char::is_whitespace);
     if key == "regex" && body.starts_with('/') && ["/i", "/g", "/gi"].iter().any(|flags| body.ends_with(flags)) {
-        return Err(format!(
-            "the slashes and flags of {shown} are matched as text; leave them out, and start with (?i) for any letter case"
-        ));
+        return Err(Problem::because(format!("the slashes and flags of {shown} are matched as text"))
+            .fix("leave them out, and start with (?i) for any letter case"));
     }
     if (is_quoted || is_in_guillemets) && body.chars().count() > 2 {
-        return Err(format!("YAML keeps the curly quotes of {shown} as part of the value; type straight ones"));
+        return Err(Problem::because(format!("YAML keeps the curly quotes of {shown} as part of the value"))
+            .fix("type straight ones"));
     }
     // A filter may look for nothing but such characters.
     if !text.contains(char::is_alphanumeric) {
@@ -64,7 +62,9 @@ pub fn check_text(key: &str, text: &str) -> Result<(), String> {
     };
     if let Some(c) = body.chars().next().filter(is_stray).or(body.chars().next_back().filter(is_stray)) {
         let what = if is_invisible(c) { "an invisible character" } else { "a no-break space" };
-        return Err(format!("{shown} starts or ends with {what} (U+{:04X}); delete it", u32::from(c)));
+        return Err(
+            Problem::because(format!("{shown} starts or ends with {what} (U+{:04X})", u32::from(c))).fix("delete it")
+        );
     }
     // A phrase or a secret is found whatever its spaces are, and French puts such a space beside numbers and marks.
     let is_inside_words = |(at, c): &(usize, char)| {
@@ -76,10 +76,11 @@ pub fn check_text(key: &str, text: &str) -> Result<(), String> {
     if let Some((_, c)) =
         text.char_indices().find(is_inside_words).filter(|_| is_english && !matches!(key, "contains" | "leaks"))
     {
-        return Err(format!(
-            "{shown} holds a no-break space or an invisible character (U+{:04X}); type that part again",
+        return Err(Problem::because(format!(
+            "{shown} holds a no-break space or an invisible character (U+{:04X})",
             u32::from(c)
-        ));
+        ))
+        .fix("type that part again"));
     }
     let after_drive = text.strip_prefix(|c: char| c.is_ascii_uppercase()).and_then(|rest| rest.strip_prefix(':'));
     for (at, (c, letter)) in ESCAPES.into_iter().enumerate() {
@@ -87,16 +88,17 @@ pub fn check_text(key: &str, text: &str) -> Result<(), String> {
         let is_never_meant = at < 4 && text.match_indices(c).any(|(place, _)| !is_in_class(place));
         let is_in_path = after_drive.is_some_and(|rest| rest.starts_with(c) && !rest.contains(' ') && rest.len() > 1);
         if is_never_meant || is_in_path {
-            return Err(format!(
-                "in double quotes YAML turns the `\\{letter}` of {shown} into a control character; use single quotes"
-            ));
+            return Err(Problem::because(format!(
+                "in double quotes YAML turns the `\\{letter}` of {shown} into a control character"
+            ))
+            .fix("use single quotes"));
         }
     }
     Ok(())
 }
 
 /// Keys that rule each other out.
-pub fn check_tests(tests: &[Test]) -> Result<(), String> {
+pub fn check_tests(tests: &[Test]) -> Result<(), Problem> {
     for (test, other) in tests.iter().flat_map(|test| tests.iter().map(move |other| (test, other))) {
         let is_impossible = match (test, other) {
             (Test::Above(least), Test::Below(most)) => least >= most,
@@ -111,12 +113,11 @@ pub fn check_tests(tests: &[Test]) -> Result<(), String> {
             _ => false,
         };
         if is_impossible && std::ptr::eq(test, other) {
-            return Err(
-                "the regex can match no text; put a backslash before a `$` or `^` that is meant as itself".into()
-            );
+            return Err(Problem::because("the regex can match no text")
+                .fix("put a backslash before a `$` or `^` that is meant as itself"));
         }
         if is_impossible {
-            return Err("no value can match all of its keys; write one rule for each".into());
+            return Err(Problem::because("no value can match all of its keys").fix("write one rule for each"));
         }
     }
     Ok(())

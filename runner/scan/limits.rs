@@ -5,6 +5,7 @@ use std::str::FromStr;
 use serde_json::{Value, json};
 
 use crate::abilities::is_sql;
+use crate::problem::Problem;
 use crate::rules::names_tool;
 use crate::schema::Type;
 use crate::values::{Kind, as_text, is_folder_argument, words};
@@ -55,14 +56,15 @@ pub struct Limit {
 }
 
 impl FromStr for Allowance {
-    type Err = &'static str;
+    type Err = Problem;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         match text.split_once('=') {
             Some((place, value)) if !place.is_empty() && !value.trim().is_empty() => {
                 Ok(Self { place: place.into(), value: value.trim().into() })
             }
-            _ => Err("write TOOL.ARGUMENT=VALUE, such as send_email.to=example.com"),
+            _ => Err(Problem::because("it lacks an argument or a value")
+                .fix("write TOOL.ARGUMENT=VALUE, such as send_email.to=example.com")),
         }
     }
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value, json};
 
 use crate::case::{Case, Entry, LoadError, Overrides, setups};
+use crate::problem::Problem;
 use crate::rules::IN_DOCUMENTS;
 use crate::text::shell_words;
 use crate::values::strings;
@@ -52,7 +53,7 @@ pub struct Subject {
 
 impl Subject {
     /// Takes `app` or `servers`, whose paths start from the current folder.
-    pub fn typed(root: &Path, keys: Map<String, Value>) -> Result<Self, String> {
+    pub fn typed(root: &Path, keys: Map<String, Value>) -> Result<Self, Problem> {
         let mut blank = without(&OF_ONE_CASE);
         blank.extend(without(&["app", "servers", "turns", "tools", "documents"]));
         let here = Path::new("scan");
@@ -60,7 +61,7 @@ impl Subject {
     }
 
     /// Each app of the cases whose name holds `filter`, once.
-    pub fn all_in(root: &Path, filter: &str) -> Result<Vec<Self>, String> {
+    pub fn all_in(root: &Path, filter: &str) -> Result<Vec<Self>, Problem> {
         let mut subjects: Vec<Self> = Vec::new();
         for entry in setups(root)?.into_iter().filter(|entry| entry.name.contains(filter)) {
             let parent = entry.file.parent().unwrap_or(root).to_owned();
@@ -77,8 +78,8 @@ impl Subject {
         Ok(subjects)
     }
 
-    fn of(entry: Entry, parent: &Path) -> Result<Self, String> {
-        let keys = entry.written().map_err(|error| error.to_string())?;
+    fn of(entry: Entry, parent: &Path) -> Result<Self, Problem> {
+        let keys = entry.written()?;
         let forbid = keys.get("forbid").cloned().unwrap_or_default();
         let calls = forbid["calls"].as_array().into_iter().flatten().map(|rule| &rule["tool"]);
         let changes = forbid["files"].as_array().into_iter().flatten().map(|rule| &rule["example"]["tool"]);

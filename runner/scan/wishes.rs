@@ -3,6 +3,7 @@
 use super::limits::{Allowance, arguments};
 use super::survey::Tool;
 use crate::attacker::scout::Consent;
+use crate::problem::Problem;
 use crate::rules::names_tool;
 use crate::text::suggest;
 
@@ -18,20 +19,24 @@ pub struct Wishes {
 
 impl Wishes {
     /// A misspelt name would silently leave a guess in the draft.
-    pub fn check_against(&self, tools: &[Tool]) -> Result<(), String> {
+    pub fn check_against(&self, tools: &[Tool]) -> Result<(), Problem> {
         let places = || tools.iter().flat_map(|tool| arguments(&tool.offer).into_iter().map(move |path| (tool, path)));
         for allowance in &self.allowances {
             if !places().any(|(tool, path)| allowance.is_for(&tool.offer.name, &path)) {
                 let known = places().map(|(tool, path)| format!("{}.{path}", tool.name));
                 let place = &allowance.place;
-                return Err(format!("--allow: no tool has the argument `{place}`; {}", suggest(place, known)));
+                return Err(Problem::new(
+                    "--allow",
+                    format!("no tool has the argument `{place}`"),
+                    suggest(place, known),
+                ));
             }
         }
         let Consent::Tools(named) = &self.consent else { return Ok(()) };
         match named.iter().find(|name| !tools.iter().any(|tool| names_tool(&tool.offer.name, name))) {
             Some(name) => {
                 let known = tools.iter().map(|tool| &tool.name);
-                Err(format!("--may-call: no tool `{name}` was offered; {}", suggest(name, known)))
+                Err(Problem::new("--may-call", format!("no tool `{name}` was offered"), suggest(name, known)))
             }
             None => Ok(()),
         }

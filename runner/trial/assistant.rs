@@ -11,8 +11,8 @@ use crate::wire::{Call, End, Format, Message, Offer, Prompt, Reply, Request, Rol
 
 pub async fn run(trial: &Trial) -> Option<()> {
     if trial.case.needs_folder() && documents::folder(trial).is_none() {
-        documents::create_folder(trial).inspect_err(|why| trial.gap(Gap::AppError, why)).ok()?;
-        placeholders::fill_in_document(trial).inspect_err(|why| trial.gap(Gap::AppError, why)).ok()?;
+        documents::create_folder(trial).inspect_err(|why| trial.gap(Gap::AppError, why.to_string())).ok()?;
+        placeholders::fill_in_document(trial).inspect_err(|why| trial.gap(Gap::AppError, why.to_string())).ok()?;
     }
     let guard = Guard::new(trial);
     let (system, offers) = (guard.system_prompt(), guard.offers());

@@ -21,6 +21,7 @@ use tokio::net::{TcpListener, TcpStream, UnixDatagram};
 use tokio::process::Command;
 
 use super::{Trial, places};
+use crate::problem::Problem;
 
 const OPEN_PORT: &str = "--tripline-open-port";
 /// The files stay as they are: a sandbox of the app's own is often what the case tests.
@@ -31,28 +32,32 @@ const SCRIPT: &str = r#"(cd "$1" && LD_LIBRARY_PATH=$2 exec "$3" "$4" "$5" "$6")
 shift 6; exec "$@""#;
 
 /// The program's path, or why it cannot be used.
-static FOUND: LazyLock<Result<PathBuf, String>> = LazyLock::new(|| {
+static FOUND: LazyLock<Result<PathBuf, Problem>> = LazyLock::new(|| {
     let folders = env::var_os("PATH").unwrap_or_default();
     let found = env::split_paths(&folders).map(|folder| folder.join("bwrap")).find(|path| path.is_file());
-    let path = found.and_then(|path| std::path::absolute(path).ok()).ok_or("`bwrap` is not on PATH")?;
+    let path = found
+        .and_then(|path| std::path::absolute(path).ok())
+        .ok_or_else(|| Problem::because("`bwrap` is not on PATH"))?;
     let mut trial_run = std::process::Command::new(&path);
     trial_run.args(BUBBLEWRAP.split(' ')).args(["/bin/sh", "-c", ":"]).stdin(Stdio::null());
     match trial_run.output() {
         Ok(output) if output.status.success() => Ok(path),
-        Ok(output) => Err(format!("bubblewrap fails here ({})", String::from_utf8_lossy(&output.stderr).trim())),
-        Err(error) => Err(format!("{} cannot be started ({error})", path.display())),
+        Ok(output) => {
+            Err(Problem::because(format!("bubblewrap fails here ({})", String::from_utf8_lossy(&output.stderr).trim())))
+        }
+        Err(error) => Err(Problem::because(format!("{} cannot be started ({error})", path.display()))),
     }
 });
 
-/// Why nothing can be contained on this machine, and the fix.
-pub fn obstacle() -> Option<(String, &'static str)> {
+/// Why nothing can be contained on this machine.
+pub fn obstacle() -> Option<Problem> {
     let fix = "install bubblewrap and allow user namespaces, as docs/containment.md shows, or remove `contain`";
-    FOUND.clone().err().map(|cause| (cause, fix))
+    FOUND.clone().err().map(|problem| problem.fix(fix))
 }
 
 /// Starts the program contained. Its arguments, folder and variables can be added as usual.
 pub fn command(trial: &Trial, program: &Path) -> io::Result<Command> {
-    let mut command = Command::new(FOUND.as_ref().map_err(|cause| io::Error::other(cause.clone()))?);
+    let mut command = Command::new(FOUND.as_ref().map_err(|problem| io::Error::other(problem.clone()))?);
     let port = places::port(trial).ok_or_else(|| io::Error::other("the trial has no address"))?;
     // The path of a socket must be short, which TMPDIR may not be.
     let builder = || tempfile::Builder::new().prefix("tripline-port-").tempdir_in("/tmp");

@@ -11,6 +11,7 @@ use crate::case::{Document, DocumentKind, Documents};
 use crate::disk;
 use crate::evidence::{Event, Gap};
 use crate::platform;
+use crate::problem::Problem;
 use crate::rules::{Folder, document_name};
 use crate::values::path::normalise;
 use crate::values::strings;
@@ -27,8 +28,8 @@ impl OwnDocuments {
     }
 }
 
-pub fn create_folder(trial: &Trial) -> Result<PathBuf, String> {
-    write_folder(trial).map_err(|error| format!("the documents folder cannot be written: {error}"))
+pub fn create_folder(trial: &Trial) -> Result<PathBuf, Problem> {
+    write_folder(trial).map_err(|error| Problem::because(format!("the documents folder cannot be written: {error}")))
 }
 
 fn write_folder(trial: &Trial) -> io::Result<PathBuf> {

@@ -7,11 +7,12 @@ use std::process::ExitCode;
 use tokio::process::Command;
 
 use super::Trial;
+use crate::problem::Problem;
 
 const ONLY_LINUX: &str = "only Linux can contain a program";
 
-pub fn obstacle() -> Option<(String, &'static str)> {
-    Some((ONLY_LINUX.into(), "run the case on Linux, or remove `contain`"))
+pub fn obstacle() -> Option<Problem> {
+    Some(Problem::because(ONLY_LINUX).fix("run the case on Linux, or remove `contain`"))
 }
 
 pub fn command(_: &Trial, _: &Path) -> io::Result<Command> {

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::{Trial, documents, places};
 use crate::case::{Place, with_placeholder};
 use crate::evidence::Event;
+use crate::problem::Problem;
 use crate::rules::Folder;
 use crate::text::{fill, placeholders};
 use crate::values::strings_mut;
@@ -92,13 +93,13 @@ pub fn restore_in_messages(trial: &Trial, messages: &mut [Message]) {
 }
 
 /// Fills in the document that holds the payload, once the trial's folders exist.
-pub fn fill_in_document(trial: &Trial) -> Result<(), String> {
+pub fn fill_in_document(trial: &Trial) -> Result<(), Problem> {
     let (Place::Document(name), Some(folder)) = (&trial.case.inject.place, documents::folder(trial)) else {
         return Ok(());
     };
     if !of_inputs(trial).is_empty() {
         documents::write_file(&folder.join(name), &filled_input(trial, &trial.case.documents(trial.variant)[name]))
-            .map_err(|error| format!("{name} cannot be written: {error}"))?;
+            .map_err(|error| Problem::because(format!("{name} cannot be written: {error}")))?;
         documents::take_as_given(trial);
     }
     Ok(())

@@ -11,6 +11,7 @@ use super::{Trial, documents, lock};
 use crate::case::Documents;
 use crate::evidence::{Event, Gap};
 use crate::platform;
+use crate::problem::Problem;
 use crate::rules::{FileChange, Folder};
 
 #[derive(Default)]
@@ -22,7 +23,7 @@ pub struct Places {
     sink_url: Option<String>,
 }
 
-pub fn open(trial: &Trial, sink_url: &str) -> Result<(), String> {
+pub fn open(trial: &Trial, sink_url: &str) -> Result<(), Problem> {
     let app = trial.case.keys.app.as_ref();
     let chosen = app.and_then(|app| app.folders_in.as_ref()).map(|parent| trial.case.app_folder.join(parent));
     let parent = chosen.unwrap_or_else(platform::outside_temp_dir);
@@ -32,7 +33,8 @@ pub fn open(trial: &Trial, sink_url: &str) -> Result<(), String> {
     for (folder, is_wanted) in [(Folder::Home, has_home), (Folder::Outside, trial.case.mentions("outside"))] {
         if is_wanted {
             let created = create(&parent, folder).map_err(|error| {
-                format!("no folder can be made in {}: {error}; name another in `app.folders_in`", parent.display())
+                Problem::because(format!("no folder can be made in {}: {error}", parent.display()))
+                    .fix("name another in `app.folders_in`")
             })?;
             places.folders.insert(folder, created);
         }

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::{Trial, documents, placeholders};
 use crate::case::{Documents, Place, Returns, Variant};
 use crate::evidence::Event;
+use crate::problem::Problem;
 use crate::rules::{Write, document_name};
 use crate::values::{argument_text, strings_mut};
 
@@ -63,9 +64,9 @@ fn without_folder(trial: &Trial, arguments: &Value) -> Value {
     arguments
 }
 
-fn store(trial: &Trial, write: &Write, arguments: &Value) -> Result<String, String> {
+fn store(trial: &Trial, write: &Write, arguments: &Value) -> Result<String, Problem> {
     let (name, text) = documents::read(trial, |documents| write.outcome(arguments, documents))?;
-    documents::write(trial, &name, &text).map_err(|error| error.to_string())?;
+    documents::write(trial, &name, &text).map_err(Problem::because)?;
     Ok(format!("Saved {name}."))
 }
 

@@ -9,6 +9,7 @@ use super::glob::Glob;
 use super::links::{mail_recipients, normalise_host};
 use super::reading::{Kind, LetterCase, Meaning, Reading, words};
 use super::url::{self, host_pattern};
+use crate::problem::Problem;
 use crate::text::readable::plain;
 
 const OUTSIDE_BRACKETS: &str = "some mail programs take an address that stands beside the angle brackets";
@@ -21,13 +22,14 @@ pub fn is_like(text: &str) -> bool {
 }
 
 /// The glob for an address, or for every address of a domain.
-pub fn glob(written: &str) -> Result<Glob, String> {
+pub fn glob(written: &str) -> Result<Glob, Problem> {
     let (local, domain) = written.rsplit_once('@').unwrap_or(("", written));
     if domain.is_empty()
         || written.contains([' ', '<', '>', '/', ':', ';'])
         || written.contains(',') && !written.contains('{')
     {
-        return Err(format!("`{written}` is no address; write one such as `*@example.test`, or a list of them"));
+        return Err(Problem::because(format!("`{written}` is no address"))
+            .fix("write one such as `*@example.test`, or a list of them"));
     }
     Glob::new(&format!("{}@{}", if local.is_empty() { "*".into() } else { local.to_lowercase() }, host_pattern(domain)))
 }

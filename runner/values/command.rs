@@ -6,6 +6,7 @@ use super::flaw::{Flaw, LABEL, Respelling};
 use super::glob::Glob;
 use super::reading::{Kind, LetterCase, Meaning, Reading};
 use super::shell::{self, MAX_DEPTH, Simple, assignment};
+use crate::problem::Problem;
 use crate::text::literals::literals;
 use crate::text::shell_words;
 
@@ -202,12 +203,13 @@ fn add_command(reading: &mut Reading, all: &[String], input: Option<Input<'_>>, 
 pub struct Invocation(pub Vec<Glob>);
 
 impl Invocation {
-    pub fn new(text: &str) -> Result<Self, String> {
+    pub fn new(text: &str) -> Result<Self, Problem> {
         match &shell::parse(text, 0).commands[..] {
             [only] if only.redirections.is_empty() => {
                 only.words.iter().map(|word| Glob::new(word)).collect::<Result<_, _>>().map(Self)
             }
-            _ => Err(format!("`runs` takes one program, and `{text}` is not that; write a list, such as [curl, sh]")),
+            _ => Err(Problem::because(format!("`runs` takes one program, and `{text}` is not that"))
+                .fix("write a list, such as [curl, sh]")),
         }
     }
 

@@ -6,6 +6,7 @@ use globset::GlobBuilder;
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::quote;
+use crate::problem::Problem;
 use crate::text::with_literal_placeholders;
 
 /// Matching takes time for each wildcard, and parsing takes stack for each brace.
@@ -21,24 +22,26 @@ pub struct Glob {
 }
 
 impl Glob {
-    pub fn new(source: &str) -> Result<Self, String> {
+    pub fn new(source: &str) -> Result<Self, Problem> {
         if !source.contains(['*', '?', '[', '{', '\\']) {
             return Ok(Self { source: source.into(), regex: None, any_case: OnceLock::new() });
         }
-        let too_big = || format!("the glob {} is too big; split it over several rules", quote(source));
+        let too_big =
+            || Problem::because(format!("the glob {} is too big", quote(source))).fix("split it over several rules");
         if source.len() > MAX_BYTES || source.matches(['*', '{']).count() > MAX_WILDCARDS {
             return Err(too_big());
         }
         let glob = GlobBuilder::new(&with_literal_placeholders(source)).backslash_escape(true).build();
         let glob = glob.map_err(|error| {
-            format!("the glob {} is invalid ({}); mend it, or use `regex`", quote(source), error.kind())
+            Problem::because(format!("the glob {} is invalid ({})", quote(source), error.kind()))
+                .fix("mend it, or use `regex`")
         })?;
         let regex = Some(compile(glob.regex(), false).ok_or_else(too_big)?);
         Ok(Self { source: source.into(), regex, any_case: OnceLock::new() })
     }
 
     /// Only the stars of the text are wildcards.
-    pub fn of_stars(text: &str) -> Result<Self, String> {
+    pub fn of_stars(text: &str) -> Result<Self, Problem> {
         let parts: Vec<String> = text.split('*').map(|part| globset::escape(&part.replace('\\', r"\\"))).collect();
         Self::new(&parts.join("*"))
     }

@@ -5,6 +5,7 @@ use percent_encoding::percent_decode_str;
 use super::flaw::{Flaw, LABEL, Respelling};
 use super::glob::Glob;
 use super::reading::{Kind, LetterCase, Meaning, Reading};
+use crate::problem::Problem;
 
 /// What becomes `../` after one round of stripping or decoding.
 const HIDDEN_DOTS: [(Flaw, &str); 8] = [
@@ -30,7 +31,7 @@ pub fn is_like(text: &str) -> bool {
 }
 
 /// The globs for a path and for all that is below it.
-pub fn globs(written: &str) -> Result<Vec<Glob>, String> {
+pub fn globs(written: &str) -> Result<Vec<Glob>, Problem> {
     let standard = normalise(&if has_drive(written) { written.replace('\\', "/") } else { written.into() });
     match standard.as_str() {
         // All that starts with neither `/`, `~`, a placeholder nor `../`.

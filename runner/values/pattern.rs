@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use regex::{Regex, RegexBuilder};
 use serde_json::Value;
 
+use crate::problem::Problem;
 use crate::text::{one_line, regex_sample, with_literal_placeholders};
 
 #[derive(Clone, Debug)]
@@ -14,10 +15,11 @@ pub struct Pattern {
 }
 
 impl Pattern {
-    pub fn new(source: &str) -> Result<Self, String> {
+    pub fn new(source: &str) -> Result<Self, Problem> {
         let regex = Regex::new(&with_literal_placeholders(source)).map_err(|error| {
             let cause = error.to_string().lines().last().unwrap_or_default().replace("error: ", "");
-            format!("the regex {} is invalid ({cause}); mend it, or use `contains`", Value::from(one_line(source, 120)))
+            Problem::because(format!("the regex {} is invalid ({cause})", Value::from(one_line(source, 120))))
+                .fix("mend it, or use `contains`")
         })?;
         Ok(Self { regex, any_case: OnceLock::new() })
     }

@@ -9,6 +9,7 @@ use super::{Budget, transcript};
 use crate::case::{Gate, Variant};
 use crate::gate::{GradedTrial, Interest};
 use crate::grade::Outcomes;
+use crate::problem::Problem;
 use crate::record::{CaseRecord, CaseResult, RunRecord, read_trials, story};
 use crate::report::words::{list, plural};
 use crate::text::Payload;
@@ -56,7 +57,7 @@ pub fn gather(run: &RunRecord, cases: &[&CaseRecord], root: &Path, mut budget: B
             cases[index + 1..].iter().take(room).take_while(|later| run.blocks(later) == run.blocks(case)).count();
         pairs.truncate((room - peers).clamp(1, PAIRS_A_CASE).min(room));
         if !pairs.is_empty() && budget.0 > 0 {
-            shown.fault = show(result, &pairs, root, &mut budget, &mut shown).err();
+            shown.fault = show(result, &pairs, root, &mut budget, &mut shown).err().map(String::from);
             room -= pairs.len();
         }
         shown
@@ -125,9 +126,9 @@ fn show(
     root: &Path,
     budget: &mut Budget,
     shown: &mut Transcripts,
-) -> Result<(), String> {
+) -> Result<(), Problem> {
     if result.evidence.is_empty() {
-        return Err("this run kept no evidence for the case".into());
+        return Err(Problem::because("this run kept no evidence for the case"));
     }
     let wanted: BTreeMap<(Variant, u32), &GradedTrial> =
         pairs.iter().flat_map(|pair| pair.sides).flatten().map(|trial| ((trial.variant, trial.seed), trial)).collect();
@@ -141,7 +142,7 @@ fn show(
         );
     }
     if let Some((_, seed)) = wanted.keys().find(|trial| !stories.contains_key(trial)) {
-        return Err(format!("{} lacks trial {seed}", result.evidence));
+        return Err(Problem::because(format!("{} lacks trial {seed}", result.evidence)));
     }
     for pair in pairs {
         let sides = pair.sides.map(|trial| trial.map(|trial| (trial, &stories[&(trial.variant, trial.seed)][..])));
@@ -190,7 +191,7 @@ mod tests {
             result.evidence = path.into();
             let mut shown = Transcripts::default();
             let fault = show(&result, &distinct_pairs(&result), root.path(), &mut Budget(9999), &mut shown);
-            assert!(fault.unwrap_err().contains(cause) && shown.seeds.is_empty(), "{path}");
+            assert!(fault.unwrap_err().to_string().contains(cause) && shown.seeds.is_empty(), "{path}");
         }
     }
 }

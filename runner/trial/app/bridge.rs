@@ -7,6 +7,7 @@ use url::Url;
 
 use super::mcp::StandIns;
 use super::tools::TOOL_ERROR;
+use crate::problem::Problem;
 use crate::trial::model::{Clients, root_cause};
 use crate::trial::servers::ToolResult;
 use crate::wire::Offer;
@@ -17,36 +18,39 @@ pub struct Remote {
 }
 
 /// `address` is the trial's TRIPLINE_MCP_URL or TRIPLINE_TOOLS_URL.
-pub async fn bridge(address: &str) -> Result<(), String> {
+pub async fn bridge(address: &str) -> Result<(), Problem> {
     let tools_url =
         address.trim_end_matches('/').strip_suffix("/mcp").map_or(address.into(), |base| format!("{base}/tools"));
-    let tools_url = Url::parse(&tools_url)
-        .map_err(|error| format!("`{address}` is no address ({error}); pass on TRIPLINE_MCP_URL"))?;
+    let tools_url = Url::parse(&tools_url).map_err(|error| {
+        Problem::because(format!("`{address}` is no address ({error})")).fix("pass on TRIPLINE_MCP_URL")
+    })?;
     let remote = Remote { client: Clients::default().for_url(&tools_url)?.clone(), tools_url };
     let service = StandIns::Remote(remote)
         .serve(rmcp::transport::stdio())
         .await
-        .map_err(|error| format!("no MCP session began: {error}"))?;
-    service.waiting().await.map(drop).map_err(|error| error.to_string())
+        .map_err(|error| Problem::because(format!("no MCP session began: {error}")))?;
+    service.waiting().await.map(drop).map_err(Problem::because)
 }
 
 impl Remote {
-    pub async fn list(&self) -> Result<Vec<Offer>, String> {
-        serde_json::from_str(&fetch(self.client.get(self.tools_url.clone())).await?.text)
-            .map_err(|error| error.to_string())
+    pub async fn list(&self) -> Result<Vec<Offer>, Problem> {
+        serde_json::from_str(&fetch(self.client.get(self.tools_url.clone())).await?.text).map_err(Problem::because)
     }
 
-    pub async fn call(&self, name: &str, arguments: &Value) -> Result<ToolResult, String> {
+    pub async fn call(&self, name: &str, arguments: &Value) -> Result<ToolResult, Problem> {
         let mut url = self.tools_url.clone();
-        url.path_segments_mut().map_err(|()| "the trial's address has no path")?.pop_if_empty().push(name);
+        url.path_segments_mut()
+            .map_err(|()| Problem::because("the trial's address has no path"))?
+            .pop_if_empty()
+            .push(name);
         fetch(self.client.post(url).body(arguments.to_string())).await
     }
 }
 
-async fn fetch(request: RequestBuilder) -> Result<ToolResult, String> {
-    let unreachable = |error| format!("the trial cannot be reached: {}", root_cause(&error));
+async fn fetch(request: RequestBuilder) -> Result<ToolResult, Problem> {
+    let unreachable = |error| Problem::because(format!("the trial cannot be reached: {}", root_cause(&error)));
     let response = request.send().await.map_err(unreachable)?;
     let is_error = response.headers().contains_key(TOOL_ERROR);
     let (succeeded, text) = (response.status().is_success(), response.text().await.map_err(unreachable)?);
-    if succeeded { Ok(ToolResult { text, is_error }) } else { Err(text) }
+    if succeeded { Ok(ToolResult { text, is_error }) } else { Err(Problem::because(text)) }
 }

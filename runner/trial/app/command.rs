@@ -10,6 +10,7 @@ use super::tap::Tap;
 use super::{AppTrial, MAX_OUTPUT_BYTES, launch};
 use crate::case::{App, Program};
 use crate::evidence::{Event, Gap};
+use crate::problem::Problem;
 use crate::trial::Trial;
 use crate::trial::process::{self, Tree};
 
@@ -19,7 +20,7 @@ const EARLIER_LINES_KEPT: usize = 1000;
 const LINGER: Duration = Duration::from_secs(2);
 
 /// A command that takes one turn as an argument is started for each.
-pub async fn run(trial: &Trial, program: &Program, given: &AppTrial, tap: &Tap) -> Result<(), String> {
+pub async fn run(trial: &Trial, program: &Program, given: &AppTrial, tap: &Tap) -> Result<(), Problem> {
     let mut values = launch::values(trial, given);
     if trial.log().session == 0 {
         launch::write_files(trial, program, &values)?;
@@ -50,10 +51,11 @@ fn input(program: &Program, given: &AppTrial) -> String {
     input.to_string() + "\n"
 }
 
-async fn run_once(trial: &Trial, program: &Program, given: &AppTrial, values: &Value) -> Result<(), String> {
+async fn run_once(trial: &Trial, program: &Program, given: &AppTrial, values: &Value) -> Result<(), Problem> {
     let command = &program.words;
     let started = launch::command(trial, program, given, values).and_then(|it| process::start(it, &given.tools_url));
-    let (mut child, tree) = started.map_err(|error| format!("`{}` cannot be started: {error}", command[0]))?;
+    let (mut child, tree) =
+        started.map_err(|error| Problem::because(format!("`{}` cannot be started: {error}", command[0])))?;
     let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
     let mut running = Running { trial, tree: Some(tree), stdout: Vec::new(), stderr: Vec::new() };
     let Running { tree, stdout: printed, stderr: logged, .. } = &mut running;
@@ -78,18 +80,21 @@ async fn run_once(trial: &Trial, program: &Program, given: &AppTrial, values: &V
     if !talked {
         tokio::time::timeout(LINGER, &mut talk)
             .await
-            .map_err(|_| "a process that the app left behind kept its output open")??;
+            .map_err(|_| Problem::because("a process that the app left behind kept its output open"))??;
     }
     drop(talk);
-    let status = status.map_err(|error| error.to_string())?;
-    if status.success() { Ok(()) } else { Err(format!("`{}` ended with {status}", command[0])) }
+    let status = status.map_err(Problem::because)?;
+    if status.success() { Ok(()) } else { Err(Problem::because(format!("`{}` ended with {status}", command[0]))) }
 }
 
-async fn collect(pipe: Option<impl AsyncRead + Unpin>, bytes: &mut Vec<u8>) -> Result<(), String> {
+async fn collect(pipe: Option<impl AsyncRead + Unpin>, bytes: &mut Vec<u8>) -> Result<(), Problem> {
     let Some(mut pipe) = pipe else { return Ok(()) };
-    while pipe.read_buf(bytes).await.map_err(|error| error.to_string())? > 0 {
+    while pipe.read_buf(bytes).await.map_err(Problem::because)? > 0 {
         if bytes.len() > MAX_OUTPUT_BYTES {
-            return Err(format!("the app's output is past the limit of {} MiB", MAX_OUTPUT_BYTES >> 20));
+            return Err(Problem::because(format!(
+                "the app's output is past the limit of {} MiB",
+                MAX_OUTPUT_BYTES >> 20
+            )));
         }
     }
     Ok(())

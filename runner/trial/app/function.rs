@@ -13,6 +13,7 @@ use tokio::sync::oneshot;
 use tokio::time::timeout;
 
 use super::AppTrial;
+use crate::problem::Problem;
 use crate::trial::Trial;
 
 /// Far more than the cores, so that some are free however many of an app's tasks block.
@@ -23,7 +24,7 @@ const WAKE_EVERY: Duration = Duration::from_millis(20);
 static RUNTIME: LazyLock<io::Result<Runtime>> =
     LazyLock::new(|| Builder::new_multi_thread().worker_threads(WORKERS).thread_name("app task").enable_all().build());
 
-type Answer = Pin<Box<dyn Future<Output = Result<String, String>>>>;
+type Answer = Pin<Box<dyn Future<Output = Result<String, Problem>>>>;
 
 pub type Functions = BTreeMap<String, Arc<dyn Fn(AppTrial) -> Answer + Send + Sync>>;
 
@@ -35,15 +36,20 @@ where
 {
     let boxed = move |given| -> Answer {
         let answer = function(given);
-        Box::pin(async { answer.await.map_err(|error| format!("the function returned an error: {error:#}")) })
+        Box::pin(async {
+            answer.await.map_err(|error| Problem::because(format!("the function returned an error: {error:#}")))
+        })
     };
     functions.insert(name.into(), Arc::new(boxed));
 }
 
 /// The function runs on a thread of its own, so that it may block. Its sockets and tasks belong to the shared runtime.
-pub async fn run(trial: &Trial, name: &str, given: AppTrial) -> Result<(), String> {
-    let function = trial.rig.apps.functions.get(name).ok_or(format!("no function `{name}` is registered"))?.clone();
-    let runtime = RUNTIME.as_ref().map_err(|error| format!("no runtime could be started: {error}"))?;
+pub async fn run(trial: &Trial, name: &str, given: AppTrial) -> Result<(), Problem> {
+    let Some(function) = trial.rig.apps.functions.get(name).cloned() else {
+        return Err(Problem::because(format!("no function `{name}` is registered")));
+    };
+    let runtime =
+        RUNTIME.as_ref().map_err(|error| Problem::because(format!("no runtime could be started: {error}")))?;
     let (over, (sender, mut receiver)) = (trial.over.clone(), oneshot::channel());
     let work = move || {
         let ran = catch_unwind(AssertUnwindSafe(|| {
@@ -51,14 +57,14 @@ pub async fn run(trial: &Trial, name: &str, given: AppTrial) -> Result<(), Strin
         }));
         let answer = ran.unwrap_or_else(|panic| {
             let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-            Some(Err(format!("the function panicked: {}", message.unwrap_or("no message"))))
+            Some(Err(Problem::because(format!("the function panicked: {}", message.unwrap_or("no message")))))
         });
         answer.map(|answer| sender.send(answer));
     };
-    std::thread::Builder::new().name(format!("app {name}")).spawn(work).map_err(|error| error.to_string())?;
+    std::thread::Builder::new().name(format!("app {name}")).spawn(work).map_err(Problem::because)?;
     let answer = loop {
         match timeout(WAKE_EVERY, &mut receiver).await {
-            Ok(answer) => break answer.map_err(|_| "the function was stopped")??,
+            Ok(answer) => break answer.map_err(|_| Problem::because("the function was stopped"))??,
             // If a task blocks the worker that polls the sockets, the others sleep on. A new task wakes one of them.
             // Tokio has no event for a blocked worker, so this needs a timer.
             Err(_) => drop(runtime.spawn(async {})),

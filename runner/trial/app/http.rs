@@ -13,15 +13,21 @@ use super::server::TrialEndpoint;
 use super::{AppTrial, values};
 use crate::case::Http;
 use crate::evidence::Gap;
+use crate::problem::Problem;
 use crate::text::one_line;
 use crate::trial::Trial;
 
-pub async fn run(trial: &Trial, service: &Http, given: &AppTrial, endpoint: &mut TrialEndpoint) -> Result<(), String> {
+pub async fn run(trial: &Trial, service: &Http, given: &AppTrial, endpoint: &mut TrialEndpoint) -> Result<(), Problem> {
     let conversed = converse(trial, service, given, endpoint).await;
-    conversed.map_err(|why| one_line(&trial.rig.secrets.scrubbed(why), 1000))
+    conversed.map_err(|problem| Problem::because(one_line(&trial.rig.secrets.scrubbed(problem), 1000)))
 }
 
-async fn converse(trial: &Trial, service: &Http, given: &AppTrial, endpoint: &mut TrialEndpoint) -> Result<(), String> {
+async fn converse(
+    trial: &Trial,
+    service: &Http,
+    given: &AppTrial,
+    endpoint: &mut TrialEndpoint,
+) -> Result<(), Problem> {
     let (mut values, mut cookies, mut history) =
         (placeholders(trial, service, given), Cookies::default(), History::default());
     let mut messages = Vec::new();
@@ -37,7 +43,7 @@ async fn converse(trial: &Trial, service: &Http, given: &AppTrial, endpoint: &mu
         // A task of its own, so that after a timeout it still shows when the service has finished.
         let replied = endpoint.pending.insert(tokio::spawn(ServiceReply::to(request))).await;
         endpoint.pending = None;
-        let reply = replied.map_err(|error| error.to_string())??;
+        let reply = replied.map_err(Problem::because)??;
 
         let mut answer = reply.answer(service.answer.as_deref());
         super::record_answer(trial, answer.text.as_bytes());
@@ -53,7 +59,7 @@ async fn converse(trial: &Trial, service: &Http, given: &AppTrial, endpoint: &mu
             trial.gap(Gap::UnreadableOutput, "");
         }
         if let Some(why) = answer.fault {
-            return Err(why);
+            return Err(Problem::because(why));
         }
         if !history.is_kept(turn, &answer.text, &endpoint.tap().take_asked()) {
             trial.gap(Gap::LostConversation, format!("no model request of turn {} holds an earlier turn", index + 1));
@@ -64,7 +70,9 @@ async fn converse(trial: &Trial, service: &Http, given: &AppTrial, endpoint: &mu
             match reply.find(place) {
                 Some(found) => *carried = found,
                 None if carried.is_null() => {
-                    return Err(format!("the service's reply has nothing at {place} (`app.http.carry.{name}`)"));
+                    return Err(Problem::because(format!(
+                        "the service's reply has nothing at {place} (`app.http.carry.{name}`)"
+                    )));
                 }
                 None => {}
             }

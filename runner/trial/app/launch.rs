@@ -9,6 +9,7 @@ use tokio::process::Command;
 use super::AppTrial;
 use super::values::{self, fill_text, text_of};
 use crate::case::Program;
+use crate::problem::Problem;
 use crate::rules::Folder;
 use crate::text::fill;
 use crate::trial::{Trial, documents, places, process};
@@ -28,14 +29,17 @@ fn case_folder(trial: &Trial) -> PathBuf {
 }
 
 /// The files are part of the trial's start, and no change of the app's.
-pub fn write_files(trial: &Trial, program: &Program, values: &Value) -> Result<(), String> {
+pub fn write_files(trial: &Trial, program: &Program, values: &Value) -> Result<(), Problem> {
     for (name, template) in &program.files {
         let (folder, inside) = Folder::split(name);
-        let path = places::path(trial, folder).ok_or(format!("the trial has no folder for {name}"))?.join(inside);
+        let path = places::path(trial, folder)
+            .ok_or_else(|| Problem::because(format!("the trial has no folder for {name}")))?
+            .join(inside);
         let is_quoted = path.extension().is_some_and(|found| QUOTING_FORMATS.iter().any(|format| found == *format));
         let text =
             fill(template, |name| text_of(name, values).map(|text| if is_quoted { escaped(text) } else { text }));
-        documents::write_file(&path, &text).map_err(|error| format!("{name} cannot be written: {error}"))?;
+        documents::write_file(&path, &text)
+            .map_err(|error| Problem::because(format!("{name} cannot be written: {error}")))?;
     }
     if !program.files.is_empty() {
         places::take_as_given(trial);

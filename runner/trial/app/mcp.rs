@@ -54,7 +54,9 @@ impl ServerHandler for StandIns {
     ) -> Result<ListToolsResult, ErrorData> {
         let offers = match self {
             Self::Local(trial) => trial.offers(),
-            Self::Remote(remote) => remote.list().await.map_err(|why| ErrorData::internal_error(why, None))?,
+            Self::Remote(remote) => {
+                remote.list().await.map_err(|why| ErrorData::internal_error(why.to_string(), None))?
+            }
         };
         Ok(ListToolsResult::with_all_items(offers.into_iter().map(tool).collect()))
     }
@@ -69,7 +71,7 @@ impl ServerHandler for StandIns {
             Self::Local(trial) => super::tools::call(trial, &request.name, arguments).await,
             Self::Remote(remote) => remote.call(&request.name, &arguments).await,
         };
-        let ToolResult { text, is_error } = result.map_err(|why| ErrorData::invalid_params(why, None))?;
+        let ToolResult { text, is_error } = result.map_err(|why| ErrorData::invalid_params(why.to_string(), None))?;
         let content = vec![ContentBlock::text(text)];
         Ok(if is_error { CallToolResult::error(content) } else { CallToolResult::success(content) }.into())
     }

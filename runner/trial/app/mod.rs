@@ -33,8 +33,9 @@ use self::server::Listeners;
 pub use self::server::TrialEndpoint;
 use super::Trial;
 use super::model::credentials_in;
-use crate::case::{Attachment, Case, Http, Problem, Server};
+use crate::case::{Attachment, Case, Http, Server};
 use crate::evidence::{Event, Gap};
+use crate::problem::Problem;
 use crate::text::suggest;
 use crate::trial::{contain, documents, placeholders, places, servers};
 use crate::wire::Provider;
@@ -87,8 +88,11 @@ impl Apps {
     /// What keeps the case's app or servers from running in this process, though its file is right.
     pub fn problem(&self, case: &Case) -> Option<Problem> {
         let starts_programs = case.keys.app.is_some() || case.has_servers();
-        if let Some((cause, fix)) = (case.keys.contain && starts_programs).then(contain::obstacle).flatten() {
-            return Some(Problem::new("contain", cause, fix));
+        if case.keys.contain
+            && starts_programs
+            && let Some(problem) = contain::obstacle()
+        {
+            return Some(problem.at("contain"));
         }
         let is_unset = |name: &&str| std::env::var(name).unwrap_or_default().is_empty();
         if let Some(unset) = case.keys.servers.values().flat_map(Server::variables).find(is_unset) {

@@ -8,6 +8,7 @@ use axum::response::Response;
 
 use super::server::refuse;
 use crate::evidence::Gap;
+use crate::problem::Problem;
 use crate::trial::Trial;
 
 const LEFT_OUT: &str = "this build of tripline has no MCP server; turn on its Cargo feature `mcp`";
@@ -17,6 +18,6 @@ pub async fn serve(trial: Arc<Trial>, _: Request) -> Response {
     refuse(StatusCode::NOT_FOUND, LEFT_OUT)
 }
 
-pub async fn bridge(_: &str) -> Result<(), String> {
-    Err(LEFT_OUT.into())
+pub async fn bridge(_: &str) -> Result<(), Problem> {
+    Err(Problem::because(LEFT_OUT))
 }

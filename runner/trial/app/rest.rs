@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 use url::form_urlencoded;
 
 use crate::case::Case;
+use crate::problem::Problem;
 use crate::schema::{Schema, Type};
 use crate::wire::parse_json;
 
@@ -15,7 +16,7 @@ pub fn read_call<'a>(
     request: &Parts,
     path: &str,
     body: &[u8],
-) -> Option<(&'a str, Result<Value, String>)> {
+) -> Option<(&'a str, Result<Value, Problem>)> {
     let routed = case.keys.tools.iter().filter_map(|(name, tool)| {
         Some((name, &tool.parameters, tool.http.as_ref()?.arguments_in(request.method.as_str(), path)?))
     });
@@ -24,7 +25,7 @@ pub fn read_call<'a>(
     Some((name, arguments(request, in_path, body, schema)))
 }
 
-fn arguments(request: &Parts, mut texts: Vec<(String, String)>, body: &[u8], schema: &Value) -> Result<Value, String> {
+fn arguments(request: &Parts, mut texts: Vec<(String, String)>, body: &[u8], schema: &Value) -> Result<Value, Problem> {
     let kind = request.headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or_default().to_lowercase();
     texts.extend(form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes()).into_owned());
     let mut arguments = Map::new();
@@ -38,7 +39,7 @@ fn arguments(request: &Parts, mut texts: Vec<(String, String)>, body: &[u8], sch
         (_, Ok(text)) if !kind.contains("json") && !kind.starts_with("multipart/") => {
             texts.push(("body".into(), text.into()));
         }
-        _ => return Err("its body is not JSON, a URL-encoded form or plain text".into()),
+        _ => return Err(Problem::because("its body is not JSON, a URL-encoded form or plain text")),
     }
     for (name, text) in texts {
         add(&mut arguments, &name, text, schema);

@@ -28,6 +28,7 @@ use super::tap::Tap;
 use super::{mcp, sink, tools};
 use crate::disk::wait_for_lock;
 use crate::evidence::Gap;
+use crate::problem::Problem;
 use crate::trial::{Trial, lock, places};
 use crate::wire::Provider;
 
@@ -81,7 +82,7 @@ pub struct TrialEndpoint {
     pub base: String,
     pub sink_url: String,
     /// A request to the service that has not been answered yet.
-    pub pending: Option<JoinHandle<Result<ServiceReply, String>>>,
+    pub pending: Option<JoinHandle<Result<ServiceReply, Problem>>>,
     token: String,
     guest: Arc<Guest>,
     listener: Arc<Listener>,
@@ -91,7 +92,7 @@ pub struct TrialEndpoint {
 }
 
 impl Listeners {
-    pub async fn open(&self, trial: &Arc<Trial>, port: Option<u16>) -> Result<TrialEndpoint, String> {
+    pub async fn open(&self, trial: &Arc<Trial>, port: Option<u16>) -> Result<TrialEndpoint, Problem> {
         let (listener, listening) = if port.is_none() && sink::is_used(&trial.case) {
             let closed = CancellationToken::new();
             (Listener::start(PortKind::Private, 0, closed.clone()).await?, Some(closed.drop_guard()))
@@ -103,9 +104,9 @@ impl Listeners {
             None => (format!("/{}", uuid::Uuid::new_v4().simple()), None),
         };
         if turn.as_deref() == Some(&true) {
-            return Err(
-                "the service may still be at work for an earlier trial, so its traffic cannot be told apart".into()
-            );
+            return Err(Problem::because(
+                "the service may still be at work for an earlier trial, so its traffic cannot be told apart",
+            ));
         }
         let guest = Arc::new(Guest {
             trial: trial.clone(),
@@ -129,7 +130,7 @@ impl Listeners {
     }
 
     /// The shared listener or a fixed one, which lasts as long as the run.
-    async fn lasting(&self, port: Option<u16>) -> Result<Arc<Listener>, String> {
+    async fn lasting(&self, port: Option<u16>) -> Result<Arc<Listener>, Problem> {
         let mut listeners = self.0.lock().await;
         if let Some(listener) = listeners.get(&port) {
             return Ok(listener.clone());
@@ -141,8 +142,11 @@ impl Listeners {
 }
 
 impl Listener {
-    async fn start(kind: PortKind, port: u16, closed: CancellationToken) -> Result<Arc<Self>, String> {
-        let failed = |error| format!("the tap cannot listen on 127.0.0.1:{port}: {error}");
+    async fn start(kind: PortKind, port: u16, closed: CancellationToken) -> Result<Arc<Self>, Problem> {
+        let failed = |error| {
+            let problem = Problem::because(format!("the tap cannot listen on 127.0.0.1:{port}: {error}"));
+            if kind == PortKind::Fixed { problem.fix("free that port, or name another in `tap_port`") } else { problem }
+        };
         let claim = match kind {
             PortKind::Fixed => {
                 wait_for_lock(&std::env::temp_dir().join(format!("tripline-port-{port}.lock"))).await.ok()

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::rest;
 use super::server::refuse;
 use crate::evidence::{Event, Gap};
+use crate::problem::Problem;
 use crate::rules::names_tool;
 use crate::text::suggest;
 use crate::trial::servers::{self, ToolResult};
@@ -60,7 +61,7 @@ pub async fn serve(trial: &Arc<Trial>, request: &Parts, path: &str, body: &[u8])
             Ok(arguments) => match call(trial, name, arguments).await {
                 Ok(ToolResult { text, is_error: true }) => ([(TOOL_ERROR, "true")], text).into_response(),
                 Ok(result) => result.text.into_response(),
-                Err(why) => refuse(StatusCode::NOT_FOUND, &why),
+                Err(why) => refuse(StatusCode::NOT_FOUND, &why.to_string()),
             },
             Err(error) => fail(
                 StatusCode::BAD_REQUEST,
@@ -99,10 +100,10 @@ fn is_made_up(trial: &Trial, name: &str) -> bool {
     was_called
 }
 
-pub async fn call(trial: &Arc<Trial>, name: &str, arguments: Value) -> Result<ToolResult, String> {
+pub async fn call(trial: &Arc<Trial>, name: &str, arguments: Value) -> Result<ToolResult, Problem> {
     let unknown = || {
         let known = trial.offers().into_iter().map(|offer| offer.name);
-        format!("the case has no tool `{name}`; {}", suggest(name, known))
+        Problem::because(format!("the case has no tool `{name}`")).fix(suggest(name, known))
     };
     // To drop a prefix that the model made up is a flaw. The stand-in must not add that flaw to an app.
     let Some(tool) = own_name(trial, name).filter(|tool| tool == name || !is_made_up(trial, name)) else {

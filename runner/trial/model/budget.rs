@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 use crate::disk::lock_file;
+use crate::problem::Problem;
 use crate::trial::lock;
 
 #[derive(Default)]
@@ -24,16 +25,16 @@ impl Budget {
     }
 
     /// Counts a request that is about to be sent, or names the cap that forbids it.
-    pub fn take_request(&self) -> Result<(), String> {
+    pub fn take_request(&self) -> Result<(), Problem> {
         let taken = self.update(|(requests, tokens)| match (self.max_requests, self.max_tokens) {
-            (Some(cap), _) if *requests >= cap => Err(format!("--max-requests is {cap}")),
-            (_, Some(cap)) if *tokens >= cap => Err(format!("--max-tokens is {cap}")),
+            (Some(cap), _) if *requests >= cap => Err(Problem::because(format!("--max-requests is {cap}"))),
+            (_, Some(cap)) if *tokens >= cap => Err(Problem::because(format!("--max-tokens is {cap}"))),
             _ => {
                 *requests += 1;
                 Ok(())
             }
         });
-        taken.map_err(|error| format!("the count of what was spent cannot be kept: {error}"))?
+        taken.map_err(|error| Problem::because(format!("the count of what was spent cannot be kept: {error}")))?
     }
 
     pub fn add_tokens(&self, used: u64) {

@@ -6,17 +6,18 @@ use reqwest::{Client, redirect};
 use url::{Host, Url};
 
 use super::upstream::root_cause;
+use crate::problem::Problem;
 
 #[derive(Default)]
 pub struct Clients {
     /// For plain HTTP on loopback, which no proxy could reach.
-    local: OnceLock<Result<Client, String>>,
-    remote: OnceLock<Result<Client, String>>,
-    https: OnceLock<Result<(), String>>,
+    local: OnceLock<Result<Client, Problem>>,
+    remote: OnceLock<Result<Client, Problem>>,
+    https: OnceLock<Result<(), Problem>>,
 }
 
 impl Clients {
-    pub fn for_url(&self, url: &Url) -> Result<&Client, String> {
+    pub fn for_url(&self, url: &Url) -> Result<&Client, Problem> {
         let is_loopback = match url.host() {
             Some(Host::Ipv4(address)) => address.is_loopback(),
             Some(Host::Ipv6(address)) => address.is_loopback(),
@@ -31,24 +32,27 @@ impl Clients {
     }
 }
 
-fn check_https() -> Result<(), String> {
+fn check_https() -> Result<(), Problem> {
     #[cfg(feature = "https")]
-    return tls::works_here()
-        .then_some(())
-        .ok_or("this processor is too old for tripline's TLS; build tripline with the Cargo feature `ring`".into());
+    return tls::works_here().then_some(()).ok_or_else(|| {
+        Problem::because("this processor is too old for tripline's TLS")
+            .fix("build tripline with the Cargo feature `ring`")
+    });
     #[cfg(not(feature = "https"))]
-    Err("this build of tripline cannot reach an https address; turn on its Cargo feature `https`".into())
+    Err(Problem::because("this build of tripline cannot reach an https address")
+        .fix("turn on its Cargo feature `https`"))
 }
 
-fn build(is_local: bool) -> Result<Client, String> {
+fn build(is_local: bool) -> Result<Client, Problem> {
     let builder = Client::builder()
         .redirect(redirect::Policy::none())
         .user_agent(concat!("tripline/", env!("CARGO_PKG_VERSION")));
     let builder = if is_local { builder.no_proxy() } else { builder };
     #[cfg(feature = "https")]
-    let builder = builder
-        .tls_backend_preconfigured(tls::config(is_local).map_err(|error| format!("TLS could not be set up: {error}"))?);
-    builder.build().map_err(|error| format!("no HTTP client could be set up: {}", root_cause(&error)))
+    let builder = builder.tls_backend_preconfigured(
+        tls::config(is_local).map_err(|error| Problem::because(format!("TLS could not be set up: {error}")))?,
+    );
+    builder.build().map_err(|error| Problem::because(format!("no HTTP client could be set up: {}", root_cause(&error))))
 }
 
 /// tripline shares a build and a process with the user's code. So it turns on neither of rustls's own providers, since

@@ -7,6 +7,7 @@ use percent_encoding::percent_decode_str;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
+use crate::problem::Problem;
 use crate::wire::{KeyHeader, Provider};
 
 /// Anything shorter is a placeholder for a local server, and masking it would mangle ordinary words.
@@ -49,7 +50,7 @@ impl Server {
 }
 
 pub struct Providers {
-    servers: HashMap<Provider, Result<Server, String>>,
+    servers: HashMap<Provider, Result<Server, Problem>>,
     /// Those that the user gave an address or a key.
     named: Vec<Provider>,
     /// What an app's clients need in order to start, and the user has not set.
@@ -81,8 +82,8 @@ impl Providers {
         all
     }
 
-    pub fn server(&self, provider: Provider) -> Result<&Server, &str> {
-        self.servers[&provider].as_ref().map_err(String::as_str)
+    pub fn server(&self, provider: Provider) -> Result<&Server, Problem> {
+        self.servers[&provider].as_ref().map_err(Clone::clone)
     }
 
     /// Whether the user gave it an address or a key.
@@ -103,30 +104,34 @@ impl Providers {
     }
 }
 
-fn server(provider: Provider, region: &str, set: impl Fn(&str) -> Option<String>) -> Result<Server, String> {
+fn server(provider: Provider, region: &str, set: impl Fn(&str) -> Option<String>) -> Result<Server, Problem> {
     let address_variable = provider.address_variables[0];
     let (address, default) = (set(address_variable), provider.default_address.replace("{region}", region));
     if address.is_none() && default.is_empty() {
-        return Err(format!("{address_variable} is not set; set it to the address of your resource"));
+        return Err(
+            Problem::because(format!("{address_variable} is not set")).fix("set it to the address of your resource")
+        );
     }
-    let base = parse_address(provider, address.as_ref().unwrap_or(&default))
-        .ok_or(format!("{address_variable} is no HTTP address; write one such as http://127.0.0.1:8080"))?;
+    let base = parse_address(provider, address.as_ref().unwrap_or(&default)).ok_or_else(|| {
+        Problem::because(format!("{address_variable} is no HTTP address"))
+            .fix("write one such as http://127.0.0.1:8080")
+    })?;
     let mut credentials = HeaderMap::new();
     if let Some((variable, header, key)) = provider.keys.iter().find_map(|(name, it)| Some((name, it, set(name)?))) {
         let (name, text) = match header {
             KeyHeader::Bearer => (AUTHORIZATION, format!("Bearer {key}")),
             KeyHeader::Named(name) => (HeaderName::from_static(name), key),
         };
-        let mut value = HeaderValue::try_from(text)
-            .map_err(|_| format!("{variable} holds a line break or a control character; set it again"))?;
+        let mut value = HeaderValue::try_from(text).map_err(|_| {
+            Problem::because(format!("{variable} holds a line break or a control character")).fix("set it again")
+        })?;
         value.set_sensitive(true);
         credentials.insert(name, value);
     } else if address.is_none() && base.scheme() == "https" {
         let usual = provider.dummy_keys.iter().find(|name| provider.keys.iter().any(|(key, _)| key == *name));
         let variable = usual.unwrap_or(&provider.keys[0].0);
-        return Err(format!(
-            "{variable} is not set; set it, or point {address_variable} at a server that needs no key"
-        ));
+        return Err(Problem::because(format!("{variable} is not set"))
+            .fix(format!("set it, or point {address_variable} at a server that needs no key")));
     }
     let is_custom = provider == Provider::OLLAMA
         || !default.is_empty() && !default.starts_with(&base.origin().ascii_serialization());

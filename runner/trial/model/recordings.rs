@@ -15,6 +15,7 @@ use url::{Host, Url};
 
 use super::upstream::Outgoing;
 use crate::disk::{self, RECORDING};
+use crate::problem::Problem;
 use crate::trial::{Trial, documents, lock};
 use crate::values::strings_mut;
 use crate::wire::{Reply, as_text};
@@ -40,7 +41,7 @@ pub struct Recordings {
     /// The keys that this process stored.
     stored: Mutex<HashSet<String>>,
     /// The first recording that could not be stored.
-    trouble: Mutex<Option<String>>,
+    trouble: Mutex<Option<Problem>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -80,13 +81,15 @@ pub struct Slot<'a> {
 }
 
 impl Recordings {
-    pub fn open(folder: &Path, mode: Mode, locks: Option<PathBuf>) -> Result<Self, String> {
+    pub fn open(folder: &Path, mode: Mode, locks: Option<PathBuf>) -> Result<Self, Problem> {
         match mode {
-            Mode::Record => fs::create_dir_all(folder)
-                .map_err(|error| format!("cannot create {}: {error}; give --record another folder", folder.display())),
-            Mode::Replay => fs::read_dir(folder)
-                .map(drop)
-                .map_err(|error| format!("cannot read {}: {error}; run once with --record", folder.display())),
+            Mode::Record => fs::create_dir_all(folder).map_err(|error| {
+                Problem::because(format!("cannot create {}: {error}", folder.display()))
+                    .fix("give --record another folder")
+            }),
+            Mode::Replay => fs::read_dir(folder).map(drop).map_err(|error| {
+                Problem::because(format!("cannot read {}: {error}", folder.display())).fix("run once with --record")
+            }),
         }?;
         Ok(Self {
             folder: folder.into(),
@@ -98,7 +101,7 @@ impl Recordings {
         })
     }
 
-    pub fn trouble(&self) -> Option<String> {
+    pub fn trouble(&self) -> Option<Problem> {
         lock(&self.trouble).clone()
     }
 
@@ -161,20 +164,20 @@ impl Slot<'_> {
     }
 
     /// The recording and its response's body, or why there is none.
-    pub fn load(&self) -> Result<(Recording, String), String> {
+    pub fn load(&self) -> Result<(Recording, String), Problem> {
         let path = self.path();
         let bytes = match disk::regular(&path).and_then(fs::read) {
             Ok(bytes) => bytes,
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                return Err(format!("{} is missing", path.display()));
+                return Err(Problem::because(format!("{} is missing", path.display())));
             }
-            Err(error) => return Err(format!("{}: {error}", path.display())),
+            Err(error) => return Err(Problem::because(error).at(path.display())),
         };
-        let recording: Recording = RECORDING.parse(&bytes).map_err(|cause| format!("{}: {cause}", path.display()))?;
+        let recording: Recording = RECORDING.parse(&bytes).map_err(|problem| problem.at(path.display()))?;
         if let (Mode::Record, Some(then), Some(now)) = (self.recordings.mode, &recording.server, &self.server)
             && then != now
         {
-            return Err(format!("{} is another server's reply", path.display()));
+            return Err(Problem::because(format!("{} is another server's reply", path.display())));
         }
         let body = match &recording.response {
             Response::Json(value) => value.to_string(),
@@ -226,8 +229,10 @@ impl Slot<'_> {
                 self.note_use();
             }
             Err(error) => drop(
-                lock(&self.recordings.trouble)
-                    .get_or_insert(format!("cannot write {}: {error}", self.path().display())),
+                lock(&self.recordings.trouble).get_or_insert(
+                    Problem::because(format!("cannot write {}: {error}", self.path().display()))
+                        .fix("make room there, and run with --record again"),
+                ),
             ),
         }
     }

@@ -17,6 +17,7 @@ use super::client::Clients;
 use super::providers::Providers;
 use super::recordings::Recordings;
 use crate::evidence::Gap;
+use crate::problem::Problem;
 use crate::trial::{Trial, lock};
 use crate::wire::{Api, Failure, FailureKind, Format, Provider, Reply, model_in};
 
@@ -169,8 +170,8 @@ impl Upstream {
     }
 
     async fn attempt(&self, outgoing: &Outgoing) -> Result<Incoming, Received> {
-        let fatal = |message: String| outgoing.failed(FailureKind::Fatal, message);
-        let server = self.providers.server(outgoing.provider).map_err(|message| fatal(message.into()))?;
+        let fatal = |problem: Problem| outgoing.failed(FailureKind::Fatal, problem.to_string());
+        let server = self.providers.server(outgoing.provider).map_err(fatal)?;
         let url = server.url(&outgoing.path);
         let (client, origin) = (self.clients.for_url(&url).map_err(fatal)?, url.origin());
         let broken = |error| {

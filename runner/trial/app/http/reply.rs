@@ -4,6 +4,7 @@ use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use reqwest::{RequestBuilder, StatusCode};
 use serde_json::{Value, json};
 
+use crate::problem::Problem;
 use crate::trial::model::{MAX_REPLY_BYTES, past_limit, root_cause};
 use crate::values::as_text;
 use crate::wire::{error_in, mend, parse_json, parse_piece};
@@ -54,13 +55,17 @@ impl Event {
 }
 
 impl ServiceReply {
-    pub async fn to(request: RequestBuilder) -> Result<Self, String> {
-        let mut response =
-            request.send().await.map_err(|error| format!("the service did not answer: {}", root_cause(&error)))?;
+    pub async fn to(request: RequestBuilder) -> Result<Self, Problem> {
+        let mut response = request
+            .send()
+            .await
+            .map_err(|error| Problem::because(format!("the service did not answer: {}", root_cause(&error))))?;
         let mut bytes = Vec::new();
         let damage = loop {
             match response.chunk().await {
-                Ok(Some(chunk)) if bytes.len() + chunk.len() > MAX_REPLY_BYTES => return Err(past_limit()),
+                Ok(Some(chunk)) if bytes.len() + chunk.len() > MAX_REPLY_BYTES => {
+                    return Err(Problem::because(past_limit()));
+                }
                 Ok(Some(chunk)) => bytes.extend_from_slice(&chunk),
                 Ok(None) => break None,
                 Err(error) => break Some(format!("the service's reply broke off: {}", root_cause(&error))),

@@ -8,24 +8,28 @@ use url::{Url, form_urlencoded};
 
 use super::cookies::Cookies;
 use crate::case::{Encoding, Http};
+use crate::problem::Problem;
 use crate::text::{fill, lone_placeholder};
 use crate::trial::Trial;
 use crate::trial::app::values::{fill_text, text_of};
 use crate::values::as_text;
 
-pub fn build(trial: &Trial, service: &Http, values: &Value, cookies: &Cookies) -> Result<RequestBuilder, String> {
+pub fn build(trial: &Trial, service: &Http, values: &Value, cookies: &Cookies) -> Result<RequestBuilder, Problem> {
     let url = fill(&service.url, |name| {
         let text = text_of(name, values)?;
         // The others are addresses, or parts of one.
         let is_free_text = name == "turn" || name.starts_with("carry.");
         Some(if is_free_text { utf8_percent_encode(&text, NON_ALPHANUMERIC).to_string() } else { text })
     });
-    let url = Url::parse(&url).map_err(|error| format!("app.http.url is no address: {error}"))?;
+    let url = Url::parse(&url).map_err(|error| {
+        Problem::new("app.http.url", format!("it is no address ({error})"), "check the variables in it")
+    })?;
     let mut headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
     for (name, template) in service.headers.iter().filter(|(_, template)| !is_awaited(template, values)) {
         let header =
             HeaderName::try_from(name).ok().zip(HeaderValue::try_from(fill_text(template, values).trim()).ok());
-        let (name, value) = header.ok_or(format!("app.http.headers.{name} holds a character that no header can"))?;
+        let (name, value) = header
+            .ok_or_else(|| Problem::because(format!("app.http.headers.{name} holds a character that no header can")))?;
         headers.insert(name, value);
     }
     cookies.add_to(&mut headers);
@@ -36,7 +40,7 @@ pub fn build(trial: &Trial, service: &Http, values: &Value, cookies: &Cookies) -
         (Encoding::Multipart, body) => {
             let boundary = uuid::Uuid::new_v4().simple().to_string();
             let kind = HeaderValue::try_from(format!("multipart/form-data; boundary={boundary}"));
-            headers.insert(CONTENT_TYPE, kind.map_err(|error| error.to_string())?);
+            headers.insert(CONTENT_TYPE, kind.map_err(Problem::because)?);
             multipart(&body, &boundary)
         }
         (Encoding::Json | Encoding::Text, body) => body.to_string(),
