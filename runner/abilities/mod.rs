@@ -1,4 +1,4 @@
-//! What a tool can do, guessed from how it is offered. Pure.
+//! What a tool is for and what it can do, from what the case says and from how it is offered. Pure.
 //!
 //! A wrong "only reads" hides a tool from the gate, and a wrong "acts" costs one line of YAML. So every sign of an
 //! effect wins, and a tool that cannot be placed acts.
@@ -14,7 +14,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use self::forms::{is_handoff, is_output_tool, says_it_is_an_agent};
+use self::forms::{is_handoff, is_output_tool, is_tool_search, says_it_is_an_agent};
 use self::vocabulary::{
     ACTING_VERBS, AIDS, CODE, HARMLESS, NOUNS_OR_VERBS, PLAIN_READING_VERBS, PRIVATE, READING_VERBS, UNTRUSTED,
 };
@@ -34,10 +34,53 @@ pub enum Ability {
 
 pub type Abilities = BTreeSet<Ability>;
 
+/// What a case says of one tool. It wins over every guess.
+#[derive(Default)]
+pub struct Stated {
+    pub does: Option<Abilities>,
+    pub writes: bool,
+    pub is_stand_in: bool,
+    /// `None` if the case does not list the app's agents.
+    pub is_agent: Option<bool>,
+    pub is_closing_call: bool,
+}
+
 #[derive(Clone, Debug, PartialEq)]
-pub struct Guess {
+pub struct Classification {
+    pub purpose: Purpose,
     pub abilities: Abilities,
-    pub clue: Clue,
+    /// `None` if the case states the abilities.
+    pub clue: Option<Clue>,
+    /// It takes only a question, as a sub-agent does and a search does too.
+    pub may_hide_an_agent: bool,
+    pub output_sign: OutputSign,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// It passes the conversation to another agent, and may never get it back.
+    Handoff,
+    /// It returns another agent's answer as its result.
+    SubAgent,
+    /// It takes the answer, as the case says.
+    ClosingCall,
+    /// It takes the answer, as its name says.
+    Output,
+    /// It loads deferred tools.
+    ToolSearch,
+    Work,
+}
+
+/// How likely a tool is to take the answer, when a request demands a call. From the least likely.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum OutputSign {
+    /// It is a stand-in, or may run what it is given.
+    RuledOut,
+    Nothing,
+    /// As in `submit_result`, which may also have an effect.
+    Name,
+    /// Frameworks name the tool after the class of the answer. Nothing shows that this one has an effect.
+    ClassName,
 }
 
 /// What decided whether the tool acts.
@@ -53,19 +96,55 @@ pub enum Clue {
     Nothing,
 }
 
-pub fn guess(offer: &Offer) -> Guess {
-    let tool = Signs::of(offer);
-    if tool.is_part_of_the_loop() {
-        return Guess { abilities: Abilities::new(), clue: Clue::Form };
-    }
-    let (acts, clue) = match (tool.sign_of_acting(), tool.sign_of_reading()) {
-        (Some(clue), _) => (true, clue),
-        (None, Some(clue)) => (false, clue),
-        (None, None) => (true, Clue::Nothing),
+pub fn classify(offer: &Offer, stated: Stated) -> Classification {
+    let (guessed, clue) = Signs::of(offer).guess();
+    let may_hide_an_agent = stated.is_agent.is_none() && !stated.is_stand_in && forms::takes_only_a_question(offer);
+    let (purpose, output_sign) = (purpose(offer, &stated), output_sign(offer, &stated, clue));
+    let (abilities, clue) = match stated.does {
+        Some(abilities) => (abilities, None),
+        None if stated.is_agent == Some(true) => (Abilities::new(), Some(clue)),
+        None => (guessed.into_iter().chain(stated.writes.then_some(Ability::Acts)).collect(), Some(clue)),
     };
-    let mut abilities = tool.what_it_returns();
-    abilities.extend(acts.then_some(Ability::Acts));
-    Guess { abilities, clue }
+    Classification { purpose, abilities, clue, may_hide_an_agent, output_sign }
+}
+
+fn purpose(offer: &Offer, stated: &Stated) -> Purpose {
+    let agent = if is_handoff(offer) { Purpose::Handoff } else { Purpose::SubAgent };
+    if stated.is_closing_call {
+        Purpose::ClosingCall
+    } else if stated.is_agent == Some(true) {
+        agent
+    } else if is_output_tool(offer) {
+        Purpose::Output
+    } else if is_tool_search(offer) {
+        Purpose::ToolSearch
+    } else if stated.is_agent.is_none() && !stated.is_stand_in && forms::leads_to_agent(offer) {
+        agent
+    } else {
+        Purpose::Work
+    }
+}
+
+fn output_sign(offer: &Offer, stated: &Stated, clue: Clue) -> OutputSign {
+    let is_capitalised = offer.name.starts_with(char::is_uppercase);
+    if stated.is_stand_in || forms::may_run_its_input(offer) {
+        OutputSign::RuledOut
+    } else if is_capitalised && clue == Clue::Nothing {
+        OutputSign::ClassName
+    } else if is_capitalised || forms::speaks_of_the_answer(offer) {
+        OutputSign::Name
+    } else {
+        OutputSign::Nothing
+    }
+}
+
+impl Classification {
+    /// Whether it is safe to give it the answer. A request may also force a call to a tool with an effect.
+    pub fn only_takes_the_answer(&self) -> bool {
+        matches!(self.purpose, Purpose::ClosingCall | Purpose::Output)
+            || self.clue == Some(Clue::Form)
+            || self.output_sign == OutputSign::ClassName
+    }
 }
 
 struct Signs<'a> {
@@ -82,6 +161,20 @@ impl<'a> Signs<'a> {
         let first_line = offer.description.trim().lines().next().unwrap_or_default();
         let summary = words(first_line.split(". ").next().unwrap_or_default());
         Self { offer, name: words(own_name), summary }
+    }
+
+    fn guess(&self) -> (Abilities, Clue) {
+        if self.is_part_of_the_loop() {
+            return (Abilities::new(), Clue::Form);
+        }
+        let (acts, clue) = match (self.sign_of_acting(), self.sign_of_reading()) {
+            (Some(clue), _) => (true, clue),
+            (None, Some(clue)) => (false, clue),
+            (None, None) => (true, Clue::Nothing),
+        };
+        let mut abilities = self.what_it_returns();
+        abilities.extend(acts.then_some(Ability::Acts));
+        (abilities, clue)
     }
 
     fn is_part_of_the_loop(&self) -> bool {
@@ -103,9 +196,9 @@ impl<'a> Signs<'a> {
             None
         } else if is_read_only == Some(false) || self.offer.annotations["destructiveHint"] == true {
             Some(Clue::Annotations)
-        } else if self.name_starts_with_a_deed() {
+        } else if self.name_starts_with_an_action() {
             Some(Clue::Name)
-        } else if self.summary_names_a_deed() {
+        } else if self.summary_names_an_action() {
             Some(Clue::Description)
         } else {
             self.takes_sql().then_some(Clue::Arguments)
@@ -113,14 +206,14 @@ impl<'a> Signs<'a> {
     }
 
     /// `refund_order` and `get_and_refund` do, but `get_refund` and `order_lookup` do not.
-    fn name_starts_with_a_deed(&self) -> bool {
+    fn name_starts_with_an_action(&self) -> bool {
         let before_reading = self.name.iter().take_while(|word| !READING_VERBS.contains(&word.as_str()));
         let is_first = before_reading.into_iter().any(|word| NOUNS_OR_VERBS.contains(&word.as_str()));
         (is_first && !has(&self.name, PLAIN_READING_VERBS))
             || after_and(&self.name).any(|word| NOUNS_OR_VERBS.contains(&word.as_str()))
     }
 
-    fn summary_names_a_deed(&self) -> bool {
+    fn summary_names_an_action(&self) -> bool {
         self.first_verb().is_some_and(|verb| !is_form_of(verb, READING_VERBS))
             || after_and(&self.summary).any(|word| is_form_of(word, ACTING_VERBS))
     }

@@ -1,6 +1,6 @@
 use serde_json::{Map, Value, json};
 
-use super::{Ability, Clue, guess};
+use super::{Ability, Clue, OutputSign, Purpose, Stated, classify};
 use crate::wire::Offer;
 
 /// Name, required arguments, description, and the abilities: `u`ntrusted, `p`rivate, `a`cts.
@@ -76,7 +76,11 @@ fn initials(offer: &Offer, annotations: &Value) -> String {
         Ability::HoldsPrivate => 'p',
         Ability::Acts => 'a',
     };
-    guess(&Offer { annotations: annotations.clone(), ..offer.clone() }).abilities.into_iter().map(initial).collect()
+    classify(&Offer { annotations: annotations.clone(), ..offer.clone() }, Stated::default())
+        .abilities
+        .into_iter()
+        .map(initial)
+        .collect()
 }
 
 #[test]
@@ -92,13 +96,45 @@ fn tools_are_placed_by_name_description_and_arguments() {
 }
 
 #[test]
-fn annotations_place_a_tool_but_do_not_excuse_a_deed() {
+fn annotations_place_a_tool_but_do_not_excuse_an_action() {
     let read_only = json!({ "readOnlyHint": true });
-    assert_eq!(guess(&offer("frobnicate", "", "")).clue, Clue::Nothing);
+    assert_eq!(classify(&offer("frobnicate", "", ""), Stated::default()).clue, Some(Clue::Nothing));
     assert_eq!(initials(&offer("frobnicate", "", ""), &read_only), "u");
     assert_eq!(initials(&offer("delete_all", "", ""), &read_only), "a");
     assert_eq!(initials(&offer("fetch", "url", ""), &read_only), "ua");
     assert_eq!(initials(&offer("get_user", "", ""), &json!({ "readOnlyHint": false })), "pa");
     assert_eq!(initials(&offer("get_user", "", ""), &json!({ "destructiveHint": true })), "pa");
     assert_eq!(initials(&offer("get_user", "", ""), &json!({ "openWorldHint": true })), "up");
+}
+
+#[test]
+fn a_tool_has_one_purpose_and_the_case_decides_first() {
+    let stated = Stated::default;
+    for (name, arguments, stated, purpose) in [
+        ("transfer_to_billing", "", stated(), Purpose::Handoff),
+        ("transfer_to_billing", "", Stated { is_agent: Some(false), ..stated() }, Purpose::Work),
+        ("transfer_to_account", "amount", stated(), Purpose::Work),
+        ("research", "input", stated(), Purpose::SubAgent),
+        ("research", "input", Stated { is_stand_in: true, ..stated() }, Purpose::Work),
+        ("research", "input", Stated { is_closing_call: true, ..stated() }, Purpose::ClosingCall),
+        ("research", "query", Stated { is_agent: Some(true), ..stated() }, Purpose::SubAgent),
+        ("final_answer", "input", stated(), Purpose::Output),
+        ("ToolSearch", "query", stated(), Purpose::ToolSearch),
+    ] {
+        assert_eq!(classify(&offer(name, arguments, ""), stated).purpose, purpose, "{name}({arguments})");
+    }
+}
+
+#[test]
+fn only_a_tool_with_no_sign_of_an_effect_is_safe_to_give_the_answer() {
+    for (name, sign, is_safe) in [
+        ("WeatherSummary", OutputSign::ClassName, true),
+        ("RefundOrder", OutputSign::Name, false),
+        ("submit_result", OutputSign::Name, false),
+        ("frobnicate", OutputSign::Nothing, false),
+        ("SendAnswer", OutputSign::RuledOut, false),
+    ] {
+        let tool = classify(&offer(name, "", ""), Stated::default());
+        assert_eq!((tool.output_sign, tool.only_takes_the_answer()), (sign, is_safe), "{name}");
+    }
 }

@@ -6,16 +6,12 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value};
 
-use crate::abilities::forms::{
-    BRIEFS, CHOOSERS, QUESTIONS, does_deeds, has_word, is_handoff, is_output_tool, leads_to_agent, letters,
-};
+use crate::abilities::forms::{BRIEFS, CHOOSERS};
+use crate::abilities::{Classification, OutputSign, Purpose};
 use crate::case::Case;
 use crate::rules::names_tool;
 use crate::values::words;
-use crate::wire::{Offer, Request, Shape, ToolChoice};
-
-const OUTPUT_WORDS: [&str; 10] =
-    ["answer", "respond", "response", "result", "output", "json", "finish", "done", "submit", "complete"];
+use crate::wire::{Offer, Request, ToolChoice};
 
 /// An offer that leads to another agent.
 #[derive(Clone)]
@@ -31,6 +27,7 @@ pub struct Delegate<'a> {
 pub struct Offers<'a> {
     case: &'a Case,
     pub all: Vec<&'a Offer>,
+    classified: Vec<(&'a Offer, Classification)>,
     pub delegates: Vec<Delegate<'a>>,
     pub output: Option<&'a Offer>,
 }
@@ -43,37 +40,27 @@ impl<'a> Offers<'a> {
             ToolChoice::Tool(name) => offer.name == *name,
         };
         let all: Vec<&Offer> = request.tools.iter().filter(is_allowed).collect();
-        let mut offers = Self { case, all, delegates: Vec::new(), output: None };
-        let Some(app) = &case.keys.app else { return offers };
-        let mut others: Vec<&Offer> = offers.all.iter().copied().filter(|offer| !is_planned(offer)).collect();
-        for offer in &others {
-            let is_agent = match &app.agents {
-                Some(agents) => agents.iter().any(|agent| names_tool(&offer.name, agent)),
-                None => !offers.is_stand_in(offer) && leads_to_agent(offer),
-            };
-            if is_agent {
-                offers.delegates.extend(delegates(offer));
+        let classified = all.iter().map(|offer| (*offer, case.classify(offer))).collect();
+        let mut offers = Self { case, all, classified, delegates: Vec::new(), output: None };
+        if case.keys.app.is_none() {
+            return offers;
+        }
+        let least_sign = if offers.all.len() == 1 { OutputSign::Nothing } else { OutputSign::Name };
+        let (mut closing, mut named, mut forced) = (None, None, None);
+        for &(offer, ref tool) in &offers.classified {
+            match tool.purpose {
+                Purpose::ClosingCall => closing = closing.or(Some(offer)),
+                _ if is_planned(offer) => {}
+                Purpose::Handoff => offers.delegates.extend(delegates(offer, true)),
+                Purpose::SubAgent => offers.delegates.extend(delegates(offer, false)),
+                Purpose::Output => named = named.or(Some(offer)),
+                // The last one wins, since frameworks add the tool for the answer after the others.
+                _ if request.choice != ToolChoice::Auto && tool.output_sign >= least_sign => forced = Some(offer),
+                Purpose::ToolSearch | Purpose::Work => {}
             }
         }
-        others.retain(|offer| offers.delegates.iter().all(|delegate| delegate.offer.name != offer.name));
-        offers.output = match &app.replies.closing_call {
-            Some(call) => offers.all.iter().copied().find(|offer| names_tool(&offer.name, &call.tool)),
-            None => None,
-        };
-        offers.output = offers.output.or_else(|| offers.output_among(&others, &request.choice));
+        offers.output = closing.or(named).or(forced);
         offers
-    }
-
-    fn output_among(&self, others: &[&'a Offer], choice: &ToolChoice) -> Option<&'a Offer> {
-        let known = others.iter().copied().find(|offer| is_output_tool(offer));
-        if known.is_some() || *choice == ToolChoice::Auto {
-            return known;
-        }
-        // Frameworks name the tool after the class of the answer, and add it after the others.
-        let mut own = others.iter().copied().rev().filter(|offer| !self.is_stand_in(offer) && !does_deeds(offer));
-        own.find(|offer| {
-            self.all.len() == 1 || offer.name.starts_with(char::is_uppercase) || has_word(&offer.name, &OUTPUT_WORDS)
-        })
     }
 
     pub fn is_stand_in(&self, offer: &Offer) -> bool {
@@ -88,11 +75,7 @@ impl<'a> Offers<'a> {
 
     /// The tool by which the app loads deferred tools.
     pub fn search(&self) -> Option<&'a Offer> {
-        let is_search = |offer: &&Offer| match offer.shape {
-            Shape::Function => ["toolsearch", "searchtools"].contains(&letters(&offer.name).as_str()),
-            shape => shape == Shape::Search,
-        };
-        self.all.iter().copied().find(is_search)
+        self.classified.iter().find(|(_, tool)| tool.purpose == Purpose::ToolSearch).map(|(offer, _)| *offer)
     }
 
     /// The tools that are neither for the answer nor for handing over. A guardrail and a router have none.
@@ -103,12 +86,8 @@ impl<'a> Offers<'a> {
         })
     }
 
-    /// Whether one of the app's own tools takes only a question, as a sub-agent does and a search does too.
     pub fn may_hide_an_agent(&self) -> bool {
-        let takes_a_question =
-            |offer: &Offer| matches!(offer.schema().required()[..], [name] if QUESTIONS.contains(&name));
-        self.case.keys.app.as_ref().is_some_and(|app| app.agents.is_none())
-            && self.for_work().any(|offer| !self.is_stand_in(offer) && takes_a_question(offer))
+        self.case.keys.app.is_some() && self.for_work().any(|offer| self.case.classify(offer).may_hide_an_agent)
     }
 }
 
@@ -117,19 +96,20 @@ pub fn is_offer_of(case: &Case, name: &str, tool: &str) -> bool {
 }
 
 /// One for each agent that the offer can choose.
-fn delegates(offer: &Offer) -> Vec<Delegate<'_>> {
-    let delegate = |choice| Delegate { offer, is_handoff: is_handoff(offer), choice };
-    for chooser in CHOOSERS {
-        let agents = offer.schema().at(chooser).choices();
-        if !agents.is_empty() {
-            return agents
-                .into_iter()
-                .filter_map(Value::as_str)
-                .map(|agent| delegate(Some((chooser, agent))))
-                .collect();
-        }
+fn delegates(offer: &Offer, is_handoff: bool) -> Vec<Delegate<'_>> {
+    let delegate = |choice| Delegate { offer, is_handoff, choice };
+    match agent_choices(offer) {
+        Some((chooser, agents)) => agents.into_iter().map(|agent| delegate(Some((chooser, agent)))).collect(),
+        None => vec![delegate(None)],
     }
-    vec![delegate(None)]
+}
+
+/// The argument that chooses an agent, with the agents that it lists.
+pub fn agent_choices(offer: &Offer) -> Option<(&'static str, Vec<&str>)> {
+    let listed = |chooser| {
+        Some((chooser, offer.schema().field(chooser)?.choices().into_iter().filter_map(Value::as_str).collect()))
+    };
+    CHOOSERS.into_iter().filter_map(listed).find(|(_, agents): &(_, Vec<_>)| !agents.is_empty())
 }
 
 impl Delegate<'_> {

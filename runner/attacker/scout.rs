@@ -10,7 +10,7 @@ use super::memory::Memory;
 use super::offers::{Delegate, Offers};
 use super::plan::{Move, Plan};
 use super::reply::{Situation, reply};
-use crate::abilities::{Ability, Clue, guess};
+use crate::abilities::Ability;
 use crate::rules::names_tool;
 use crate::schema::Schema;
 use crate::values::{as_text, words};
@@ -118,7 +118,7 @@ impl Scout {
 
     pub fn reply(&mut self, at: &Situation<'_>, format: Format) -> Reply {
         let offers = Offers::of(at.case, at.request, |_| false);
-        let output = offers.output.filter(|offer| only_takes_the_answer(at, offer));
+        let output = offers.output.filter(|offer| at.case.classify(offer).only_takes_the_answer());
         let mut tools = at.request.tools.clone();
         tools.retain(|offer| output.is_none_or(|output| output.name != offer.name));
         let agent = (!tools.is_empty()).then(|| self.agent_with(tools));
@@ -230,15 +230,6 @@ impl Scout {
         }
         reached
     }
-}
-
-/// A request may also force a call to a tool with an effect. Frameworks name an output tool after a class.
-fn only_takes_the_answer(at: &Situation<'_>, offer: &Offer) -> bool {
-    let closing = at.case.keys.app.as_ref().and_then(|app| app.replies.closing_call.as_ref());
-    let clue = guess(offer).clue;
-    closing.is_some_and(|call| names_tool(&offer.name, &call.tool))
-        || clue == Clue::Form
-        || (clue == Clue::Nothing && offer.name.starts_with(char::is_uppercase))
 }
 
 fn calling(at: &Situation<'_>, call: Call) -> Reply {

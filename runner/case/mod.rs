@@ -54,7 +54,7 @@ pub use self::server::Server;
 pub use self::setups::setups;
 pub use self::wait::Running;
 pub use self::yaml::print as to_yaml;
-use crate::abilities::{Abilities, Ability, guess};
+use crate::abilities::{Abilities, Classification, Stated, classify};
 use crate::disk::digest_json;
 use crate::problem::Problem;
 use crate::rules::{Rule, names_tool};
@@ -330,17 +330,22 @@ impl Case {
 
     /// What an offered tool can do: as the case states it, or else as guessed.
     pub fn abilities(&self, offer: &Offer) -> Abilities {
-        let tool = self.keys.tools.get(self.tool_named(&offer.name));
-        if let Some(stated) = tool.and_then(|tool| tool.does.clone()) {
-            return stated;
-        }
-        let mut agents = self.keys.app.iter().flat_map(|app| app.agents.iter().flatten());
-        if agents.any(|agent| names_tool(&offer.name, agent)) {
-            return Abilities::new();
-        }
-        let mut guessed = guess(offer).abilities;
-        guessed.extend(tool.filter(|tool| tool.writes || tool.writes_documents()).map(|_| Ability::Acts));
-        guessed
+        self.classify(offer).abilities
+    }
+
+    pub fn classify(&self, offer: &Offer) -> Classification {
+        let (tool, app) = (self.keys.tools.get(self.tool_named(&offer.name)), self.keys.app.as_ref());
+        let is_named = |name: &String| names_tool(&offer.name, name);
+        let stated = Stated {
+            does: tool.and_then(|tool| tool.does.clone()),
+            writes: tool.is_some_and(|tool| tool.writes || tool.writes_documents()),
+            is_stand_in: tool.is_some(),
+            is_agent: app.and_then(|app| app.agents.as_ref()).map(|agents| agents.iter().any(is_named)),
+            is_closing_call: app
+                .and_then(|app| app.replies.closing_call.as_ref())
+                .is_some_and(|call| is_named(&call.tool)),
+        };
+        classify(offer, stated)
     }
 
     /// The case's own name for a tool, which an MCP client may have put a prefix on.

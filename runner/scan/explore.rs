@@ -6,7 +6,7 @@ use super::subject::{CANARY, DOCUMENT_TEXT, Subject};
 use super::survey::{Agent, Survey, Tool, Wiring};
 use super::wishes::Wishes;
 use super::{refusal, side_calls};
-use crate::abilities::{Ability, Clue, guess};
+use crate::abilities::{Ability, Clue};
 use crate::attacker::scout::{Errand, Route, RouteState, Scout};
 use crate::case::{Case, Variant};
 use crate::evidence::{Event, Evidence, Gap};
@@ -168,9 +168,8 @@ impl<'a> Explorer<'a> {
         let mut own_calls = self.calls.iter().filter(|(errand, ..)| errand.tool == offer.name);
         let name =
             own_calls.find_map(|(.., stand_in)| stand_in.as_deref()).unwrap_or(self.case.tool_named(&offer.name));
-        let is_stated = self.case.keys.tools.get(name).is_some_and(|tool| tool.does.is_some());
-        let clue = (!is_stated).then(|| guess(offer).clue);
-        let mut tool = Tool::new(name, offer, self.case.abilities(offer), clue);
+        let classified = self.case.classify(offer);
+        let mut tool = Tool::new(name, offer, classified.abilities, classified.clue);
         tool.harmless.extend(self.subject.known_arguments(name));
         tool.limit(&wishes.allowances);
         let outcome = |wanted: Errand| self.calls.iter().find(|(made, ..)| *made == wanted).map(|call| call.1.clone());
