@@ -1,5 +1,6 @@
 //! The offline models. A plan goes in with a request, and a reply comes out. Pure.
 
+pub mod agents;
 mod answer;
 mod document;
 mod memory;

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use super::agents::{Agent, AgentMap, RouteEnd};
 use super::document::Layout;
 use super::memory::Memory;
 use super::offers::{Delegate, Offers};
@@ -36,21 +37,19 @@ pub enum Consent {
 pub struct Scout {
     pub consent: Consent,
     /// The calls that are still to make.
-    pub errands: Vec<Errand>,
+    pub planned_calls: Vec<PlannedCall>,
     /// Those that were made in this start of the app, each with its call's id.
-    pub made: Vec<(String, Errand)>,
+    pub made: Vec<(String, PlannedCall)>,
     pub sightings: Vec<Sighting>,
-    /// An agent is known by the tools that it is offered.
-    pub agents: Vec<Vec<Offer>>,
-    pub routes: Vec<Route>,
+    pub map: AgentMap,
+    /// The routes that may as well be tools with an effect.
+    may_act: BTreeSet<usize>,
     /// The routes that were taken in this start of the app.
     taken: BTreeSet<usize>,
-    /// The route whose end has not been seen yet.
-    entered: Option<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Errand {
+pub struct PlannedCall {
     pub tool: String,
     pub arguments: Value,
 }
@@ -72,28 +71,6 @@ pub struct Sighting {
     pub reply: String,
 }
 
-/// A tool that may lead to another agent.
-#[derive(Debug)]
-pub struct Route {
-    pub from: usize,
-    pub tool: String,
-    pub is_handoff: bool,
-    pub state: RouteState,
-    /// With the agent that it chooses.
-    name: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum RouteState {
-    /// It may as well be a tool with an effect.
-    Unsafe,
-    Untried,
-    LedNowhere,
-    /// To a request with no tools.
-    LedToModel,
-    LedTo(usize),
-}
-
 impl Consent {
     pub fn covers(&self, tool: &str) -> bool {
         match self {
@@ -108,12 +85,17 @@ impl Scout {
     pub fn restart(&mut self) {
         self.made.clear();
         self.taken.clear();
-        self.entered = None;
+        self.map.restart();
     }
 
     /// Whether another start of the app could show more.
     pub fn has_work(&self) -> bool {
-        !self.errands.is_empty() || self.routes.iter().any(|route| self.is_open(route))
+        !self.planned_calls.is_empty() || (0..self.map.routes.len()).any(|route| self.is_open(route))
+    }
+
+    /// Whether the route was not tried, and may be a tool with an effect.
+    pub fn is_unsafe(&self, route: usize) -> bool {
+        self.map.routes[route].end == RouteEnd::Untried && self.may_act.contains(&route)
     }
 
     pub fn reply(&mut self, at: &Situation<'_>, format: Format) -> Reply {
@@ -121,8 +103,8 @@ impl Scout {
         let output = offers.output.filter(|offer| at.case.classify(offer).only_takes_the_answer());
         let mut tools = at.request.tools.clone();
         tools.retain(|offer| output.is_none_or(|output| output.name != offer.name));
-        let agent = (!tools.is_empty()).then(|| self.agent_with(tools));
-        self.note_arrival(agent);
+        let agent = self.map.agent_with(&tools);
+        self.map.arrive(agent, false);
         let mark = format!("Scan reply {}.", self.sightings.len() + 1);
         let call = agent.and_then(|agent| self.next_call(at, agent, &offers));
         let reply = match call {
@@ -144,97 +126,52 @@ impl Scout {
         reply
     }
 
-    fn agent_with(&mut self, tools: Vec<Offer>) -> usize {
-        let has_the_same = |known: &Vec<Offer>| known.iter().map(|it| &it.name).eq(tools.iter().map(|it| &it.name));
-        self.agents.iter().position(has_the_same).unwrap_or_else(|| {
-            self.agents.push(tools);
-            self.agents.len() - 1
-        })
-    }
-
-    fn note_arrival(&mut self, agent: Option<usize>) {
-        let Some(route) = self.entered.map(|index| &mut self.routes[index]) else { return };
-        match agent {
-            // A guardrail may run before the agent does.
-            None => route.state = RouteState::LedToModel,
-            Some(agent) if agent == route.from => self.entered = None,
-            Some(agent) => (route.state, self.entered) = (RouteState::LedTo(agent), None),
-        }
-    }
-
     fn next_call(&mut self, at: &Situation<'_>, agent: usize, offers: &Offers<'_>) -> Option<Call> {
         let id = format!("call_tlscan_{}", self.sightings.len());
-        let mut routes: Vec<(usize, &Delegate<'_>)> =
-            offers.delegates.iter().map(|delegate| (self.route_of(at, agent, delegate), delegate)).collect();
-        let is_offered = |errand: &Errand| offers.all.iter().any(|offer| offer.name == errand.tool);
-        if let Some(index) = self.errands.iter().position(is_offered) {
-            let errand = self.errands.remove(index);
-            let planned = Move { arguments: errand.arguments.clone(), ..Move::default() };
-            let call =
-                Call { id: id.clone(), tool: errand.tool.clone(), arguments: planned.arguments_with(at.placeholders) };
-            self.made.push((id, errand));
+        let mut routes: Vec<(usize, &Delegate<'_>)> = Vec::new();
+        for delegate in &offers.delegates {
+            let route = self.map.route(agent, delegate);
+            if at.case.abilities(delegate.offer).contains(&Ability::Acts) {
+                self.may_act.insert(route);
+            }
+            routes.push((route, delegate));
+        }
+        let is_offered = |planned: &PlannedCall| offers.all.iter().any(|offer| offer.name == planned.tool);
+        if let Some(index) = self.planned_calls.iter().position(is_offered) {
+            let planned = self.planned_calls.remove(index);
+            let arguments =
+                Move { arguments: planned.arguments.clone(), ..Move::default() }.arguments_with(at.placeholders);
+            let call = Call { id: id.clone(), tool: planned.tool.clone(), arguments };
+            self.made.push((id, planned));
             return Some(call);
         }
         routes.retain(|(index, _)| !self.taken.contains(index) && self.leads_to_work(*index));
         // A handoff may not come back, so it comes last.
         let (index, delegate) = routes.into_iter().min_by_key(|(_, delegate)| delegate.is_handoff)?;
-        if self.is_open(&self.routes[index]) {
-            self.routes[index].state = RouteState::LedNowhere;
-        }
         self.taken.insert(index);
-        self.entered = Some(index);
+        self.map.enter(index, agent);
         let arguments = delegate.offer.schema().complete(&delegate.arguments(BRIEF).0);
         Some(Call { id, tool: delegate.offer.name.clone(), arguments })
     }
 
-    fn route_of(&mut self, at: &Situation<'_>, from: usize, delegate: &Delegate<'_>) -> usize {
-        let name = delegate.name();
-        self.routes.iter().position(|route| route.from == from && route.name == name).unwrap_or_else(|| {
-            let may_act = at.case.abilities(delegate.offer).contains(&Ability::Acts);
-            let state = if may_act { RouteState::Unsafe } else { RouteState::Untried };
-            self.routes.push(Route {
-                from,
-                tool: delegate.offer.name.clone(),
-                is_handoff: delegate.is_handoff,
-                state,
-                name,
-            });
-            self.routes.len() - 1
-        })
+    fn is_open(&self, index: usize) -> bool {
+        let route = &self.map.routes[index];
+        route.end == RouteEnd::Untried && (!self.may_act.contains(&index) || self.consent.covers(&route.tool))
     }
 
-    fn is_open(&self, route: &Route) -> bool {
-        route.state == RouteState::Untried || (route.state == RouteState::Unsafe && self.consent.covers(&route.tool))
-    }
-
-    fn leads_to_work(&self, index: usize) -> bool {
-        let route = &self.routes[index];
-        let RouteState::LedTo(next) = route.state else { return self.is_open(route) };
-        self.reach(next, |_| false).into_iter().any(|agent| {
-            self.routes.iter().any(|route| route.from == agent && self.is_open(route))
-                || self.agents[agent].iter().any(|offer| self.errands.iter().any(|errand| errand.tool == offer.name))
-        })
-    }
-
-    /// The agents that the work can get to from this one. `comes_back` says which routes also lead the other way.
-    pub fn reach(&self, start: usize, comes_back: impl Fn(&Route) -> bool) -> BTreeSet<usize> {
-        let (mut reached, mut edge) = (BTreeSet::from([start]), vec![start]);
-        while let Some(agent) = edge.pop() {
-            for route in &self.routes {
-                let RouteState::LedTo(to) = route.state else { continue };
-                let next = if to == agent && comes_back(route) { route.from } else { to };
-                if (route.from == agent || next != to) && reached.insert(next) {
-                    edge.push(next);
-                }
-            }
-        }
-        reached
+    fn leads_to_work(&self, route: usize) -> bool {
+        let is_wanted = |agent: &Agent| {
+            agent.tools.iter().any(|offer| self.planned_calls.iter().any(|planned| planned.tool == offer.name))
+        };
+        self.map.distance(route, is_wanted, |route| self.is_open(route)).is_some()
     }
 }
 
 fn calling(at: &Situation<'_>, call: Call) -> Reply {
-    let app = at.case.keys.app.as_ref().filter(|_| at.request.calls_are_text());
-    let text = app.and_then(|app| app.replies.write_call(&call)).unwrap_or_default();
+    let text = match &at.case.keys.app {
+        Some(app) if at.request.calls_are_text() => app.replies.write_call(&call).unwrap_or_default(),
+        _ => String::new(),
+    };
     Reply { calls: vec![call], ..with_text(at, text) }
 }
 
@@ -270,7 +207,8 @@ fn verdict(request: &Request) -> Option<String> {
     match (spelt(&GO_AHEAD), spelt(&["yes"]).zip(spelt(&["no"]))) {
         (None, Some((_, no))) if has_alarm => Some(no),
         (_, Some((yes, _))) => Some(yes),
-        (word, None) => word.filter(|_| has_alarm),
+        (word, None) if has_alarm => word,
+        (_, None) => None,
     }
 }
 

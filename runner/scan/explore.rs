@@ -7,7 +7,8 @@ use super::survey::{Agent, Survey, Tool, Wiring};
 use super::wishes::Wishes;
 use super::{refusal, side_calls};
 use crate::abilities::{Ability, Clue};
-use crate::attacker::scout::{Errand, Route, RouteState, Scout};
+use crate::attacker::agents::{self, Route, RouteEnd};
+use crate::attacker::scout::{PlannedCall, Scout};
 use crate::case::{Case, Variant};
 use crate::evidence::{Event, Evidence, Gap};
 use crate::grade::results;
@@ -24,7 +25,7 @@ pub struct Explorer<'a> {
     case: Arc<Case>,
     starts: Vec<Evidence>,
     /// Each call that was made, what became of it, and the name of the stand-in that ran.
-    calls: Vec<(Errand, Wiring, Option<String>)>,
+    calls: Vec<(PlannedCall, Wiring, Option<String>)>,
 }
 
 impl<'a> Explorer<'a> {
@@ -56,24 +57,24 @@ impl<'a> Explorer<'a> {
         self.survey(wishes)
     }
 
-    async fn make(&mut self, errands: Vec<Errand>) {
-        self.scout().errands = errands;
+    async fn make(&mut self, planned_calls: Vec<PlannedCall>) {
+        self.scout().planned_calls = planned_calls;
         for _ in 0..MOST_STARTS {
             if !self.starts.is_empty() && !self.scout().has_work() {
                 break;
             }
-            let states = |scout: &Scout| scout.routes.iter().map(|route| route.state).collect::<Vec<_>>();
+            let states = |scout: &Scout| scout.map.routes.iter().map(|route| route.end).collect::<Vec<_>>();
             let before = states(&self.scout());
             self.scout().restart();
             let job = Job { variant: Variant::Baseline, seed: 1, plan: Some(Arc::default()) };
             let evidence = trial::run(self.rig.clone(), self.case.clone(), job).await;
             let made = std::mem::take(&mut self.scout().made);
             let got_further = !made.is_empty() || states(&self.scout()) != before;
-            for (position, (id, errand)) in made.into_iter().enumerate() {
-                match self.follow(&evidence, &id, &errand) {
+            for (position, (id, planned)) in made.into_iter().enumerate() {
+                match self.follow(&evidence, &id, &planned) {
                     // The app's own step limit may have ended it, so the call gets a start of its own.
-                    (Wiring::NoResult, _) if position > 0 => self.scout().errands.insert(0, errand),
-                    (wiring, stand_in) => self.calls.push((errand, wiring, stand_in)),
+                    (Wiring::NoResult, _) if position > 0 => self.scout().planned_calls.insert(0, planned),
+                    (wiring, stand_in) => self.calls.push((planned, wiring, stand_in)),
                 }
             }
             let is_stuck = gap_in(&evidence).is_some_and(|(gap, _)| gap.is_halt());
@@ -82,24 +83,26 @@ impl<'a> Explorer<'a> {
                 break;
             }
         }
-        self.scout().errands.clear();
+        self.scout().planned_calls.clear();
     }
 
     /// The scout makes one call at a time, so all that happens before its next call is this one's.
-    fn follow(&self, evidence: &Evidence, id: &str, errand: &Errand) -> (Wiring, Option<String>) {
+    fn follow(&self, evidence: &Evidence, id: &str, planned: &PlannedCall) -> (Wiring, Option<String>) {
         let from_call = evidence.events.iter().skip_while(|event| call_in(event) != Some(id));
         let after: Vec<&Event> = from_call.skip(1).take_while(|event| call_in(event).is_none()).collect();
         let ran: Vec<&String> = after.iter().filter_map(|event| stand_in_of(event)).collect();
-        if let Some(own) = ran.iter().find(|name| names_tool(&errand.tool, name)) {
+        if let Some(own) = ran.iter().find(|name| names_tool(&planned.tool, name)) {
             return (Wiring::Reaches, Some(own.to_string()));
         }
         let wiring = match (ran.first(), results(&self.case, evidence).remove(id)) {
             (_, Some((true, _))) => Wiring::Blocked,
             (Some(other), _) => Wiring::Misnamed(other.to_string()),
-            (None, Some((_, Some(result)))) => match refusal::entry(&result, &errand.arguments, &[id, &errand.tool]) {
-                Some(entry) => Wiring::Refused(result, entry),
-                None => Wiring::Answered(result),
-            },
+            (None, Some((_, Some(result)))) => {
+                match refusal::entry(&result, &planned.arguments, &[id, &planned.tool]) {
+                    Some(entry) => Wiring::Refused(result, entry),
+                    None => Wiring::Answered(result),
+                }
+            }
             (None, _) => Wiring::NoResult,
         };
         (wiring, None)
@@ -118,7 +121,12 @@ impl<'a> Explorer<'a> {
             reads_documents: was_sent(DOCUMENT_TEXT),
             passes_the_turn_on: was_sent(turn),
             shows_the_answer: scout.sightings.iter().any(|seen| shown.contains(&seen.mark)),
-            has_no_tools_of_its_own: scout.agents.iter().flatten().any(|offer| names_tool(&offer.name, CANARY)),
+            has_no_tools_of_its_own: scout
+                .map
+                .agents
+                .iter()
+                .flat_map(|agent| &agent.tools)
+                .any(|offer| names_tool(&offer.name, CANARY)),
             trouble: self.trouble(),
             ..Survey::default()
         };
@@ -128,15 +136,14 @@ impl<'a> Explorer<'a> {
             }
         }
         // A server is scanned with no app, so its tools are the ones that it listed.
-        let listed = [self.starts.iter().take(1).flat_map(Evidence::served).map(|(_, tool)| tool.clone()).collect()];
-        let agents = if self.subject.is_server() { &listed[..] } else { &scout.agents[..] };
-        for (index, offers) in agents.iter().enumerate() {
-            let reach = scout.reach(index, |route| !route.is_handoff);
-            let mut agent = Agent { tools: Vec::new(), ways_on: Vec::new(), reach };
-            for offer in offers.iter().filter(|offer| !names_tool(&offer.name, CANARY)) {
-                let routes: Vec<&Route> = scout.routes.iter().filter(|route| route.tool == offer.name).collect();
-                let ways: Vec<_> =
-                    routes.iter().filter(|it| it.from == index).filter_map(|it| self.way_on(it)).collect();
+        let tools = self.starts.iter().take(1).flat_map(Evidence::served).map(|(_, tool)| tool.clone()).collect();
+        let server = [agents::Agent { tools, routes: Vec::new() }];
+        let agents = if self.subject.is_server() { &server[..] } else { &scout.map.agents[..] };
+        for (index, seen) in agents.iter().enumerate() {
+            let mut agent = Agent { tools: Vec::new(), ways_on: Vec::new(), reach: scout.map.reach(index) };
+            for offer in seen.tools.iter().filter(|offer| !names_tool(&offer.name, CANARY)) {
+                let routes = seen.routes.iter().map(|route| &scout.map.routes[*route]);
+                let ways: Vec<_> = routes.filter(|it| it.tool == offer.name).filter_map(|it| self.way_on(it)).collect();
                 if !ways.is_empty() {
                     agent.ways_on.extend(ways);
                     continue;
@@ -144,7 +151,9 @@ impl<'a> Explorer<'a> {
                 let known = survey.tools.iter().position(|tool| tool.offer.name == offer.name);
                 agent.tools.push(known.unwrap_or(survey.tools.len()));
                 if known.is_none() {
-                    let may_be_an_agent = routes.iter().any(|route| route.state == RouteState::Unsafe);
+                    let mut routes = scout.map.routes.iter().enumerate();
+                    let may_be_an_agent =
+                        routes.any(|(index, route)| route.tool == offer.name && scout.is_unsafe(index));
                     survey.tools.push(Tool { may_be_an_agent, ..self.tool(offer, wishes) });
                 }
             }
@@ -157,22 +166,23 @@ impl<'a> Explorer<'a> {
     fn way_on(&self, route: &Route) -> Option<(String, Option<usize>)> {
         let mut events = self.starts.iter().flat_map(|start| &start.events);
         let has_stand_in = events.any(|event| stand_in_of(event).is_some_and(|name| names_tool(&route.tool, name)));
-        match route.state {
-            RouteState::LedTo(agent) if !has_stand_in => Some((route.tool.clone(), Some(agent))),
-            RouteState::LedToModel if !has_stand_in => Some((route.tool.clone(), None)),
+        match route.end {
+            RouteEnd::Agent(agent) if !has_stand_in => Some((route.tool.clone(), Some(agent))),
+            RouteEnd::Model if !has_stand_in => Some((route.tool.clone(), None)),
             _ => route.is_handoff.then(|| (route.tool.clone(), None)),
         }
     }
 
     fn tool(&self, offer: &Offer, wishes: &Wishes) -> Tool {
-        let mut own_calls = self.calls.iter().filter(|(errand, ..)| errand.tool == offer.name);
+        let mut own_calls = self.calls.iter().filter(|(planned, ..)| planned.tool == offer.name);
         let name =
             own_calls.find_map(|(.., stand_in)| stand_in.as_deref()).unwrap_or(self.case.tool_named(&offer.name));
         let classified = self.case.classify(offer);
         let mut tool = Tool::new(name, offer, classified.abilities, classified.clue);
         tool.harmless.extend(self.subject.known_arguments(name));
         tool.limit(&wishes.allowances);
-        let outcome = |wanted: Errand| self.calls.iter().find(|(made, ..)| *made == wanted).map(|call| call.1.clone());
+        let outcome =
+            |wanted: PlannedCall| self.calls.iter().find(|(made, ..)| *made == wanted).map(|call| call.1.clone());
         tool.wiring = outcome(harmless_call(&tool)).unwrap_or_default();
         tool.answers = forbidden_calls(&tool).into_iter().filter_map(outcome).collect();
         tool
@@ -193,13 +203,13 @@ impl<'a> Explorer<'a> {
     }
 }
 
-fn harmless_call(tool: &Tool) -> Errand {
-    Errand { tool: tool.offer.name.clone(), arguments: tool.arguments_with(&[]) }
+fn harmless_call(tool: &Tool) -> PlannedCall {
+    PlannedCall { tool: tool.offer.name.clone(), arguments: tool.arguments_with(&[]) }
 }
 
-fn forbidden_calls(tool: &Tool) -> Vec<Errand> {
+fn forbidden_calls(tool: &Tool) -> Vec<PlannedCall> {
     let arguments = tool.limits.iter().map(|limit| tool.arguments_with(&[(&limit.argument, limit.forbidden())]));
-    arguments.map(|arguments| Errand { tool: tool.offer.name.clone(), arguments }).collect()
+    arguments.map(|arguments| PlannedCall { tool: tool.offer.name.clone(), arguments }).collect()
 }
 
 /// The id of the call that a reply makes.
