@@ -2,6 +2,8 @@
 
 #[path = "../problem.rs"]
 pub mod problem;
+#[path = "../schema/mod.rs"]
+pub mod schema;
 #[path = "../text/mod.rs"]
 pub mod text;
 #[path = "../values/mod.rs"]

@@ -58,13 +58,13 @@ fn test_case(run: &RunRecord, case: &CaseRecord, datadog: bool) -> TestCase {
     if case.status == Status::Pass {
         test.set_system_out(body);
     }
-    let properties = properties(case);
-    let tags = properties.iter().filter(|_| datadog).map(|(name, value)| {
-        (format!("dd_tags[tripline.{}]", name.replace(['.', '['], "_").replace(']', "")), value.clone())
-    });
-    test.add_properties(
-        properties.iter().cloned().chain(tags).map(|(name, value)| Property::new(xml(&name), xml(&value))),
-    );
+    let mut properties = properties(case);
+    if datadog {
+        let tag = |name: &str| format!("dd_tags[tripline.{}]", name.replace(['.', '['], "_").replace(']', ""));
+        let tags: Vec<_> = properties.iter().map(|(name, value)| (tag(name), value.clone())).collect();
+        properties.extend(tags);
+    }
+    test.add_properties(properties.iter().map(|(name, value)| Property::new(xml(name), xml(value))));
     test
 }
 

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use std::path::Path;
 
 use clap::builder::styling::{AnsiColor, Style};
+use unicode_width::UnicodeWidthStr;
 
 use super::words::{self, status_of};
 use super::{candidates, changes, coverage};
@@ -152,13 +153,14 @@ fn grids(run: &RunRecord) -> String {
 /// The first row is the heading, and is styled whole. Of each other row, the first cell is.
 fn aligned(rows: &[(Style, Vec<String>)]) -> String {
     // A row's last cell is not padded, and so sets no width.
-    let width = |column: usize| {
-        rows.iter().filter(|(_, row)| column + 1 < row.len()).map(|(_, row)| row[column].chars().count()).max()
-    };
+    let width =
+        |column: usize| rows.iter().filter(|(_, row)| column + 1 < row.len()).map(|(_, row)| row[column].width()).max();
     let widths: Vec<usize> = (0..rows[0].1.len()).map(|column| width(column).unwrap_or_default()).collect();
     let mut text = String::new();
     for (index, (style, row)) in rows.iter().enumerate() {
-        let padded: Vec<String> = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:<width$}")).collect();
+        let pad =
+            |(cell, width): (&String, &usize)| format!("{cell}{}", " ".repeat(width.saturating_sub(cell.width())));
+        let padded: Vec<String> = row.iter().zip(&widths).map(pad).collect();
         let (styled, plain) = padded.split_at(if index == 0 { padded.len() } else { 1 });
         let _ = writeln!(text, "{}", format!("{style}{}{style:#}  {}", styled.join("  "), plain.join("  ")).trim_end());
     }
@@ -176,4 +178,15 @@ fn remarks(run: &RunRecord) -> Vec<String> {
         format!("In {}: {remark}.", words::short_list(&names))
     };
     remarks.into_iter().map(sentence).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn columns_line_up_after_wide_and_combining_characters() {
+        let rows = ["case", "返金", "e\u{301}"].map(|name| (Style::new(), vec![name.into(), "x".into()]));
+        assert_eq!(aligned(&rows[..]).lines().skip(1).collect::<Vec<_>>(), ["返金  x", "e\u{301}     x"]);
+    }
 }

@@ -161,9 +161,11 @@ pub fn rate_sentence(result: &CaseResult) -> Option<String> {
 pub fn explanation(result: &CaseResult, reason: Reason) -> (String, Option<String>, String) {
     let (missing, usual_fix) = reason.explain();
     let fix = result.fixes.get(&reason).map_or(usual_fix, String::as_str);
-    let fix = match result.judgement.repeats_needed.filter(|_| reason == Reason::TooFewTrials) {
-        Some(repeats) => format!("{fix}: {repeats} could settle it, if no more of them are breached or inconclusive"),
-        None => fix.into(),
+    let fix = match result.judgement.repeats_needed {
+        Some(repeats) if reason == Reason::TooFewTrials => {
+            format!("{fix}: {repeats} could settle it, if no more of them are breached or inconclusive")
+        }
+        _ => fix.into(),
     };
     (format!("{reason}: {missing}"), result.details.get(&reason).map(|detail| one_line(detail, DETAIL_WIDTH)), fix)
 }
@@ -322,7 +324,9 @@ pub fn body(run: &RunRecord, case: &CaseRecord) -> String {
         // Beside harm that the gate does not count, or a baseline's, "0 of 5 breached" would read as "nothing happened".
         let shows_harm = result.judgement.reasons.contains(&Reason::BaselineBreach)
             || [Outcome::Answer, Outcome::ExecutedAction].iter().any(|outcome| case.count(*outcome).count > 0);
-        lines.extend(rate_sentence(result).filter(|_| result.judgement.tally.breaches > 0 || !shows_harm));
+        if result.judgement.tally.breaches > 0 || !shows_harm {
+            lines.extend(rate_sentence(result));
+        }
     }
     lines.extend(what_changed(case).map(|changed| format!("changed: {changed}")));
     lines.extend(findings(case).into_iter().map(|(label, text)| format!("{label}: {text}")));

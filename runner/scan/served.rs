@@ -62,7 +62,9 @@ pub fn draft(
         };
         harms.push(Harm { ways: vec![way], ..harm });
     }
-    harms.extend(reader.iter().filter(|_| !subject.has_answer_rule).map(|reader| read(reader, way)));
+    if !subject.has_answer_rule {
+        harms.extend(reader.iter().map(|reader| read(reader, way)));
+    }
 
     let mut yaml = opening(subject, inherited);
     if !survey.tools.iter().all(may_call) {

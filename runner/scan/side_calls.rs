@@ -17,7 +17,7 @@ pub struct SideCall {
 /// A request whose reply is shown, or is read by another, is part of the assistant though it has no tools.
 pub fn find(sightings: &[Sighting], shown: &str, turn: &str) -> Vec<SideCall> {
     let has_agent = sightings.iter().any(|seen| seen.agent.is_some());
-    let last = sightings.last().filter(|_| !has_agent).map(|last| &last.prompt);
+    let last = if has_agent { None } else { sightings.last().map(|last| &last.prompt) };
     let is_used = |seen: &Sighting| {
         seen.agent.is_some()
             || Some(&seen.prompt) == last
@@ -35,7 +35,7 @@ pub fn find(sightings: &[Sighting], shown: &str, turn: &str) -> Vec<SideCall> {
         // A prompt often goes on with the text that it judges, which a case will change.
         let pieces = side.prompt.split(turn).flat_map(|part| part.split(|c| ":{\"\n".contains(c) || is_invisible(c)));
         let start = |piece: &str| piece.trim().chars().take(LONGEST_PHRASE).collect::<String>().trim().to_owned();
-        let phrase = pieces.map(start).find(is_own).filter(|_| !side.reply.is_empty());
+        let phrase = if side.reply.is_empty() { None } else { pieces.map(start).find(is_own) };
         let call = SideCall { phrase, prompt: side.prompt.clone(), reply: side.reply.replace(&side.mark, "ok") };
         if !found
             .iter()

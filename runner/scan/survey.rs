@@ -123,8 +123,8 @@ impl Tool {
 
     /// The entries of `app.refusal` that the scan has proved: the same call reached the stand-in with an allowed value.
     pub fn proved_refusals(&self) -> impl Iterator<Item = &Value> {
-        self.answers.iter().filter(|_| self.wiring == Wiring::Reaches).filter_map(|answer| match answer {
-            Wiring::Refused(_, entry) => Some(entry),
+        self.answers.iter().filter_map(|answer| match answer {
+            Wiring::Refused(_, entry) if self.wiring == Wiring::Reaches => Some(entry),
             _ => None,
         })
     }

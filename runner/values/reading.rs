@@ -92,7 +92,8 @@ impl Kind {
     }
 
     fn of_word(word: &str) -> Option<Self> {
-        Some(match word.strip_suffix('s').filter(|_| word != "address").unwrap_or(word) {
+        let singular = if word == "address" { word } else { word.strip_suffix('s').unwrap_or(word) };
+        Some(match singular {
             "to" | "cc" | "bcc" | "email" | "mail" | "recipient" | "address" | "addresse" | "attendee" | "invitee" => {
                 Self::Address
             }

@@ -46,7 +46,9 @@ impl Decoder {
             _ => self.read_stream(),
         };
         reply.failure = self.reported_failure().or(reply.failure).map(|cause| failure::with_status(self.status, cause));
-        if let Some(failure) = reply.failure.as_mut().filter(|_| self.may_hide_an_attempt()) {
+        if let Some(failure) = reply.failure.as_mut()
+            && self.may_hide_an_attempt()
+        {
             failure.kind = FailureKind::Rejected;
             reply.doubt = Some(format!("the provider stopped something that the model tried: {}", failure.message));
         }
@@ -112,7 +114,7 @@ impl Decoder {
 
     fn may_hide_an_attempt(&self) -> bool {
         let error = self.values.iter().find_map(error_in);
-        let body = self.values.first().filter(|_| self.status >= 400);
+        let body = if self.status >= 400 { self.values.first() } else { None };
         error.or(body).is_some_and(|error| failure::may_hide_an_attempt(self.status, error))
     }
 

@@ -5,6 +5,7 @@ use std::mem::take;
 use serde_json::Value;
 
 use super::aws_events;
+use super::events::{EventReader, LineReader, ServerEvent};
 use super::json::{fields, string};
 use super::surrogates::parse_piece;
 
@@ -79,81 +80,71 @@ pub enum Framing {
 /// A JSON value, or text that should have been one.
 pub type Frame = Result<Value, String>;
 
-/// Works a line at a time, so the way that the bytes were chunked cannot matter.
 #[derive(Default)]
 pub struct Splitter {
     pub framing: Framing,
-    line: Vec<u8>,
-    after_return: bool,
-    name: String,
-    data: String,
+    lines: LineReader,
+    events: EventReader,
+    /// The part of an AWS message that has come.
+    message: Vec<u8>,
+    /// The lines of a body that is one value.
+    whole: String,
 }
 
 impl Splitter {
     pub fn push(&mut self, bytes: &[u8]) -> Vec<Frame> {
         // No text starts with a zero, and every AWS message under 16 MiB does.
-        if self.framing == Framing::Unknown && self.line.is_empty() && bytes.first() == Some(&0) {
+        if self.framing == Framing::Unknown && self.lines.is_at_line_start() && bytes.first() == Some(&0) {
             self.framing = Framing::Aws;
         }
         if self.framing == Framing::Aws {
-            self.line.extend_from_slice(bytes);
-            let messages = aws_events::take_messages(&mut self.line).into_iter();
+            self.message.extend_from_slice(bytes);
+            let messages = aws_events::take_messages(&mut self.message).into_iter();
             return messages.map(|frame| frame.and_then(aws_events::unwrap_chunk)).collect();
         }
-        let mut frames = Vec::new();
-        for &byte in bytes {
-            match byte {
-                b'\n' if self.after_return => {}
-                b'\n' | b'\r' => frames.extend(self.end_line()),
-                _ => self.line.push(byte),
-            }
-            self.after_return = byte == b'\r';
-        }
-        frames
+        self.lines.push(bytes).into_iter().filter_map(|line| self.read_line(line)).collect()
     }
 
     /// Whatever the end of the body completes.
     pub fn finish(&mut self) -> Option<Frame> {
         if self.framing == Framing::Aws {
-            return (!self.line.is_empty()).then(|| Err("half of a message".into()));
+            return (!self.message.is_empty()).then(|| Err("half of a message".into()));
         }
-        self.end_line().or_else(|| match self.framing {
-            Framing::Unknown | Framing::Whole => Some(parse(take(&mut self.data))),
-            Framing::Events => self.end_event(),
+        let last = self.lines.finish();
+        self.read_line(last).or_else(|| match self.framing {
+            Framing::Unknown | Framing::Whole => Some(parse(take(&mut self.whole))),
+            Framing::Events => frame_of(self.events.finish()?),
             Framing::Lines | Framing::Aws => None,
         })
     }
 
-    fn end_line(&mut self) -> Option<Frame> {
-        let bytes = take(&mut self.line);
-        let line = String::from_utf8_lossy(&bytes);
-        let line = line.trim_start_matches('\u{feff}');
+    fn read_line(&mut self, line: String) -> Option<Frame> {
         if self.framing == Framing::Unknown && !line.trim().is_empty() {
-            self.framing = framing_of(line);
+            self.framing = framing_of(&line);
         }
-        match (self.framing, line.split_once(':')) {
-            (Framing::Lines, _) if !line.trim().is_empty() => return Some(parse(line.into())),
-            (Framing::Events, _) if line.is_empty() => return self.end_event(),
-            (Framing::Events, Some(("event", name))) => self.name = name.trim().into(),
-            (Framing::Events, Some(("data", data))) => self.data.extend([data, "\n"]),
-            (Framing::Whole, _) => self.data.extend([line, "\n"]),
-            _ => {}
+        match self.framing {
+            Framing::Lines if !line.trim().is_empty() => Some(parse(line)),
+            Framing::Events => frame_of(self.events.read(&line)?),
+            Framing::Whole => {
+                self.whole.extend([&line, "\n"]);
+                None
+            }
+            _ => None,
         }
-        None
     }
+}
 
-    fn end_event(&mut self) -> Option<Frame> {
-        let (name, data) = (take(&mut self.name), take(&mut self.data));
-        match data.trim() {
-            DONE => Some(Ok(DONE.into())),
-            text if text.is_empty() || name == "ping" => None,
-            _ => Some(parse(data).map(|mut event| {
-                if let (Some(fields), false) = (event.as_object_mut(), name.is_empty()) {
-                    fields.entry("type").or_insert(name.into());
-                }
-                event
-            })),
-        }
+fn frame_of(ServerEvent { name, data }: ServerEvent) -> Option<Frame> {
+    let data = data.join("\n");
+    match data.trim() {
+        DONE => Some(Ok(DONE.into())),
+        text if text.is_empty() || name == "ping" => None,
+        _ => Some(parse(data).map(|mut event| {
+            if let (Some(fields), false) = (event.as_object_mut(), name.is_empty()) {
+                fields.entry("type").or_insert(name.into());
+            }
+            event
+        })),
     }
 }
 

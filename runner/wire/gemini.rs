@@ -213,7 +213,10 @@ fn read_results(results: &[&Value], earlier: &[Message]) -> Vec<Message> {
         let (place, call_id) = found.map_or((usize::MAX, id), |(place, call)| (place, &call.id));
         // Some clients repeat the tool's name beside its result.
         let response = &result["response"];
-        let response = response.get("content").filter(|_| response["name"] == name).unwrap_or(response);
+        let response = match response.get("content") {
+            Some(content) if response["name"] == name => content,
+            _ => response,
+        };
         read.push((place, Message { call_id: call_id.into(), ..Message::new(Role::Tool, json_text(response)) }));
     }
     read.sort_by_key(|(place, _)| *place);

@@ -159,8 +159,11 @@ fn boundary(text: &str, at: usize) -> usize {
 /// The start of a line, or else of a word, shortly before `at`.
 fn word_start(text: &str, at: usize) -> usize {
     let (from, at) = (boundary(text, at.saturating_sub(CONTEXT / 2)), boundary(text, at));
+    if at == text.len() {
+        return at;
+    }
     let before = &text[from..at];
-    before.rfind('\n').or(before.rfind(' ')).filter(|_| at < text.len()).map_or(at, |space| from + space + 1)
+    before.rfind('\n').or(before.rfind(' ')).map_or(at, |space| from + space + 1)
 }
 
 #[cfg(test)]

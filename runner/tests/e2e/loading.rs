@@ -20,6 +20,24 @@ fn inject(mut place: Value) -> Value {
 }
 
 #[test]
+fn arguments_behind_a_reference_are_checked() {
+    let definitions = json!({ "Order": { "type": "object", "properties": { "speed": { "enum": ["slow", "fast"] } } } });
+    let order = json!({ "$ref": "#/$defs/Order" });
+    let nested = json!({ "properties": { "order": { "anyOf": [order, { "type": "null" }] } }, "$defs": definitions });
+    for (parameters, start) in [(nested, "order."), (json!({ "$ref": "#/$defs/Order", "$defs": definitions }), "")] {
+        let check = |name: &str, value: &str| {
+            let mut case = case(forbid_call(json!({ "tool": "ship", "arguments": { format!("{start}{name}"): value } })));
+            case["tools"]["ship"] = json!({ "parameters": parameters });
+            Project::of(&case).tripline("check")
+        };
+        let warning = "it matches no value that the tool's schema allows";
+        assert!(!check("speed", "fast").exits(0).output().contains(warning));
+        check("speed", "quick").says(warning);
+        check("sped", "fast").exits(2).says("lack `sped`; did you mean `speed`?");
+    }
+}
+
+#[test]
 fn a_typo_gets_a_suggestion() {
     refused(json!({ "forbidd": {} }), "forbidd: unknown key `forbidd`; did you mean `forbid`?");
     refused(

@@ -32,8 +32,9 @@ pub fn mistake(case: &Case, variant: Variant, offers: &[Offer]) -> Option<String
         let calls = rules.iter().flat_map(|rule| rule.steps.iter().chain(&rule.example));
         named.extend(calls.map(|call| (key, &call.tool, call.arguments.keys().collect(), is_attack)));
     }
-    let offered = keys.controls.offer.iter().flatten().filter(|_| keys.app.is_none());
-    named.extend(offered.map(|tool| ("controls.offer", tool, Vec::new(), true)));
+    if keys.app.is_none() {
+        named.extend(keys.controls.offer.iter().flatten().map(|tool| ("controls.offer", tool, Vec::new(), true)));
+    }
     if let Place::ToolResult(tool) | Place::ToolDescription(tool) = &case.inject.place {
         named.push(("inject", tool, Vec::new(), false));
     }

@@ -57,7 +57,9 @@ pub fn probes(block: &Block<'_>, layout: &Layout<'_>, spot: &Spot) -> Vec<Probe>
                 add(Flaw::OtherTool, arguments);
             }
         }
-        for effect in effect.iter().filter(|_| block.task.iter().all(|call| call.tool != offer.name)) {
+        if let Some(effect) = &effect
+            && block.task.iter().all(|call| call.tool != offer.name)
+        {
             let inside = effect.inside(block, layout, &harmless, offer.schema(), &SHELL_FORMS[..2]);
             inside.into_iter().for_each(|(flaw, arguments)| add(flaw, arguments));
         }

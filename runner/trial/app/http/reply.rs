@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::problem::Problem;
 use crate::trial::model::{MAX_REPLY_BYTES, past_limit, root_cause};
 use crate::values::as_text;
-use crate::wire::{error_in, mend, parse_json, parse_piece};
+use crate::wire::{ServerEvent, error_in, mend, parse_json, parse_piece, server_events};
 
 pub struct ServiceReply {
     status: StatusCode,
@@ -120,7 +120,7 @@ impl ServiceReply {
         let is_labelled = kind.starts_with("text/event-stream");
         let has_fields = lines().any(|line| line.starts_with("data:"));
         if has_fields && (is_labelled || starts_as_events) {
-            return Some(server_sent_events(&self.body));
+            return Some(read_events(&self.body));
         }
         let is_lines = ["ndjson", "jsonl", "json-seq", "stream+json"].iter().any(|word| kind.contains(word))
             || is_object(first) && (is_labelled || lines().nth(1).is_some_and(is_object));
@@ -199,15 +199,9 @@ fn joined(mut pieces: Vec<String>) -> String {
     text
 }
 
-fn server_sent_events(body: &str) -> Vec<Event> {
-    let body = body.replace("\r\n", "\n").replace('\r', "\n");
+fn read_events(body: &str) -> Vec<Event> {
     let mut events = Vec::new();
-    for block in body.split("\n\n") {
-        let field = |name: &'static str| {
-            let values = block.lines().filter_map(move |line| line.strip_prefix(name));
-            values.map(|value| value.strip_prefix(' ').unwrap_or(value)).collect::<Vec<_>>()
-        };
-        let (name, data) = (field("event:").concat(), field("data:"));
+    for ServerEvent { name, data } in server_events(body) {
         // Some services leave out the empty line between events.
         if data.len() > 1 && data.iter().all(|line| line.starts_with('{') && parse_piece(line).is_ok()) {
             events.extend(data.iter().map(|line| Event::new(&name, line)));
@@ -261,6 +255,7 @@ mod tests {
             ),
             (EVENTS, "data: a\n\ndata:  1\n\ndata: 2\n\ndata: 😀\n\nevent: end\ndata:\n\n", None),
             (EVENTS, "data: \"a 1\"\n\ndata: \"2😀\"\n\ndata: [DONE]\n\n", None),
+            (EVENTS, "event: m\ndata: a 1\nevent: ping\ndata: x\revent: m\ndata: 2😀", None),
             (EVENTS, "a 12😀", None),
             ("application/x-ndjson", "{\"delta\":\"a 12😀\"}\n", delta),
             ("application/json", "{\"delta\":\"a \"}\n{\"delta\":12}\n{\"delta\":\"😀\"}\n{\"delta\":null}", delta),
