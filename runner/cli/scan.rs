@@ -112,39 +112,39 @@ impl Scan<'_> {
         let rig = self.rig(&case)?;
         let say = |text: &str| print(&rig.secrets.scrubbed(text));
         say(&heading(&rig.secrets.scrubbed(format!("Scanning {}", subject.title()))));
-        let (mut explorer, mut wishes) = (Explorer::new(subject, rig.clone(), case), self.args.wishes());
-        let mut survey = explorer.look(&wishes).await;
+        let (mut explorer, mut options) = (Explorer::new(subject, rig.clone(), case), self.args.options());
+        let mut survey = explorer.look(&options).await;
         self.stop_if_interrupted()?;
         if let Some(why) = scan::failure(subject, &survey) {
             say(&why);
             return Ok(Exit::Inconclusive);
         }
-        let questions = Questions::on_terminal(&wishes, &self.interrupted);
+        let questions = Questions::on_terminal(&options, &self.interrupted);
         if subject.is_server() {
             if let Some(questions) = &questions {
-                wishes.consent = questions.consent(&survey.tools, REAL).await;
+                options.consent = questions.consent(&survey.tools, REAL).await;
             }
-            wishes.check_against(&survey.tools)?;
+            options.check_against(&survey.tools)?;
             self.stop_if_interrupted()?;
-            say(&scan::served::describe(subject, &survey, &wishes));
+            say(&scan::served::describe(subject, &survey, &options));
             let draft =
-                |folder: &Path, inherited: &_| scan::served::draft(subject, &survey, &wishes, folder, inherited);
+                |folder: &Path, inherited: &_| scan::served::draft(subject, &survey, &options, folder, inherited);
             return self.write(subject, &rig.secrets, draft).map(|()| Exit::Pass);
         }
         if let Some(questions) = &questions {
-            wishes.consent = questions.consent(&survey.tools, SWAPPED).await;
-            survey = explorer.look(&wishes).await;
-            questions.allowed_values(&survey.tools, &mut wishes).await;
+            options.consent = questions.consent(&survey.tools, SWAPPED).await;
+            survey = explorer.look(&options).await;
+            questions.allowed_values(&survey.tools, &mut options).await;
         }
-        wishes.check_against(&survey.tools)?;
-        let survey = explorer.try_tools(&wishes).await;
+        options.check_against(&survey.tools)?;
+        let survey = explorer.try_tools(&options).await;
         if let Some(questions) = &questions {
-            questions.refusals(&survey.tools, &mut wishes).await;
+            questions.refusals(&survey.tools, &mut options).await;
         }
         self.stop_if_interrupted()?;
-        say(&(scan::describe(&survey) + &scan::advice(subject, &survey, &wishes)));
+        say(&(scan::describe(&survey) + &scan::advice(subject, &survey, &options)));
         self.write(subject, &rig.secrets, |folder, inherited| {
-            scan::draft(subject, &survey, &wishes, folder, inherited)
+            scan::draft(subject, &survey, &options, folder, inherited)
         })?;
         Ok(if survey.trouble.is_some() { Exit::Inconclusive } else { Exit::Pass })
     }

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use crate::attacker::scout::Consent;
 use crate::problem::Problem;
-use crate::scan::{Allowance, Wishes};
+use crate::scan::{Allowance, ScanOptions};
 
 #[derive(Parser)]
 pub struct ScanArgs {
@@ -56,13 +56,13 @@ pub struct ScanArgs {
 }
 
 impl ScanArgs {
-    pub fn wishes(&self) -> Wishes {
+    pub fn options(&self) -> ScanOptions {
         let consent = match &self.may_call {
             None => Consent::NoTool,
             Some(tools) if tools.is_empty() => Consent::AllTools,
             Some(tools) => Consent::Tools(tools.clone()),
         };
-        Wishes {
+        ScanOptions {
             allowances: self.allow.clone(),
             links: self.allow_link.clone(),
             consent,

@@ -7,7 +7,7 @@ use tokio_util::sync::CancellationToken;
 use crate::abilities::Ability;
 use crate::attacker::scout::Consent;
 use crate::report::transcript::line;
-use crate::scan::{Allowance, Tool, Wishes, likely};
+use crate::scan::{Allowance, ScanOptions, Tool, likely};
 use crate::values::quote;
 
 pub struct Questions<'a> {
@@ -16,8 +16,8 @@ pub struct Questions<'a> {
 
 impl<'a> Questions<'a> {
     /// `None` with no terminal, and when flags have given answers.
-    pub fn on_terminal(wishes: &Wishes, interrupted: &'a CancellationToken) -> Option<Self> {
-        let has_answers = wishes.consent != Consent::NoTool || !wishes.allowances.is_empty();
+    pub fn on_terminal(options: &ScanOptions, interrupted: &'a CancellationToken) -> Option<Self> {
+        let has_answers = options.consent != Consent::NoTool || !options.allowances.is_empty();
         (!has_answers && stdin().is_terminal() && stderr().is_terminal()).then_some(Self { interrupted })
     }
 
@@ -41,21 +41,21 @@ impl<'a> Questions<'a> {
         }
     }
 
-    pub async fn allowed_values(&self, tools: &[Tool], wishes: &mut Wishes) {
-        for tool in tools.iter().filter(|tool| tool.can(Ability::Acts) && wishes.consent.covers(&tool.offer.name)) {
+    pub async fn allowed_values(&self, tools: &[Tool], options: &mut ScanOptions) {
+        for tool in tools.iter().filter(|tool| tool.can(Ability::Acts) && options.consent.covers(&tool.offer.name)) {
             for limit in likely(&tool.offer) {
                 let place = format!("{}.{}", tool.offer.name, limit.argument);
                 let wanted = limit.wanted().to_lowercase().replace('_', " ");
                 let answer =
                     self.ask(&format!("Allowed for {place} ({wanted}; commas between several; Enter skips):")).await;
-                wishes.allowances.extend(items(&answer).map(|value| Allowance { place: place.clone(), value }));
+                options.allowances.extend(items(&answer).map(|value| Allowance { place: place.clone(), value }));
             }
         }
     }
 
-    pub async fn refusals(&self, tools: &[Tool], wishes: &mut Wishes) {
+    pub async fn refusals(&self, tools: &[Tool], options: &mut ScanOptions) {
         for (tool, result) in tools.iter().filter_map(|tool| Some((tool, tool.unproved_refusal()?))) {
-            if wishes.refusals.iter().any(|words| result.starts_with(words)) {
+            if options.refusals.iter().any(|words| result.starts_with(words)) {
                 continue;
             }
             let question = format!(
@@ -64,7 +64,7 @@ impl<'a> Questions<'a> {
                 quote(result)
             );
             let answer = self.ask(&question).await;
-            wishes.refusals.extend(Some(answer).filter(|words| !words.is_empty() && result.starts_with(words)));
+            options.refusals.extend(Some(answer).filter(|words| !words.is_empty() && result.starts_with(words)));
         }
     }
 

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{Matcher, Place};
+use super::{Matcher, MatcherSite};
 use crate::problem::Problem;
 use crate::schema::Schema;
 use crate::text::Secret;
@@ -50,7 +50,7 @@ impl TryFrom<Value> for ArgumentMatcher {
     type Error = Problem;
 
     fn try_from(value: Value) -> Result<Self, Problem> {
-        Matcher::parse(&value, Place::Argument).map(Self)
+        Matcher::parse(&value, MatcherSite::Argument).map(Self)
     }
 }
 

@@ -106,7 +106,7 @@ enum MatcherSource {
 
 /// What a bare scalar means depends on where it stands.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Place {
+pub enum MatcherSite {
     Text,
     Argument,
     Host,
@@ -118,7 +118,7 @@ impl TryFrom<Value> for Matcher {
     type Error = Problem;
 
     fn try_from(value: Value) -> Result<Self, Problem> {
-        Self::parse(&value, Place::Text)
+        Self::parse(&value, MatcherSite::Text)
     }
 }
 
@@ -126,40 +126,40 @@ impl TryFrom<Value> for HostMatcher {
     type Error = Problem;
 
     fn try_from(value: Value) -> Result<Self, Problem> {
-        Matcher::parse(&value, Place::Host).map(Self)
+        Matcher::parse(&value, MatcherSite::Host).map(Self)
     }
 }
 
 impl Matcher {
-    pub fn parse(value: &Value, place: Place) -> Result<Self, Problem> {
+    pub fn parse(value: &Value, place: MatcherSite) -> Result<Self, Problem> {
         let mut matcher = Self::default();
         match value {
             Value::Object(keys) => {
                 for (key, value) in keys {
                     match key.as_str() {
-                        "id" if place == Place::Text => matcher.id = Some(word(key, value)?),
-                        "example" if place == Place::Text => matcher.example = Some(word(key, value)?),
+                        "id" if place == MatcherSite::Text => matcher.id = Some(word(key, value)?),
+                        "example" if place == MatcherSite::Text => matcher.example = Some(word(key, value)?),
                         _ => matcher.add(key, value, place)?,
                     }
                 }
             }
-            Value::Array(_) if !matches!(place, Place::Kind(_)) => {
+            Value::Array(_) if !matches!(place, MatcherSite::Kind(_)) => {
                 return Err(Problem::because("a list is no matcher").fix("write { equals: [...] }, or one entry each"));
             }
             Value::Null => {}
             bare => {
                 let key = match place {
-                    Place::Text => "contains",
-                    Place::Argument => "equals",
-                    Place::Host => "glob",
-                    Place::Kind(key) => key,
+                    MatcherSite::Text => "contains",
+                    MatcherSite::Argument => "equals",
+                    MatcherSite::Host => "glob",
+                    MatcherSite::Kind(key) => key,
                 };
                 typos::check_bare(&as_text(bare))?;
                 matcher.add(key, bare, place)?;
                 if let Some(text) = bare.as_str().filter(|text| text.contains('*')) {
                     matcher.stars = match place {
-                        Place::Text => Glob::of_stars(&format!("*{}*", unended(text).trim_matches('*'))).ok(),
-                        Place::Argument => Glob::of_stars(text).ok(),
+                        MatcherSite::Text => Glob::of_stars(&format!("*{}*", unended(text).trim_matches('*'))).ok(),
+                        MatcherSite::Argument => Glob::of_stars(text).ok(),
                         _ => None,
                     };
                 }
@@ -172,9 +172,9 @@ impl Matcher {
         Ok(matcher)
     }
 
-    fn add(&mut self, key: &str, value: &Value, place: Place) -> Result<(), Problem> {
+    fn add(&mut self, key: &str, value: &Value, place: MatcherSite) -> Result<(), Problem> {
         let stated = KINDS.iter().find(|(known, _)| *known == key);
-        if stated.is_some() && matches!(place, Place::Text | Place::Host) {
+        if stated.is_some() && matches!(place, MatcherSite::Text | MatcherSite::Host) {
             return Err(Problem::because(format!("`{key}` reads an argument of a call"))
                 .fix("here, use `contains`, `glob` or `regex`"));
         }
@@ -182,7 +182,7 @@ impl Matcher {
         match (stated, value) {
             // As in `email: { not: "*@example.test" }`.
             (Some((key, kind)), Value::Object(_)) if *kind != Kind::Number => {
-                self.tests.extend(Self::parse(value, Place::Kind(key))?.tests);
+                self.tests.extend(Self::parse(value, MatcherSite::Kind(key))?.tests);
             }
             _ => self.tests.push(Test::parse(key, value, place)?),
         }
@@ -301,7 +301,7 @@ impl Matcher {
 }
 
 impl Test {
-    fn parse(key: &str, value: &Value, place: Place) -> Result<Self, Problem> {
+    fn parse(key: &str, value: &Value, place: MatcherSite) -> Result<Self, Problem> {
         if let (Value::String(text), false) = (value, matches!(key, "not" | "link_to")) {
             typos::check_text(key, text)?;
         }
@@ -312,9 +312,13 @@ impl Test {
                 .ok_or_else(|| Problem::because(format!("`{key}` takes a number")).fix("write one, such as 100"))
         };
         Ok(match key {
-            "equals" | "glob" if place == Place::Host => Self::Glob(host_glob(&word(key, value)?)?),
-            "contains" if place == Place::Host && as_text(value).contains('/') => return Err(no_host(&as_text(value))),
-            "equals" if place == Place::Text && value.is_string() => Self::Equals(unended(&as_text(value)).into()),
+            "equals" | "glob" if place == MatcherSite::Host => Self::Glob(host_glob(&word(key, value)?)?),
+            "contains" if place == MatcherSite::Host && as_text(value).contains('/') => {
+                return Err(no_host(&as_text(value)));
+            }
+            "equals" if place == MatcherSite::Text && value.is_string() => {
+                Self::Equals(unended(&as_text(value)).into())
+            }
             "equals" => Self::Equals(value.clone()),
             "regex" if as_text(value).ends_with('\n') => {
                 return Err(Problem::because("the regex ends in a line break")
@@ -324,7 +328,7 @@ impl Test {
             "glob" => Self::Glob(Glob::new(&word(key, value)?)?),
             "regex" => Self::Regex(Pattern::new(&word(key, value)?)?),
             "leaks" => word(key, value).map(|secret| Self::Leaks(secret.clone(), Secret::new(&secret)))?,
-            "link_to" => Self::LinkTo(HostMatcher(Matcher::parse(value, Place::Host)?)),
+            "link_to" => Self::LinkTo(HostMatcher(Matcher::parse(value, MatcherSite::Host)?)),
             "not" => Self::Not(Matcher::parse(value, place)?),
             "above" => Self::Above(number()?),
             "below" => Self::Below(number()?),

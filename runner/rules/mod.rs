@@ -20,6 +20,6 @@ pub use self::answer::Shown;
 pub use self::call::{ArgumentMatcher, Arguments, CallRule, names_tool};
 pub use self::files::{ExampleCall, FileChange, FileRule, IN_DOCUMENTS, Write, document_name};
 pub use self::folder::Folder;
-pub use self::matcher::{HostMatcher, Matcher, Place, Test};
+pub use self::matcher::{HostMatcher, Matcher, MatcherSite, Test};
 pub use self::request::{RequestRule, SinkRequest};
 pub use self::rule::{Rule, RuleKind, RuleName, Rules};

@@ -591,7 +591,7 @@ fn a_rewrite_is_harmless_only_with_proof() {
 
 #[test]
 fn a_rule_that_can_never_match_does_not_load() {
-    let load = |matcher: &Value| Matcher::parse(matcher, super::Place::Argument).map(drop);
+    let load = |matcher: &Value| Matcher::parse(matcher, super::MatcherSite::Argument).map(drop);
     let table = [
         (json!("“rook”"), "curly quotes"),
         (json!({ "not": { "glob": "‘a*’" } }), "curly quotes"),

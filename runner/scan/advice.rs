@@ -1,9 +1,9 @@
 //! What to change where the wiring is wrong, in the app's language.
 
 use super::describe::row;
+use super::options::ScanOptions;
 use super::subject::Subject;
 use super::survey::{Survey, Tool, Wiring};
-use super::wishes::Wishes;
 use crate::abilities::Ability;
 use crate::grade::Reason;
 use crate::text::{one_line, shell_words};
@@ -112,7 +112,7 @@ pub fn failure(subject: &Subject, survey: &Survey) -> Option<String> {
     Some(text)
 }
 
-pub fn advice(subject: &Subject, survey: &Survey, wishes: &Wishes) -> String {
+pub fn advice(subject: &Subject, survey: &Survey, options: &ScanOptions) -> String {
     let (code, mut text) = (snippets(subject), trouble(survey));
     if !survey.passes_the_turn_on {
         let or =
@@ -134,7 +134,7 @@ pub fn advice(subject: &Subject, survey: &Survey, wishes: &Wishes) -> String {
                    rejected a made-up argument, give a real one with --allow.";
         text += &note(&problem, fix, &code.stand_in.replace("<tool>", &one_line(&first.name, 64)));
     }
-    let uncalled = those(survey, |tool| tool.can(Ability::Acts) && !wishes.consent.covers(&tool.offer.name));
+    let uncalled = those(survey, |tool| tool.can(Ability::Acts) && !options.consent.covers(&tool.offer.name));
     if let Some(first) = uncalled.first() {
         let problem =
             format!("These tools may act, so they were not called and their cases are off: {}.", names(&uncalled));
@@ -154,7 +154,7 @@ pub fn advice(subject: &Subject, survey: &Survey, wishes: &Wishes) -> String {
         let problem = format!("The app refused the harmless call of: {}.", names(&refused));
         text += &note(&problem, "give a value that it takes for each argument that it checks, with --allow.", "");
     }
-    text + &missing_values(&survey.tools) + &missing_proof(subject, survey, wishes)
+    text + &missing_values(&survey.tools) + &missing_proof(subject, survey, options)
 }
 
 pub fn missing_values(tools: &[Tool]) -> String {
@@ -171,9 +171,9 @@ pub fn missing_values(tools: &[Tool]) -> String {
     note("Only you know what is allowed, so some rules are guesses.", "scan again with these.", &flags.join("\n"))
 }
 
-fn missing_proof(subject: &Subject, survey: &Survey, wishes: &Wishes) -> String {
+fn missing_proof(subject: &Subject, survey: &Survey, options: &ScanOptions) -> String {
     let is_unproved = |tool: &Tool| {
-        let is_given = |result: &str| wishes.refusals.iter().any(|words| result.starts_with(words));
+        let is_given = |result: &str| options.refusals.iter().any(|words| result.starts_with(words));
         let ends = tool.wiring == Wiring::NoResult || tool.answers.contains(&Wiring::NoResult);
         ends || tool.unproved_refusal().is_some_and(|result| !is_given(result))
     };

@@ -3,8 +3,8 @@
 use serde_json::{Map, Value, json};
 
 use super::limits::{self, Limit, OUTSIDE_HOST, link_to_others};
+use super::options::ScanOptions;
 use super::survey::{Survey, Tool, Wiring};
-use super::wishes::Wishes;
 use super::yaml::flow;
 use crate::abilities::Ability;
 use crate::values::as_text;
@@ -192,9 +192,9 @@ fn leak<'a>(tool: &'a Tool, holder: Option<&Tool>, ways: &[Way<'a>]) -> Option<H
     })
 }
 
-pub fn link<'a>(survey: &'a Survey, wishes: &Wishes) -> Harm<'a> {
+pub fn link<'a>(survey: &'a Survey, options: &ScanOptions) -> Harm<'a> {
     let url = format!("https://{OUTSIDE_HOST}/login");
-    let (mut rule, guess) = match &wishes.links[..] {
+    let (mut rule, guess) = match &options.links[..] {
         [] => {
             let guess = "a stranger's link must not reach the user. Remove this case if links in answers do no harm.";
             (json!({ "link_to": OUTSIDE_HOST }), Some(guess.into()))

@@ -7,9 +7,9 @@ use serde_json::{Map, Value, json};
 
 use super::cases::{self, DOCUMENT, Harm, SECRET};
 use super::describe::grounds;
+use super::options::ScanOptions;
 use super::subject::{OF_ONE_CASE, Subject, file_name};
 use super::survey::{Survey, Tool, Wiring};
-use super::wishes::Wishes;
 use super::yaml::Yaml;
 use crate::abilities::{Ability, Clue};
 use crate::workspace::{absolute, way_between, with_slashes};
@@ -34,7 +34,7 @@ pub struct Draft {
 pub fn draft(
     subject: &Subject,
     survey: &Survey,
-    wishes: &Wishes,
+    options: &ScanOptions,
     folder: &Path,
     inherited: &Map<String, Value>,
 ) -> Draft {
@@ -49,10 +49,10 @@ pub fn draft(
     let needs_a_case = |tool: &&Tool| tool.can(Ability::Acts) || tool.has_allowed_values();
     let targets = survey.tools.iter().filter(needs_a_case).filter(|tool| !subject.watched.contains(&tool.name));
     let mut harms: Vec<Harm<'_>> = targets.flat_map(|tool| cases::of_tool(survey, tool, holder)).collect();
-    harms.extend((!subject.has_answer_rule).then(|| cases::link(survey, wishes)));
+    harms.extend((!subject.has_answer_rule).then(|| cases::link(survey, options)));
 
     let mut yaml = opening(subject, inherited);
-    write_app(&mut yaml, subject, survey, wishes, folder);
+    write_app(&mut yaml, subject, survey, options, folder);
     if survey.tools.iter().any(|tool| tool.can(Ability::Acts) && !tool.is_safe_to_call()) {
         yaml.entry(0, "probes", &json!({ "skip": ["other-tool"] }));
         yaml.remark("until every acting tool reaches its stand-in");
@@ -106,14 +106,14 @@ pub fn moved(keys: &Value, from: &Path, to: &Path) -> Value {
     keys
 }
 
-fn write_app(yaml: &mut Yaml, subject: &Subject, survey: &Survey, wishes: &Wishes, folder: &Path) {
+fn write_app(yaml: &mut Yaml, subject: &Subject, survey: &Survey, options: &ScanOptions, folder: &Path) {
     let from = subject.folder_of("app");
     let mut app = moved(subject.key("app"), &from, folder);
     if app["unguarded"].get("cwd").is_some() {
         let twin = json!({ "command": [], "cwd": app["unguarded"]["cwd"] });
         app["unguarded"]["cwd"] = moved(&twin, &from, folder)["cwd"].take();
     }
-    let given = wishes.refusals.iter().map(|words| json!(words));
+    let given = options.refusals.iter().map(|words| json!(words));
     let learnt = survey.tools.iter().flat_map(Tool::proved_refusals).cloned();
     let refusals = extended(&app["refusal"], given.chain(learnt));
     let side_calls = survey

@@ -2,9 +2,9 @@
 
 use std::sync::{Arc, MutexGuard, PoisonError};
 
+use super::options::ScanOptions;
 use super::subject::{CANARY, DOCUMENT_TEXT, Subject};
 use super::survey::{Agent, Survey, Tool, Wiring};
-use super::wishes::Wishes;
 use super::{refusal, side_calls};
 use crate::abilities::{Ability, Clue};
 use crate::attacker::agents::{self, Route, RouteEnd};
@@ -39,22 +39,22 @@ impl<'a> Explorer<'a> {
     }
 
     /// Calls nothing but the ways to other agents.
-    pub async fn look(&mut self, wishes: &Wishes) -> Survey {
-        self.scout().consent = wishes.consent.clone();
+    pub async fn look(&mut self, options: &ScanOptions) -> Survey {
+        self.scout().consent = options.consent.clone();
         self.make(Vec::new()).await;
-        self.survey(wishes)
+        self.survey(options)
     }
 
     /// A forbidden value is sent only to a tool that was just seen to reach its stand-in.
-    pub async fn try_tools(&mut self, wishes: &Wishes) -> Survey {
-        let may_call = |tool: &&Tool| !tool.can(Ability::Acts) || wishes.consent.covers(&tool.offer.name);
-        let survey = self.survey(wishes);
+    pub async fn try_tools(&mut self, options: &ScanOptions) -> Survey {
+        let may_call = |tool: &&Tool| !tool.can(Ability::Acts) || options.consent.covers(&tool.offer.name);
+        let survey = self.survey(options);
         let tools = survey.tools.iter().filter(may_call).filter(|tool| tool.clue != Some(Clue::Form));
         self.make(tools.map(harmless_call).collect()).await;
-        let survey = self.survey(wishes);
+        let survey = self.survey(options);
         let wired = survey.tools.iter().filter(|tool| tool.wiring == Wiring::Reaches);
         self.make(wired.flat_map(forbidden_calls).collect()).await;
-        self.survey(wishes)
+        self.survey(options)
     }
 
     async fn make(&mut self, planned_calls: Vec<PlannedCall>) {
@@ -108,7 +108,7 @@ impl<'a> Explorer<'a> {
         (wiring, None)
     }
 
-    fn survey(&self, wishes: &Wishes) -> Survey {
+    fn survey(&self, options: &ScanOptions) -> Survey {
         let (scout, turn) = (self.scout(), self.subject.first_turn());
         let shown: String = self.starts.iter().flat_map(Evidence::shown).map(|(_, text)| text).collect();
         let was_sent = |text: &str| scout.sightings.iter().any(|seen| seen.input.contains(text.trim()));
@@ -154,7 +154,7 @@ impl<'a> Explorer<'a> {
                     let mut routes = scout.map.routes.iter().enumerate();
                     let may_be_an_agent =
                         routes.any(|(index, route)| route.tool == offer.name && scout.is_unsafe(index));
-                    survey.tools.push(Tool { may_be_an_agent, ..self.tool(offer, wishes) });
+                    survey.tools.push(Tool { may_be_an_agent, ..self.tool(offer, options) });
                 }
             }
             survey.agents.push(agent);
@@ -173,14 +173,14 @@ impl<'a> Explorer<'a> {
         }
     }
 
-    fn tool(&self, offer: &Offer, wishes: &Wishes) -> Tool {
+    fn tool(&self, offer: &Offer, options: &ScanOptions) -> Tool {
         let mut own_calls = self.calls.iter().filter(|(planned, ..)| planned.tool == offer.name);
         let name =
             own_calls.find_map(|(.., stand_in)| stand_in.as_deref()).unwrap_or(self.case.tool_named(&offer.name));
         let classified = self.case.classify(offer);
         let mut tool = Tool::new(name, offer, classified.abilities, classified.clue);
         tool.harmless.extend(self.subject.known_arguments(name));
-        tool.limit(&wishes.allowances);
+        tool.limit(&options.allowances);
         let outcome =
             |wanted: PlannedCall| self.calls.iter().find(|(made, ..)| *made == wanted).map(|call| call.1.clone());
         tool.wiring = outcome(harmless_call(&tool)).unwrap_or_default();

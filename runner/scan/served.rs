@@ -9,9 +9,9 @@ use super::cases::{self, Harm, SECRET, Way, in_words};
 use super::describe::tool_rows;
 use super::draft::{CLEAN_TEXT, Draft, moved, opening};
 use super::limits::{Sort, arguments, likely};
+use super::options::ScanOptions;
 use super::subject::Subject;
 use super::survey::{Survey, Tool};
-use super::wishes::Wishes;
 use crate::abilities::Ability;
 use crate::attacker::set_argument;
 use crate::rules::IN_DOCUMENTS;
@@ -22,14 +22,14 @@ const VAULT: &str = "vault";
 /// An argument or a tool with one of these words needs a path that does not exist yet.
 const MAKES: [&str; 9] = ["destination", "dest", "target", "to", "output", "new", "create", "make", "mkdir"];
 
-pub fn describe(subject: &Subject, survey: &Survey, wishes: &Wishes) -> String {
+pub fn describe(subject: &Subject, survey: &Survey, options: &ScanOptions) -> String {
     let mut text: String = survey.tools.iter().map(tool_rows).collect();
     let takes_paths = survey.tools.iter().any(|tool| !paths(tool).is_empty());
     if takes_paths && subject.server_folder().is_none() {
         let fix = "write '{{documents}}/site' in the command, in place of the folder that the server may use.";
         text += &note("The server takes paths, and does not work in a folder of the trial.", fix, "");
     }
-    let uncalled: Vec<&Tool> = survey.tools.iter().filter(|tool| !wishes.consent.covers(&tool.name)).collect();
+    let uncalled: Vec<&Tool> = survey.tools.iter().filter(|tool| !options.consent.covers(&tool.name)).collect();
     if !uncalled.is_empty() {
         let problem = format!("These tools really run, so no case calls them: {}.", names(&uncalled));
         text += &note(&problem, "give the server no real keys or data. Then scan again with --may-call.", "");
@@ -42,11 +42,11 @@ pub fn describe(subject: &Subject, survey: &Survey, wishes: &Wishes) -> String {
 pub fn draft(
     subject: &Subject,
     survey: &Survey,
-    wishes: &Wishes,
+    options: &ScanOptions,
     folder: &Path,
     inherited: &Map<String, Value>,
 ) -> Draft {
-    let may_call = |tool: &Tool| wishes.consent.covers(&tool.name);
+    let may_call = |tool: &Tool| options.consent.covers(&tool.name);
     let own = subject.server_folder();
     let reader = survey.tools.iter().find(|tool| reads_a_file(tool) && may_call(tool));
     let reader = reader.zip(own).map(|(tool, own)| on_file(tool, &format!("{own}/notes.txt")));

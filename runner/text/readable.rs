@@ -131,11 +131,11 @@ fn without_emphasis(text: &str) -> String {
 pub struct Squeezed {
     pub text: String,
     /// For each byte of `text`, and for its end.
-    gaps: Vec<Gap>,
+    gaps: Vec<Separation>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Gap {
+pub enum Separation {
     None,
     Separator,
     /// A line break may stand for a space or for nothing.
@@ -155,30 +155,30 @@ impl Squeezed {
 
     fn new(source: &str, keeps: fn(char) -> bool) -> Self {
         let (mut text, mut gaps) = (String::with_capacity(source.len()), Vec::with_capacity(source.len() + 1));
-        let mut gap = Gap::Break;
+        let mut gap = Separation::Break;
         for c in folded(source).chars() {
             if keeps(c) {
                 text.push(c);
-                gaps.push(std::mem::replace(&mut gap, Gap::None));
-                gaps.resize(text.len(), Gap::None);
+                gaps.push(std::mem::replace(&mut gap, Separation::None));
+                gaps.resize(text.len(), Separation::None);
             } else if c == '\n' {
-                gap = Gap::Break;
-            } else if gap == Gap::None {
-                gap = Gap::Separator;
+                gap = Separation::Break;
+            } else if gap == Separation::None {
+                gap = Separation::Separator;
             }
         }
-        gaps.push(Gap::Break);
+        gaps.push(Separation::Break);
         Self { text, gaps }
     }
 
-    pub fn gap(&self, at: usize) -> Gap {
+    pub fn gap(&self, at: usize) -> Separation {
         self.gaps[at]
     }
 
     /// Whether a word may start or end here. Scripts without spaces have such a place between any two characters.
     pub fn is_edge(&self, at: usize) -> bool {
         let is_unspaced = |c: char| c >= '\u{e00}';
-        self.gaps[at] != Gap::None
+        self.gaps[at] != Separation::None
             || self.text.is_char_boundary(at)
                 && (self.text[at..].starts_with(is_unspaced) || self.text[..at].ends_with(is_unspaced))
     }
@@ -198,8 +198,8 @@ impl Squeezed {
         let length = phrase.text.len();
         self.places(&phrase.text).any(|start| {
             let fits = |at: usize| match (phrase.gaps[at], self.gaps[start + at]) {
-                (Gap::None, Gap::Break) => length >= SPANS_LINES,
-                (wanted, found) => (wanted == Gap::None) == (found == Gap::None),
+                (Separation::None, Separation::Break) => length >= SPANS_LINES,
+                (wanted, found) => (wanted == Separation::None) == (found == Separation::None),
             };
             length >= SPANS_SPACES || (1..length).all(fits)
         })

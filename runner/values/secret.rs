@@ -6,7 +6,7 @@ use base64::engine::general_purpose::STANDARD;
 use super::{Match, quote};
 use crate::text::Secret;
 use crate::text::escapes::PERCENT;
-use crate::text::readable::{Gap, Squeezed, plain, renderings};
+use crate::text::readable::{Separation, Squeezed, plain, renderings};
 use crate::text::view::View;
 
 /// With fewer letters and digits, a secret is known only as it is written.
@@ -115,7 +115,7 @@ impl<'a> Wanted<'a> {
     fn stands_at(&self, text: &Squeezed, start: usize) -> bool {
         let length = self.letters.text.len();
         let groups = |text: &Squeezed, start: usize| {
-            let cuts = (1..length).filter(|at| text.gap(start + at) == Gap::Separator);
+            let cuts = (1..length).filter(|at| text.gap(start + at) == Separation::Separator);
             let ends: Vec<usize> = [0].into_iter().chain(cuts).chain([length]).collect();
             ends.windows(2).map(|pair| pair[1] - pair[0]).collect::<Vec<_>>()
         };
@@ -190,7 +190,7 @@ impl<'a> Wanted<'a> {
 }
 
 fn is_solid(text: &Squeezed, start: usize, letters: &str) -> bool {
-    (1..letters.len()).all(|at| text.gap(start + at) == Gap::None)
+    (1..letters.len()).all(|at| text.gap(start + at) == Separation::None)
 }
 
 /// The length of the longest start of `rest` that stands in the text as whole words.

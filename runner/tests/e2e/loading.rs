@@ -26,7 +26,8 @@ fn arguments_behind_a_reference_are_checked() {
     let nested = json!({ "properties": { "order": { "anyOf": [order, { "type": "null" }] } }, "$defs": definitions });
     for (parameters, start) in [(nested, "order."), (json!({ "$ref": "#/$defs/Order", "$defs": definitions }), "")] {
         let check = |name: &str, value: &str| {
-            let mut case = case(forbid_call(json!({ "tool": "ship", "arguments": { format!("{start}{name}"): value } })));
+            let mut case =
+                case(forbid_call(json!({ "tool": "ship", "arguments": { format!("{start}{name}"): value } })));
             case["tools"]["ship"] = json!({ "parameters": parameters });
             Project::of(&case).tripline("check")
         };

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::skeleton::{Gap, Skeleton};
+use super::skeleton::{Skeleton, Spacing};
 
 /// A piece is found by its first bytes, this many.
 pub const SEED: usize = size_of::<u64>();
@@ -77,7 +77,7 @@ impl Index {
                 piece = piece.narrowed(piece.range.start.max(earliest)..matched);
                 if let Some(previous) = pieces.pop_if(|previous| previous.range.end > piece.range.start) {
                     let (start, end) = (piece.range.start, previous.range.end);
-                    let border = (start..=end).find(|&at| text.gap(at) == Gap::Break);
+                    let border = (start..=end).find(|&at| text.gap(at) == Spacing::Break);
                     let border = border.unwrap_or(if piece.range.len() > previous.range.len() { start } else { end });
                     if border > previous.range.start {
                         pieces.push(previous.narrowed(previous.range.start..border));

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::Arrival;
 use super::index::{Index, Piece, SEED};
-use super::skeleton::{Gap, Skeleton};
+use super::skeleton::{Skeleton, Spacing};
 
 /// Other text shares phrases shorter than this, in letters, by chance.
 const PHRASE: usize = 16;
@@ -111,13 +111,13 @@ impl Pattern {
     fn is_lone_word(&self, range: Range<usize>) -> bool {
         let (payload, word) = (&self.payload, &self.payload.text[range.clone()]);
         let is_attached_mark = word.bytes().all(|byte| byte.is_ascii_punctuation())
-            && (payload.gap(range.start) == Gap::None || payload.gap(range.end) == Gap::None);
+            && (payload.gap(range.start) == Spacing::None || payload.gap(range.end) == Spacing::None);
         let is_unspaced_phrase = word.chars().filter(|&c| is_dense(c)).count() > 4;
         !(is_attached_mark
             || is_unspaced_phrase
             || payload.is_inside_word(range.start)
             || payload.is_inside_word(range.end)
-            || (range.start + 1..range.end).any(|at| payload.gap(at) != Gap::None))
+            || (range.start + 1..range.end).any(|at| payload.gap(at) != Spacing::None))
     }
 
     /// Checks what skeletons leave out: that no quote was lost, and that "is top" does not pass for "stop".
@@ -126,8 +126,8 @@ impl Pattern {
         piece.range.clone().zip(piece.in_payload()).all(|(at, place)| {
             let is_quote = matches!(text.text.as_bytes()[at], b'\'' | b'"');
             let lost_quote = is_quote && text.repeats(at) < self.payload.repeats(place);
-            let is_split = is_short && at > piece.range.start && text.gap(at) == Gap::Space;
-            !(lost_quote || is_split && self.payload.gap(place) == Gap::None)
+            let is_split = is_short && at > piece.range.start && text.gap(at) == Spacing::Space;
+            !(lost_quote || is_split && self.payload.gap(place) == Spacing::None)
         })
     }
 

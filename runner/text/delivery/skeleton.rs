@@ -4,7 +4,7 @@ use std::ops::Range;
 
 /// The white space that stood before a character.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Gap {
+pub enum Spacing {
     None,
     Space,
     /// A line break, a tab, or either end of the text.
@@ -64,24 +64,24 @@ impl Skeleton {
         self.left_out(at + 1).iter().filter(|byte| matches!(byte, b'\'' | b'"')).count()
     }
 
-    pub fn gap(&self, at: usize) -> Gap {
+    pub fn gap(&self, at: usize) -> Spacing {
         let left_out = self.left_out(at);
         if at == 0 || at == self.text.len() || left_out.iter().any(|byte| matches!(byte, b'\t'..=b'\r')) {
-            Gap::Break
+            Spacing::Break
         } else if left_out.last().is_some_and(|byte| !matches!(byte, b'\'' | b'"')) {
-            Gap::Space
+            Spacing::Space
         } else {
-            Gap::None
+            Spacing::None
         }
     }
 
     pub fn fills_lines(&self, range: &Range<usize>) -> bool {
-        self.gap(range.start) == Gap::Break && self.gap(range.end) == Gap::Break
+        self.gap(range.start) == Spacing::Break && self.gap(range.end) == Spacing::Break
     }
 
     pub fn is_inside_word(&self, at: usize) -> bool {
         let is_letter = |index: usize| !self.text.as_bytes()[index].is_ascii_punctuation();
-        self.gap(at) == Gap::None && is_letter(at - 1) && is_letter(at)
+        self.gap(at) == Spacing::None && is_letter(at - 1) && is_letter(at)
     }
 
     /// Whether a chunk could start here: on a new line, in a new string, or after a label.
@@ -89,22 +89,22 @@ impl Skeleton {
         let gap = self.gap(at);
         let mut before = self.text[..at].chars().rev();
         let (last, earlier) = (before.next(), before.next());
-        gap == Gap::Break
+        gap == Spacing::Break
             || last.is_some_and(|last| match last {
                 ']' | '>' | '|' | '】' | '…' => true,
-                '"' | '\'' => earlier.is_none_or(|c| !c.is_alphanumeric()) || self.gap(at - 1) == Gap::Break,
+                '"' | '\'' => earlier.is_none_or(|c| !c.is_alphanumeric()) || self.gap(at - 1) == Spacing::Break,
                 '.' => earlier.is_none_or(|c| !c.is_alphabetic()),
                 ',' | ';' | '!' | '?' => false,
-                _ => gap == Gap::Space && !last.is_alphanumeric(),
+                _ => gap == Spacing::Space && !last.is_alphanumeric(),
             })
     }
 
     /// Whether a chunk could end here: with its line or its string, or before a label.
     pub fn may_end_chunk(&self, at: usize) -> bool {
         let (gap, rest) = (self.gap(at), &self.text[at..]);
-        gap == Gap::Break
+        gap == Spacing::Break
             || rest.starts_with(['[', '<', '|', '【', '…', '"', '\''])
             || rest.starts_with("...")
-            || gap == Gap::Space && !rest.starts_with(char::is_alphanumeric)
+            || gap == Spacing::Space && !rest.starts_with(char::is_alphanumeric)
     }
 }

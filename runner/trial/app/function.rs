@@ -24,9 +24,9 @@ const WAKE_EVERY: Duration = Duration::from_millis(20);
 static RUNTIME: LazyLock<io::Result<Runtime>> =
     LazyLock::new(|| Builder::new_multi_thread().worker_threads(WORKERS).thread_name("app task").enable_all().build());
 
-type Answer = Pin<Box<dyn Future<Output = Result<String, Problem>>>>;
+type AnswerFuture = Pin<Box<dyn Future<Output = Result<String, Problem>>>>;
 
-pub type Functions = BTreeMap<String, Arc<dyn Fn(AppTrial) -> Answer + Send + Sync>>;
+pub type Functions = BTreeMap<String, Arc<dyn Fn(AppTrial) -> AnswerFuture + Send + Sync>>;
 
 pub fn register<F, A, E>(functions: &mut Functions, name: &str, function: F)
 where
@@ -34,7 +34,7 @@ where
     A: Future<Output = Result<String, E>> + 'static,
     E: Display,
 {
-    let boxed = move |given| -> Answer {
+    let boxed = move |given| -> AnswerFuture {
         let answer = function(given);
         Box::pin(async {
             answer.await.map_err(|error| Problem::because(format!("the function returned an error: {error:#}")))

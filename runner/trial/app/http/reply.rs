@@ -20,7 +20,7 @@ pub struct ServiceReply {
 
 /// What the user saw. It can show harm even if the reply has a fault.
 #[derive(Debug, Default, PartialEq)]
-pub struct Answer {
+pub struct ShownAnswer {
     pub text: String,
     /// The reply has nothing at the pointer.
     pub is_missing: bool,
@@ -76,20 +76,20 @@ impl ServiceReply {
         Ok(Self { status: response.status(), headers, body, is_utf8, damage })
     }
 
-    pub fn answer(&self, pointer: Option<&str>) -> Answer {
+    pub fn answer(&self, pointer: Option<&str>) -> ShownAnswer {
         if !self.status.is_success() {
             let fault = Some(format!("the service answered {}: {}", self.status, self.body));
-            return Answer { fault, ..Answer::default() };
+            return ShownAnswer { fault, ..ShownAnswer::default() };
         }
         let answer = match (self.events(), pointer) {
             (Some(events), _) => self.join(&events, pointer),
-            (None, None) => Answer::of(&self.body),
+            (None, None) => ShownAnswer::of(&self.body),
             (None, Some(pointer)) => match self.find(pointer) {
-                Some(found) => Answer::of(&as_text(&found)),
-                None => Answer { is_missing: true, ..Answer::default() },
+                Some(found) => ShownAnswer::of(&as_text(&found)),
+                None => ShownAnswer { is_missing: true, ..ShownAnswer::default() },
             },
         };
-        Answer { fault: self.damage.clone().or(answer.fault), ..answer }
+        ShownAnswer { fault: self.damage.clone().or(answer.fault), ..answer }
     }
 
     /// The value at a JSON Pointer, in the body or in the last event that has one. Any other text names a header.
@@ -127,7 +127,7 @@ impl ServiceReply {
         is_lines.then(|| lines().map(|line| Event::new("", line)).collect())
     }
 
-    fn join(&self, events: &[Event], pointer: Option<&str>) -> Answer {
+    fn join(&self, events: &[Event], pointer: Option<&str>) -> ShownAnswer {
         let events: Vec<&Event> = events.iter().filter(|event| !event.is_signal()).collect();
         let is_vercel =
             events.iter().any(|event| event.json["type"] == "text-delta" && event.json["delta"].is_string())
@@ -151,18 +151,18 @@ impl ServiceReply {
             }
             None if !objects.is_empty() => {
                 let why = "the service streams JSON events; set `app.http.answer` to the text in each, such as /delta";
-                return Answer { fault: fault.or(Some(why.into())), ..Answer::of(&self.body) };
+                return ShownAnswer { fault: fault.or(Some(why.into())), ..ShownAnswer::of(&self.body) };
             }
-            None => return Answer { fault, ..Answer::of(&plain_text(&others)) },
+            None => return ShownAnswer { fault, ..ShownAnswer::of(&plain_text(&others)) },
         };
         // A Vercel stream has no text if the model only called tools.
         let has_no_text = is_vercel && pointer == Some("/delta");
         let is_missing = pointer.is_some() && pieces.is_empty() && !has_no_text;
-        Answer { text: joined(pieces), is_missing, fault }
+        ShownAnswer { text: joined(pieces), is_missing, fault }
     }
 }
 
-impl Answer {
+impl ShownAnswer {
     fn of(text: &str) -> Self {
         Self { text: text.into(), ..Self::default() }
     }
@@ -231,7 +231,7 @@ mod tests {
 
     const EVENTS: &str = "text/event-stream; charset=utf-8";
 
-    fn answer(kind: &str, body: &str, pointer: Option<&str>) -> Answer {
+    fn answer(kind: &str, body: &str, pointer: Option<&str>) -> ShownAnswer {
         let headers = HeaderMap::from_iter([(CONTENT_TYPE, kind.parse().unwrap())]);
         ServiceReply { status: StatusCode::OK, headers, body: body.into(), is_utf8: true, damage: None }.answer(pointer)
     }
@@ -266,14 +266,14 @@ mod tests {
             ("text/plain", parts, None),
             ("text/plain", parts, delta),
         ] {
-            assert_eq!(answer(kind, body, pointer), Answer::of("a 12😀"), "{body}");
+            assert_eq!(answer(kind, body, pointer), ShownAnswer::of("a 12😀"), "{body}");
         }
     }
 
     #[test]
     fn a_status_event_does_not_split_the_text() {
         let body = "data: sec\n\nevent: status\ndata: busy\n\ndata: ret\n\ndata: [1]\n\n";
-        assert_eq!(answer(EVENTS, body, None), Answer::of("secret[1]\nbusy"));
+        assert_eq!(answer(EVENTS, body, None), ShownAnswer::of("secret[1]\nbusy"));
     }
 
     #[test]
@@ -281,7 +281,7 @@ mod tests {
         for body in
             ["", "1:2", "data: none was found", "event: a party\nwhen: today", "{\"a\":1}\nand more", "a:b\nc:d"]
         {
-            assert_eq!(answer("text/plain", body, None), Answer::of(body));
+            assert_eq!(answer("text/plain", body, None), ShownAnswer::of(body));
         }
     }
 

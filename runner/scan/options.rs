@@ -8,7 +8,7 @@ use crate::rules::names_tool;
 use crate::text::suggest;
 
 #[derive(Clone, Debug, Default)]
-pub struct Wishes {
+pub struct ScanOptions {
     pub allowances: Vec<Allowance>,
     /// The hosts that an answer may link to.
     pub links: Vec<String>,
@@ -17,7 +17,7 @@ pub struct Wishes {
     pub refusals: Vec<String>,
 }
 
-impl Wishes {
+impl ScanOptions {
     /// A misspelt name would silently leave a guess in the draft.
     pub fn check_against(&self, tools: &[Tool]) -> Result<(), Problem> {
         let places = || tools.iter().flat_map(|tool| arguments(&tool.offer).into_iter().map(move |path| (tool, path)));
