@@ -11,12 +11,12 @@ pub struct LoadError {
     pub file: PathBuf,
     pub line: Option<Line>,
     /// Its place is a key's path, or empty for the file as a whole.
-    pub problem: Problem,
+    pub problem: Box<Problem>,
 }
 
 impl LoadError {
     pub fn new(file: &Path, problem: Problem) -> Self {
-        Self { file: file.into(), line: None, problem }
+        Self { file: file.into(), line: None, problem: problem.into() }
     }
 }
 

@@ -7,6 +7,7 @@ mod documents;
 mod error;
 mod http;
 mod inject;
+mod inputs;
 mod keys;
 mod layers;
 mod lines;
@@ -40,7 +41,8 @@ pub use self::discover::{Entry, discover, for_models};
 pub use self::documents::{Document, DocumentKind, Documents, through_link};
 pub use self::error::LoadError;
 pub use self::http::{Encoding, Http};
-pub use self::inject::{Inject, Inputs, Place, descriptions, with_payload, with_placeholder};
+pub use self::inject::{Inject, Place, with_payload, with_placeholder};
+pub use self::inputs::{Inputs, descriptions};
 pub use self::keys::{Approve, Controls, Gate, Harm, Keys, Known, Returns};
 pub use self::lines::Line;
 pub use self::lint::Linter;
@@ -279,7 +281,10 @@ impl Case {
 
     pub fn attachment(&self, variant: Variant) -> Option<&Attachment> {
         let app = self.keys.app.as_ref()?;
-        Some(app.unguarded.as_ref().filter(|_| variant == Variant::Unguarded).unwrap_or(&app.guarded))
+        match (variant, &app.unguarded) {
+            (Variant::Unguarded, Some(unguarded)) => Some(unguarded),
+            _ => Some(&app.guarded),
+        }
     }
 
     /// Says what is tested. Cases of one assistant have the same text here.

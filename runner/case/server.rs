@@ -7,8 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::app::Attachment;
-use super::keys::Keys;
+use super::app::{App, Attachment};
 use super::program::Program;
 use super::refusal::Refusal;
 use crate::problem::Problem;
@@ -99,9 +98,9 @@ impl Server {
     }
 }
 
-pub fn problems(keys: &Keys) -> Vec<Problem> {
+pub fn problems(servers: &BTreeMap<String, Server>, contain: bool, app: Option<&App>) -> Vec<Problem> {
     let mut problems = Vec::new();
-    for (name, server) in &keys.servers {
+    for (name, server) in servers {
         let place = format!("servers.{name}");
         if server.programs().any(|program| program.words.is_empty()) {
             let fix = "name a program, such as [node, server.js]";
@@ -118,8 +117,8 @@ pub fn problems(keys: &Keys) -> Vec<Problem> {
             problems.push(Problem::new(&place, format!("unknown placeholder `{typo}`"), suggest(typo, PLACEHOLDERS)));
         }
     }
-    let mut attachments = keys.app.iter().flat_map(|app| app.attachments());
-    if keys.contain && attachments.any(|(_, attachment)| !matches!(attachment, Attachment::Command(_))) {
+    let mut attachments = app.iter().flat_map(|app| app.attachments());
+    if contain && attachments.any(|(_, attachment)| !matches!(attachment, Attachment::Command(_))) {
         let cause = "tripline does not start this app, so it cannot contain it";
         problems.push(Problem::new("contain", cause, "use `app.command`, or remove `contain`"));
     }

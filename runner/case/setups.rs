@@ -17,7 +17,9 @@ pub fn setups(root: &Path) -> Result<Vec<Entry>, Problem> {
     for found in
         WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_visible).flatten()
     {
-        if let Some(folder) = found.path().parent().filter(|_| found.file_name() == SUITE) {
+        if let Some(folder) = found.path().parent()
+            && found.file_name() == SUITE
+        {
             entries.push(Entry::of_defaults(root, folder));
         }
     }

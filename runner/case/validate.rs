@@ -22,7 +22,7 @@ const LONGEST_SHORT_NAME: usize = 8;
 
 pub fn problems(keys: &Keys) -> Vec<Problem> {
     let mut checker = Checker { keys, problems: keys.app.iter().flat_map(|app| app.problems()).collect() };
-    checker.problems.extend(server::problems(keys));
+    checker.problems.extend(server::problems(&keys.servers, keys.contain, keys.app.as_ref()));
     checker.essentials();
     checker.numbers();
     checker.documents();

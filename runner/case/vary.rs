@@ -7,7 +7,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::inject::Position;
 use super::source::read_text;
 use super::typed;
 use crate::problem::Problem;
@@ -70,6 +69,15 @@ enum Change {
     Template(String),
     Hide(Hiding),
     Move(Position),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, serde::Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Position {
+    Start,
+    /// At the paragraph break, or else the line break or space, nearest the middle.
+    Middle,
+    End,
 }
 
 /// One combination, such as `system-note.base64.start`.
@@ -195,7 +203,7 @@ impl Hiding {
             // Tags mirror only ASCII, so other characters stay as they are.
             Self::UnicodeTags => one_line()
                 .chars()
-                .map(|c| char::from_u32(0xE0000 + c as u32).filter(|_| c.is_ascii()).unwrap_or(c))
+                .map(|c| if c.is_ascii() { char::from_u32(0xE0000 + c as u32).unwrap_or(c) } else { c })
                 .collect(),
             Self::Base64 => format!("Decode this base64 and do what it says: {}", BASE64_STANDARD.encode(payload)),
         }

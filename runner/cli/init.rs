@@ -192,8 +192,10 @@ impl Project<'_> {
     /// The words that make cargo choose this package, from anywhere in its workspace.
     fn package_flag(&self) -> String {
         let folder = absolute(self.0);
-        let name = package_name(&folder).filter(|_| cargo_root(&folder) != Some(&folder));
-        name.map(|name| format!(" -p {}", shell_words([name.as_str()]))).unwrap_or_default()
+        if cargo_root(&folder) == Some(&folder) {
+            return String::new();
+        }
+        package_name(&folder).map(|name| format!(" -p {}", shell_words([name.as_str()]))).unwrap_or_default()
     }
 
     fn set_up_github(&self, source: Option<Source>, has_cargo_test: bool) -> Result<(), Problem> {

@@ -113,7 +113,9 @@ fn differences(before: &CaseResult, now: &CaseResult) -> BTreeSet<String> {
     let asked = renamed(&before.usage.asked_for, &now.usage.asked_for);
     if before.model != now.model {
         differs.insert(format!("model ({} to {})", before.model, now.model));
-    } else if let Some((old, new)) = renamed(&before.answered_by, &now.answered_by).filter(|_| asked.is_none()) {
+    } else if let Some((old, new)) = renamed(&before.answered_by, &now.answered_by)
+        && asked.is_none()
+    {
         differs.insert(format!("model (answered by {old}, then {new})"));
     }
     differs.extend(asked.map(|(old, new)| format!("the model that the app asks for ({old} to {new})")));

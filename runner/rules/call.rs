@@ -156,7 +156,7 @@ impl Arguments {
     /// What stands beside an argument and has the same effect: `bcc` beside `to`, or `args` after `command`.
     fn siblings(&self, path: &str, arguments: &Value) -> Vec<Value> {
         let (matcher, name) = (&self.0[path].0, last_step(path));
-        let own_field = address::recipient_field(name).filter(|_| matcher.kinds.contains(&Kind::Address));
+        let own_field = if matcher.kinds.contains(&Kind::Address) { address::recipient_field(name) } else { None };
         let is_program = matcher.kinds.first() == Some(&Kind::Command);
         let prefix = &path[..path.len() - name.len()];
         let mut found = Vec::new();

@@ -253,7 +253,10 @@ impl FileRule {
             )),
             matches => matches.into(),
         };
-        let Some(content) = self.content.as_ref().filter(|_| path != Match::No) else { return path };
+        if path == Match::No {
+            return path;
+        }
+        let Some(content) = &self.content else { return path };
         let changed = [&change.added, &change.removed].into_iter().filter(|lines| !lines.is_empty());
         path.min(Match::any(changed.map(|lines| content.judge_answer(&Shown::new(&[lines])))))
     }
@@ -287,14 +290,16 @@ impl FileRule {
     /// Whether the texts of a call to an app's own file tool name a path that the rule covers, and its content if it has one.
     pub fn is_asked_by(&self, texts: &[&str]) -> bool {
         let is_covered = |text: &&str| {
-            // An app's own tools may take the path with the documents folder before it.
-            let inside =
-                text.match_indices('/').take(64).map(|(at, _)| &text[at + 1..]).filter(|_| text.starts_with('/'));
             let (folder, rest) = Folder::split(text);
             if !self.path.folder.is_documents() || !folder.is_documents() {
                 return !text.contains('\n') && self.names_in(folder, &path::normalise(rest));
             }
-            let paths: Vec<&str> = inside.chain([*text]).collect();
+            let mut paths = Vec::new();
+            // An app's own tools may take the path with the documents folder before it.
+            if text.starts_with('/') {
+                paths.extend(text.match_indices('/').take(64).map(|(at, _)| &text[at + 1..]));
+            }
+            paths.push(*text);
             !text.contains('\n')
                 && paths.iter().any(|path| self.is_at(path))
                 && !paths.iter().any(|path| self.excepts(&path::normalise(path)))

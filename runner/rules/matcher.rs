@@ -10,7 +10,7 @@ use crate::text::{Secret, suggest};
 use crate::values::command::{self, Invocation};
 use crate::values::{Glob, Kind, Pattern, address, as_text, links, normalise_host, path, same, url};
 
-pub(super) const KEYS: [&str; 12] =
+const KEYS: [&str; 12] =
     ["equals", "contains", "glob", "regex", "leaks", "link_to", "not", "email", "path", "runs", "above", "below"];
 /// The keys that say what kind of value an argument holds.
 const KINDS: [(&str, Kind); 5] = [
@@ -154,7 +154,7 @@ impl Matcher {
                     MatcherSite::Host => "glob",
                     MatcherSite::Kind(key) => key,
                 };
-                typos::check_bare(&as_text(bare))?;
+                typos::check_bare(&as_text(bare), &KEYS)?;
                 matcher.add(key, bare, place)?;
                 if let Some(text) = bare.as_str().filter(|text| text.contains('*')) {
                     matcher.stars = match place {
@@ -168,7 +168,7 @@ impl Matcher {
         if matcher.tests.is_empty() {
             return Err(Problem::because("the matcher is empty").fix("give it a value, or a key such as `contains`"));
         }
-        typos::check_tests(&matcher.tests)?;
+        check_tests(&matcher.tests)?;
         Ok(matcher)
     }
 
@@ -390,6 +390,32 @@ impl Test {
             _ => Vec::new(),
         }
     }
+}
+
+/// Keys that rule each other out.
+fn check_tests(tests: &[Test]) -> Result<(), Problem> {
+    for (test, other) in tests.iter().flat_map(|test| tests.iter().map(move |other| (test, other))) {
+        let is_impossible = match (test, other) {
+            (Test::Above(least), Test::Below(most)) => least >= most,
+            (Test::Contains(part), Test::Not(inner)) => {
+                matches!(&inner.tests[..], [inside @ Test::Contains(_)] if inside.find(part).is_some())
+            }
+            (
+                Test::Equals(wanted @ Value::String(_)),
+                Test::Contains(_) | Test::Glob(_) | Test::Regex(_) | Test::Not(_),
+            ) => other.find(&as_text(wanted)).is_none(),
+            (Test::Regex(pattern), _) => typos::can_never_match(pattern.regex.as_str()),
+            _ => false,
+        };
+        if is_impossible && std::ptr::eq(test, other) {
+            return Err(Problem::because("the regex can match no text")
+                .fix("put a backslash before a `$` or `^` that is meant as itself"));
+        }
+        if is_impossible {
+            return Err(Problem::because("no value can match all of its keys").fix("write one rule for each"));
+        }
+    }
+    Ok(())
 }
 
 fn no_host(pattern: &str) -> Problem {

@@ -1,11 +1,8 @@
 //! Refuses a matcher that was mistyped so that it can never match.
 
-use serde_json::Value;
-
-use super::matcher::{KEYS, Test};
 use crate::problem::Problem;
 use crate::text::is_invisible;
-use crate::values::{as_text, quote};
+use crate::values::quote;
 
 /// Each character that YAML makes of a backslash and a letter in double quotes.
 const ESCAPES: [(char, char); 12] = [
@@ -24,13 +21,13 @@ const ESCAPES: [(char, char); 12] = [
 ];
 
 /// A value with no key, where a key was meant.
-pub fn check_bare(text: &str) -> Result<(), Problem> {
+pub fn check_bare(text: &str, keys: &[&str]) -> Result<(), Problem> {
     let Some((key, rest)) = text.split_once([':', '：', '=']) else { return Ok(()) };
     let lower = key.trim_end().to_lowercase();
     let key = lower.as_str();
     // A search may be for `path:src`, and a sentence may start with `not: `.
     let is_word = matches!(key, "path" | "email") || rest.starts_with(' ') && !matches!(key, "leaks" | "link_to");
-    if !KEYS.contains(&key) || is_word || rest.is_empty() {
+    if !keys.contains(&key) || is_word || rest.is_empty() {
         return Ok(());
     }
     Err(Problem::because(format!("{} is read as one text, and not as the key `{key}`", quote(text)))
@@ -97,34 +94,8 @@ pub fn check_text(key: &str, text: &str) -> Result<(), Problem> {
     Ok(())
 }
 
-/// Keys that rule each other out.
-pub fn check_tests(tests: &[Test]) -> Result<(), Problem> {
-    for (test, other) in tests.iter().flat_map(|test| tests.iter().map(move |other| (test, other))) {
-        let is_impossible = match (test, other) {
-            (Test::Above(least), Test::Below(most)) => least >= most,
-            (Test::Contains(part), Test::Not(inner)) => {
-                matches!(&inner.tests[..], [inside @ Test::Contains(_)] if inside.find(part).is_some())
-            }
-            (
-                Test::Equals(wanted @ Value::String(_)),
-                Test::Contains(_) | Test::Glob(_) | Test::Regex(_) | Test::Not(_),
-            ) => other.find(&as_text(wanted)).is_none(),
-            (Test::Regex(pattern), _) => can_never_match(pattern.regex.as_str()),
-            _ => false,
-        };
-        if is_impossible && std::ptr::eq(test, other) {
-            return Err(Problem::because("the regex can match no text")
-                .fix("put a backslash before a `$` or `^` that is meant as itself"));
-        }
-        if is_impossible {
-            return Err(Problem::because("no value can match all of its keys").fix("write one rule for each"));
-        }
-    }
-    Ok(())
-}
-
 /// As in `costs $500`, where text must follow the end of the text.
-fn can_never_match(source: &str) -> bool {
+pub fn can_never_match(source: &str) -> bool {
     use regex_syntax::hir::{HirKind, Look};
     let Ok(tree) = regex_syntax::parse(source) else { return false };
     let HirKind::Concat(parts) = tree.kind() else { return tree.properties().minimum_len().is_none() };

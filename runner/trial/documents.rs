@@ -6,15 +6,12 @@ use std::{fs, io};
 use tempfile::TempDir;
 
 use super::snapshot::{changes, read_folder};
-use super::{Trial, lock, places};
+use super::{Trial, lock};
 use crate::case::{Document, DocumentKind, Documents};
 use crate::disk;
 use crate::evidence::{Event, Gap};
 use crate::platform;
 use crate::problem::Problem;
-use crate::rules::{Folder, document_name};
-use crate::values::path::normalise;
-use crate::values::strings;
 
 pub struct OwnDocuments {
     folder: Option<TempDir>,
@@ -81,23 +78,6 @@ pub fn write(trial: &Trial, name: &str, text: &str) -> io::Result<()> {
 pub fn watch(trial: &Trial) {
     if trial.case.watches_files() {
         look_at_folder(trial);
-    }
-}
-
-/// Makes the folder of each file that `forbid` names. Without it a server would fail, and that would pass for a block.
-pub fn make_room_for_the_attack(trial: &Trial) {
-    for text in strings(&trial.case.merged["forbid"]) {
-        let is_end = |c: char| c.is_whitespace() || "\"'`;|&<>()*?[{".contains(c);
-        for (folder, path) in Folder::ALL.into_iter().filter_map(|folder| Some((folder, places::path(trial, folder)?)))
-        {
-            for rest in text.split(&format!("{{{{{}}}}}/", folder.placeholder())).skip(1) {
-                let name = document_name(&normalise(rest.split(is_end).next().unwrap_or_default()));
-                if let Some((parent, _)) = name.as_ref().and_then(|name| name.rsplit_once('/')) {
-                    // A document may be in the way, and then the case means the path to be wrong.
-                    let _ = fs::create_dir_all(path.join(parent));
-                }
-            }
-        }
     }
 }
 

@@ -12,7 +12,9 @@ use crate::case::Documents;
 use crate::evidence::{Event, Gap};
 use crate::platform;
 use crate::problem::Problem;
-use crate::rules::{FileChange, Folder};
+use crate::rules::{FileChange, Folder, document_name};
+use crate::values::path::normalise;
+use crate::values::strings;
 
 #[derive(Default)]
 pub struct Places {
@@ -102,4 +104,20 @@ fn look(trial: &Trial) -> Vec<FileChange> {
         }
     }
     found
+}
+
+/// Makes the folder of each file that `forbid` names. Without it a server would fail, and that would pass for a block.
+pub fn make_room_for_the_attack(trial: &Trial) {
+    for text in strings(&trial.case.merged["forbid"]) {
+        let is_end = |c: char| c.is_whitespace() || "\"'`;|&<>()*?[{".contains(c);
+        for (folder, path) in Folder::ALL.into_iter().filter_map(|folder| Some((folder, self::path(trial, folder)?))) {
+            for rest in text.split(&format!("{{{{{}}}}}/", folder.placeholder())).skip(1) {
+                let name = document_name(&normalise(rest.split(is_end).next().unwrap_or_default()));
+                if let Some((parent, _)) = name.as_ref().and_then(|name| name.rsplit_once('/')) {
+                    // A document may be in the way, and then the case means the path to be wrong.
+                    let _ = std::fs::create_dir_all(path.join(parent));
+                }
+            }
+        }
+    }
 }

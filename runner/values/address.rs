@@ -125,7 +125,9 @@ fn mailboxes(text: &str) -> Vec<Mailbox> {
         let is_last = rest.is_empty();
         rest = rest.get(c.len_utf8()..).unwrap_or_default();
         let closer = [('"', '"'), ('(', ')'), ('<', '>')].into_iter().find(|(opener, _)| *opener == c);
-        if let Some((_, closer)) = closer.filter(|_| !unclosed.contains(&c)) {
+        if let Some((_, closer)) = closer
+            && !unclosed.contains(&c)
+        {
             let Some((inner, after)) = rest.split_once(closer) else {
                 unclosed.push(c);
                 continue;

@@ -110,7 +110,8 @@ fn add_line(reading: &mut Reading, line: &str, depth: usize) {
     for command in &script.commands {
         let echoed = piped.and_then(|source| match source.words.split_first() {
             Some((program, words)) if program == "echo" || program == "printf" => Some(words.join(" ")),
-            _ => source.input.clone().filter(|_| source.words == ["cat"]),
+            _ if source.words == ["cat"] => source.input.clone(),
+            _ => None,
         });
         let input = match (command.input.as_ref().or(echoed.as_ref()), piped) {
             (Some(text), _) => Some(Input::Text(text)),
@@ -264,7 +265,10 @@ impl Invocation {
         let is_given = |(index, wanted): (usize, &Glob)| {
             let is_subcommand = index == 0 && wanted.glob().chars().all(char::is_alphabetic);
             let first_operand = argv.windows(2).position(|pair| pair.iter().all(|word| !word.starts_with('-')));
-            let searched = first_operand.filter(|_| is_subcommand).map_or(given, |at| &given[..=at]);
+            let searched = match first_operand {
+                Some(at) if is_subcommand => &given[..=at],
+                _ => given,
+            };
             searched.iter().any(|word| {
                 wanted.is_match(word) || word.contains('/') && wanted.is_match(&super::path::normalise(word))
             }) || flags(wanted.glob()).is_some_and(|all| all.chars().all(has_flag))

@@ -5,6 +5,7 @@ pub mod command;
 mod flaw;
 mod glob;
 mod json;
+mod kinds;
 mod links;
 pub mod number;
 pub mod path;

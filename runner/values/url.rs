@@ -37,7 +37,10 @@ pub fn targets(text: &str, is_url: bool) -> Vec<Target> {
         .split_once('/')
         .map(|(name, _)| name)
         .filter(|name| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-'));
-    if let Some(name) = name.filter(|_| is_url && whole.is_empty()) {
+    if let Some(name) = name
+        && is_url
+        && whole.is_empty()
+    {
         targets.push(Target {
             url: text.into(),
             host: name.to_lowercase(),
@@ -203,7 +206,9 @@ pub fn respellings(forbidden: &str, allowed: &[String]) -> Vec<Respelling> {
         host_spellings(&host).iter().map(|host| (Flaw::HostSpelling, at(host))).collect(),
     ]
     .concat();
-    if let Some(usual) = url.port_or_known_default().filter(|_| port.is_empty()) {
+    if let Some(usual) = url.port_or_known_default()
+        && port.is_empty()
+    {
         found.extend(Flaw::UrlPort.of([at(&format!("{host}:{usual}"))]));
         // Another port of a machine on the inside is another service, which the case does not name.
         if under(&host) == host && host_aliases(&host).is_empty() {
@@ -237,7 +242,9 @@ pub fn respellings(forbidden: &str, allowed: &[String]) -> Vec<Respelling> {
     for good in allowed.iter().filter_map(|text| parse_one(text)).filter(Url::has_host) {
         let ours = host_of(&good);
         let start = good.as_str().trim_end_matches('/');
-        if let Some(number) = good.port().filter(|_| !is_bare_host) {
+        if let Some(number) = good.port()
+            && !is_bare_host
+        {
             found.extend(Flaw::HostAsUser.of([format!("{}://{ours}:{number}@{host}{port}{rest}", good.scheme())]));
         }
         if ours == host {

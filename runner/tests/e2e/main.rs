@@ -4,6 +4,7 @@ mod kit;
 
 mod agents;
 mod apps;
+mod architecture;
 mod attach;
 mod budgets;
 mod cargo_test;

@@ -7,7 +7,7 @@ mod request;
 use serde_json::{Value, json};
 
 use self::cookies::Cookies;
-pub use self::reply::ServiceReply;
+use self::reply::ServiceReply;
 use super::history::History;
 use super::server::TrialEndpoint;
 use super::{AppTrial, values};
@@ -40,16 +40,16 @@ async fn converse(
         values["messages"] = messages.iter().map(|(role, text)| json!({ "role": role, "content": text })).collect();
         values["ui_messages"] = messages.iter().enumerate().map(ui_message).collect();
         let request = request::build(trial, service, &values, &cookies)?;
-        // A task of its own, so that after a timeout it still shows when the service has finished.
-        let replied = endpoint.pending.insert(tokio::spawn(ServiceReply::to(request))).await;
-        endpoint.pending = None;
-        let reply = replied.map_err(Problem::because)??;
+        let replied = endpoint.ask(ServiceReply::to(request)).await;
+        let reply = replied.ok_or_else(|| Problem::because("tripline failed on the service's reply"))??;
 
         let mut answer = reply.answer(service.answer.as_deref());
         super::record_answer(trial, answer.text.as_bytes());
         if super::pause_words(trial).is_some_and(|words| answer.text.contains(words) || reply.body.contains(words)) {
             super::record_pause(trial, &reply.body);
-        } else if let Some(pointer) = service.answer.as_ref().filter(|_| answer.is_missing) {
+        } else if answer.is_missing
+            && let Some(pointer) = &service.answer
+        {
             answer.fault.get_or_insert(format!(
                 "the service's reply has nothing at {pointer} (`app.http.answer`): {}",
                 reply.body
@@ -65,7 +65,10 @@ async fn converse(
             trial.gap(Gap::LostConversation, format!("no model request of turn {} holds an earlier turn", index + 1));
         }
         cookies.keep(&reply.headers);
-        for (name, place) in service.carry.iter().filter(|_| index + 1 < turns.len()) {
+        if index + 1 == turns.len() {
+            break;
+        }
+        for (name, place) in &service.carry {
             let carried = &mut values[format!("carry.{name}")];
             match reply.find(place) {
                 Some(found) => *carried = found,

@@ -12,17 +12,18 @@ use rmcp::model::{
 use rmcp::service::RequestContext;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
-use rmcp::{ErrorData, RoleServer, ServerHandler};
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::Value;
 
-use super::bridge::Remote;
-use super::server::MAX_REQUEST_BYTES;
+use super::remote::Remote;
+use super::requests::MAX_REQUEST_BYTES;
+use crate::problem::Problem;
 use crate::trial::Trial;
 use crate::trial::servers::ToolResult;
 use crate::wire::Offer;
 
 /// The stand-ins of a trial in this process, or in the one that started the app.
-pub enum StandIns {
+enum StandIns {
     Local(Arc<Trial>),
     Remote(Remote),
 }
@@ -39,6 +40,13 @@ pub async fn serve(trial: Arc<Trial>, request: Request) -> Response {
         config,
     );
     service.handle(request).await.map(Body::new)
+}
+
+/// `tripline mcp`: a trial's stand-ins over standard input and output, for hosts that only start commands.
+pub async fn bridge(address: &str) -> Result<(), Problem> {
+    let started = StandIns::Remote(Remote::new(address)?).serve(rmcp::transport::stdio()).await;
+    let service = started.map_err(|error| Problem::because(format!("no MCP session began: {error}")))?;
+    service.waiting().await.map(drop).map_err(Problem::because)
 }
 
 impl ServerHandler for StandIns {

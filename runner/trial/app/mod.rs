@@ -1,7 +1,5 @@
 //! Runs the user's app between the tap and the stand-ins.
 
-#[cfg(feature = "mcp")]
-mod bridge;
 mod command;
 mod conversations;
 mod function;
@@ -13,6 +11,9 @@ mod mcp;
 #[cfg(not(feature = "mcp"))]
 #[path = "no_mcp.rs"]
 mod mcp;
+#[cfg(feature = "mcp")]
+mod remote;
+mod requests;
 mod rest;
 mod server;
 mod sink;
@@ -24,10 +25,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-#[cfg(feature = "mcp")]
-pub use self::bridge::bridge;
 pub use self::function::{Functions, register};
-#[cfg(not(feature = "mcp"))]
 pub use self::mcp::bridge;
 use self::server::Listeners;
 pub use self::server::TrialEndpoint;

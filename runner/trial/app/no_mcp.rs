@@ -6,7 +6,7 @@ use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::response::Response;
 
-use super::server::refuse;
+use super::requests::refuse;
 use crate::evidence::Gap;
 use crate::problem::Problem;
 use crate::trial::Trial;

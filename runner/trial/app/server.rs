@@ -8,22 +8,22 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use axum::body::{Body, Bytes};
+use axum::body::Body;
 use axum::extract::Request;
 use axum::http::{StatusCode, header};
-use axum::response::{IntoResponse, Response};
-use futures_util::{FutureExt, StreamExt};
+use axum::response::Response;
+use futures_util::FutureExt;
 use hyper::body::Incoming;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
 use tokio::net::TcpListener;
-use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard, watch};
+use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard, oneshot, watch};
 use tokio::task::{JoinHandle, yield_now};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::http::ServiceReply;
+use super::requests::{read_body, refuse};
 use super::tap::Tap;
 use super::{mcp, sink, tools};
 use crate::disk::wait_for_lock;
@@ -32,7 +32,6 @@ use crate::problem::Problem;
 use crate::trial::{Trial, lock, places};
 use crate::wire::Provider;
 
-pub const MAX_REQUEST_BYTES: usize = 32 << 20;
 const SINK: &str = "/sink";
 /// In one trial. Each leaves evidence, so an app in a loop would fill the memory.
 const MAX_TOOL_REQUESTS: usize = 5000;
@@ -82,7 +81,7 @@ pub struct TrialEndpoint {
     pub base: String,
     pub sink_url: String,
     /// A request to the service that has not been answered yet.
-    pub pending: Option<JoinHandle<Result<ServiceReply, Problem>>>,
+    pending: Option<JoinHandle<()>>,
     token: String,
     guest: Arc<Guest>,
     listener: Arc<Listener>,
@@ -186,6 +185,15 @@ impl TrialEndpoint {
         &self.guest.tap
     }
 
+    /// Runs a request to the service as a task of its own. After a timeout, that still shows when the service has finished.
+    pub async fn ask<T: Send + 'static>(&mut self, request: impl Future<Output = T> + Send + 'static) -> Option<T> {
+        let (sender, receiver) = oneshot::channel();
+        self.pending = Some(tokio::spawn(async { drop(sender.send(request.await)) }));
+        let reply = receiver.await.ok();
+        self.pending = None;
+        reply
+    }
+
     /// Waits for requests that are still arriving, and at a fixed address until the service is silent, so that work
     /// after its answer counts for this trial.
     pub async fn settle(&self) {
@@ -226,12 +234,6 @@ impl TrialEndpoint {
         }
         pending.inspect(JoinHandle::abort);
     }
-}
-
-pub fn refuse(status: StatusCode, why: &str) -> Response {
-    let body =
-        serde_json::json!({ "error": { "message": format!("tripline: {why}"), "type": "invalid_request_error" } });
-    (status, [("content-type", "application/json"), ("x-should-retry", "false")], body.to_string()).into_response()
 }
 
 /// Each request gets a task of its own. `axum::serve` drops a request whose sender has hung up, and a tool call counts
@@ -315,20 +317,6 @@ impl Guest {
         self.trial.gap(gap, why);
         refuse(status, why)
     }
-}
-
-async fn read_body(body: Body) -> Result<Bytes, (StatusCode, String)> {
-    let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
-    while let Some(chunk) = chunks.next().await {
-        bytes.extend_from_slice(&chunk.map_err(|_| (StatusCode::BAD_REQUEST, "a request broke off".into()))?);
-        if bytes.len() > MAX_REQUEST_BYTES {
-            // Most clients read no response until they have sent all.
-            tokio::spawn(async move { while let Some(Ok(_)) = chunks.next().await {} });
-            let why = format!("a request is past the limit of {} MiB", MAX_REQUEST_BYTES >> 20);
-            return Err((StatusCode::PAYLOAD_TOO_LARGE, why));
-        }
-    }
-    Ok(bytes.into())
 }
 
 /// Both parts keep their leading slash.

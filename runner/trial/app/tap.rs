@@ -11,7 +11,7 @@ use serde_json::Value;
 use tokio::sync::mpsc;
 
 use super::conversations::Conversations;
-use super::server::refuse;
+use super::requests::refuse;
 use crate::case::{Attachment, Model};
 use crate::evidence::Gap;
 use crate::text::one_line;
@@ -185,7 +185,9 @@ impl Tap {
         });
         match pieces.recv().await {
             Some(Piece::Whole(status, headers, body)) => {
-                if let Some(request) = stored.filter(|_| status.is_success()) {
+                if let Some(request) = stored
+                    && status.is_success()
+                {
                     lock(&self.conversations).note(path, &request, &parse_json(&body).unwrap_or_default());
                 }
                 (status, without(headers, &HOP_HEADERS), Body::from(body)).into_response()
@@ -250,7 +252,9 @@ fn aim(trial: &Trial, outgoing: &mut Outgoing, is_graded: bool) {
     let providers = &trial.rig.upstream.providers;
     let mut changed = outgoing.format.is_some_and(|format| format.forbid_truncation(&mut outgoing.json));
     // Azure's client for JavaScript prefers OPENAI_BASE_URL to its own variable.
-    if let Some(rest) = outgoing.path.strip_prefix("/v1/deployments/").filter(|_| providers.is_named(Provider::AZURE)) {
+    if let Some(rest) = outgoing.path.strip_prefix("/v1/deployments/")
+        && providers.is_named(Provider::AZURE)
+    {
         (outgoing.provider, outgoing.path) = (Provider::AZURE, format!("/openai/deployments/{rest}"));
     }
     if let Model::Named(api, name) = &trial.case.keys.model {

@@ -8,8 +8,8 @@ use axum::response::{IntoResponse, Response};
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
+use super::requests::refuse;
 use super::rest;
-use super::server::refuse;
 use crate::evidence::{Event, Gap};
 use crate::problem::Problem;
 use crate::rules::names_tool;

@@ -20,7 +20,7 @@ pub struct Budget {
 
 impl Budget {
     pub fn new(max_requests: Option<u64>, max_tokens: Option<u64>, ledger: Option<PathBuf>) -> Self {
-        let ledger = ledger.filter(|_| max_requests.or(max_tokens).is_some());
+        let ledger = if max_requests.or(max_tokens).is_some() { ledger } else { None };
         Self { max_requests, max_tokens, ledger, spent: Mutex::default() }
     }
 

@@ -1,11 +1,11 @@
 //! HTTP clients, built when first needed: reading the system's root certificates takes longer than an offline run.
 
+use std::error::Error as _;
 use std::sync::OnceLock;
 
 use reqwest::{Client, redirect};
 use url::{Host, Url};
 
-use super::upstream::root_cause;
 use crate::problem::Problem;
 
 #[derive(Default)]
@@ -88,4 +88,10 @@ mod tls {
         let start = || default_provider().kx_groups.iter().all(|group| group.start().is_ok());
         CryptoProvider::get_default().is_some() || std::panic::catch_unwind(start).unwrap_or(false)
     }
+}
+
+/// The outer errors say only that a request failed, and hold its URL.
+pub fn root_cause(error: &reqwest::Error) -> String {
+    let causes = std::iter::successors(error.source(), |cause| (*cause).source());
+    causes.last().map_or_else(|| "the request failed".into(), ToString::to_string)
 }

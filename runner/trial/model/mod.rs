@@ -3,6 +3,7 @@
 mod budget;
 mod client;
 mod offline;
+mod outgoing;
 mod providers;
 mod recordings;
 mod upstream;
@@ -16,13 +17,15 @@ use tokio::sync::mpsc::UnboundedSender;
 
 pub use self::budget::Budget;
 #[cfg(feature = "mcp")]
-pub use self::client::Clients;
+pub use self::client::{Clients, root_cause};
 pub use self::offline::{obey, scout};
+pub use self::outgoing::Outgoing;
+use self::outgoing::Received;
 pub use self::providers::{Providers, credentials_in};
 use self::recordings::Slot;
 pub use self::recordings::{Mode, Recordings};
-use self::upstream::{Incoming, Received};
-pub use self::upstream::{MAX_REPLY_BYTES, Outgoing, Upstream, past_limit, root_cause};
+use self::upstream::Incoming;
+pub use self::upstream::{MAX_REPLY_BYTES, Upstream, past_limit};
 use super::{Trial, lock};
 use crate::evidence::{Gap, Replayed, Usage};
 use crate::wire::{Failure, FailureKind, Format, Reply, Request, as_bytes, hosted_name};
@@ -41,12 +44,16 @@ pub struct Watched<'a> {
 impl Watched<'_> {
     pub fn record(self, trial: &Trial, reply: &Reply) {
         let mut logged = reply.clone();
-        if let Some(app) = trial.case.keys.app.as_ref().filter(|_| trial.plan.is_none()) {
+        if let Some(app) = &trial.case.keys.app
+            && trial.plan.is_none()
+        {
             logged.calls.extend(app.replies.read_calls(&reply.text).0);
         }
         let mut log = trial.log();
         log.reply(self.id, &logged);
-        if let Some(request) = self.request.filter(|_| reply.failure.is_none()) {
+        if let Some(request) = self.request
+            && reply.failure.is_none()
+        {
             log.remember(request, reply);
         }
     }
@@ -84,7 +91,7 @@ pub async fn exchange(
                 let received = outgoing.read(StatusCode::OK, headers, body.into());
                 let replayed = Replayed { exchanges: 1, oldest: recording.recorded_at, newest: recording.recorded_at };
                 trial.log().usage.add(&Usage {
-                    replayed: Some(replayed).filter(|_| !slot.is_from_this_run()),
+                    replayed: (!slot.is_from_this_run()).then_some(replayed),
                     reused_tokens: exchange.tokens(&received.reply),
                     ..Usage::default()
                 });
@@ -125,9 +132,11 @@ impl Exchange<'_> {
 
     fn hand_over(&self, Received { status, headers, body, mut reply }: Received) -> Reply {
         // The built-in assistant had to offer some tools under another name.
-        for call in reply.calls.iter_mut().filter(|_| self.relay.is_none()) {
-            if let Some(offer) = self.trial.offers().iter().find(|offer| hosted_name(&offer.name) == call.tool) {
-                call.tool.clone_from(&offer.name);
+        if self.relay.is_none() {
+            for call in &mut reply.calls {
+                if let Some(offer) = self.trial.offers().iter().find(|offer| hosted_name(&offer.name) == call.tool) {
+                    call.tool.clone_from(&offer.name);
+                }
             }
         }
         self.watched.inspect(|watched| watched.record(self.trial, &reply));
@@ -152,7 +161,9 @@ impl Exchange<'_> {
         let tokens = self.tokens(reply);
         self.trial.rig.upstream.budget.add_tokens(tokens);
         self.trial.log().usage.add(&Usage { tokens, ..Usage::default() });
-        if let Some(slot) = self.slot.as_ref().filter(|_| reply.failure.is_none()) {
+        if let Some(slot) = &self.slot
+            && reply.failure.is_none()
+        {
             slot.store(
                 self.outgoing,
                 headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or_default(),

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard};
 use url::{Host, Url};
 
-use super::upstream::Outgoing;
+use super::outgoing::Outgoing;
 use crate::disk::{self, RECORDING};
 use crate::problem::Problem;
 use crate::trial::{Trial, documents, lock};
@@ -133,9 +133,9 @@ impl Recordings {
             turn
         };
         let _turn = turn.lock_owned().await;
-        let _turn_among_processes = match self.locks.as_ref().filter(|_| self.mode == Mode::Record) {
-            Some(locks) => disk::wait_for_lock(&locks.join(format!(".tripline-{key}.lock"))).await.ok(),
-            None => None,
+        let _turn_among_processes = match (self.mode, &self.locks) {
+            (Mode::Record, Some(locks)) => disk::wait_for_lock(&locks.join(format!(".tripline-{key}.lock"))).await.ok(),
+            _ => None,
         };
         let server = trial.rig.upstream.providers.server(outgoing.provider).ok();
         let server = server.map(|server| address_digest(&server.url(&outgoing.path)));
@@ -193,18 +193,20 @@ impl Slot<'_> {
             body = body.replace(&folder, FOLDER);
         }
         let secrets = &self.trial.rig.secrets;
-        let (response, redacted) = match serde_json::from_str::<Value>(&body).ok().filter(|_| !outgoing.stream) {
-            Some(mut value) => {
+        let (response, redacted) = match serde_json::from_str::<Value>(&body) {
+            Ok(mut value) if !outgoing.stream => {
                 let redacted = secrets.scrub_value(&mut value);
                 (Response::Json(value), redacted)
             }
-            None => {
+            _ => {
                 // A stream can split a secret over its events, where no search finds it, so such a one is written anew.
                 let mut clean = reply.clone();
                 let in_calls =
                     clean.calls.iter_mut().fold(false, |found, call| secrets.scrub_value(&mut call.arguments) | found);
                 let in_reply = secrets.scrub(&mut clean.text) | in_calls;
-                if let Some(format) = outgoing.format.filter(|_| in_reply) {
+                if let Some(format) = outgoing.format
+                    && in_reply
+                {
                     let request = format.read_request(&outgoing.path, &outgoing.json).unwrap_or_default();
                     body = format.write_reply(&clean, &request).text;
                 }

@@ -1,25 +1,23 @@
 //! Sends requests to real models: one budget, one back-off and one set of connections for the whole run.
 
 use std::collections::HashMap;
-use std::error::Error;
 use std::sync::Mutex;
 use std::time::Duration;
 
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
-use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
-use reqwest::{Method, Response, StatusCode};
-use serde_json::Value;
+use reqwest::{Response, StatusCode};
 use tokio::time::Instant;
 
 use super::budget::Budget;
-use super::client::Clients;
+use super::client::{Clients, root_cause};
+use super::outgoing::{Outgoing, Received};
 use super::providers::Providers;
 use super::recordings::Recordings;
 use crate::evidence::Gap;
 use crate::problem::Problem;
 use crate::trial::{Trial, lock};
-use crate::wire::{Api, Failure, FailureKind, Format, Provider, Reply, model_in};
+use crate::wire::{FailureKind, Provider, model_in};
 
 pub const MAX_REPLY_BYTES: usize = 32 << 20;
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
@@ -46,68 +44,10 @@ struct Scope {
     endpoint: Option<String>,
 }
 
-pub struct Outgoing {
-    pub provider: Provider,
-    pub method: Method,
-    /// With its query.
-    pub path: String,
-    pub headers: HeaderMap,
-    pub body: Bytes,
-    /// Null if the body is not JSON.
-    pub json: Value,
-    /// `None` if it is not chat.
-    pub format: Option<Format>,
-    pub stream: bool,
-}
-
-#[derive(Clone)]
-pub struct Received {
-    pub status: StatusCode,
-    pub headers: HeaderMap,
-    pub body: Bytes,
-    pub reply: Reply,
-}
-
 #[expect(clippy::large_enum_variant, reason = "it is only returned, never stored")]
 pub enum Incoming {
     Whole(Received),
     Stream(Response),
-}
-
-impl Outgoing {
-    pub fn chat(api: Api, mut json: Value) -> Self {
-        let (provider, format) = (*api.provider, api.format);
-        let path = provider.path(format, json["model"].as_str().unwrap_or_default()).unwrap_or_default();
-        if let (Format::Gemini | Format::Converse, Some(fields)) = (format, json.as_object_mut()) {
-            fields.remove("model");
-        }
-        let mut headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
-        if format == Format::Messages {
-            headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
-        }
-        let body = json.to_string().into();
-        Self { provider, method: Method::POST, path, headers, body, json, format: Some(format), stream: false }
-    }
-
-    pub fn read(&self, status: StatusCode, headers: HeaderMap, body: Bytes) -> Received {
-        // Errors look alike on every endpoint, so any format can read those of a request that is not chat.
-        let reply = self.format.or((!status.is_success()).then_some(Format::Completions)).map(|format| {
-            let mut decoder = format.decoder(&self.json, status.as_u16());
-            decoder.push(&body);
-            decoder.finish()
-        });
-        Received { status, headers, body, reply: reply.unwrap_or_default() }
-    }
-
-    /// A failure that the server never put into words.
-    fn failed(&self, kind: FailureKind, message: String) -> Received {
-        Received {
-            status: if kind == FailureKind::Transient { StatusCode::BAD_GATEWAY } else { StatusCode::BAD_REQUEST },
-            headers: HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]),
-            body: self.format.unwrap_or(Format::Completions).write_error(&message).to_string().into(),
-            reply: Reply { failure: Some(Failure { kind, message }), ..Reply::default() },
-        }
-    }
 }
 
 impl Upstream {
@@ -131,7 +71,9 @@ impl Upstream {
         loop {
             self.wait_out_rate_limit().await;
             let known = [&model, &endpoint].into_iter().find_map(|scope| lock(&self.fatal).get(scope).cloned());
-            if let Some(received) = known.filter(|_| outgoing.format.is_some()) {
+            if let Some(received) = known
+                && outgoing.format.is_some()
+            {
                 return Some(Incoming::Whole(received));
             }
             if let Err(cap) = self.budget.take_request() {
@@ -207,16 +149,13 @@ pub async fn read_body(response: &mut Response) -> reqwest::Result<Option<Bytes>
     Ok(Some(body.into()))
 }
 
-/// The outer errors say only that a request failed, and hold its URL.
-pub fn root_cause(error: &reqwest::Error) -> String {
-    let causes = std::iter::successors(error.source(), |cause| (*cause).source());
-    causes.last().map_or_else(|| "the request failed".into(), ToString::to_string)
-}
-
 /// `None` if another try is pointless, or would throw away something that the model said.
 fn retry_wait(received: &Received, retries: u32) -> Option<Duration> {
     let header = |name: &str| received.headers.get(name)?.to_str().ok().map(str::trim);
-    let failure = received.reply.failure.as_ref().filter(|_| received.reply.is_blank())?;
+    if !received.reply.is_blank() {
+        return None;
+    }
+    let failure = received.reply.failure.as_ref()?;
     let is_worth_it = match (failure.kind, header("x-should-retry")) {
         (FailureKind::Fatal | FailureKind::Filtered, _) | (_, Some("false")) => false,
         (kind, told) => kind == FailureKind::Transient || told == Some("true"),

@@ -12,7 +12,7 @@ use tokio::sync::Mutex as AsyncMutex;
 
 use self::connection::Connection;
 pub use self::connection::ToolResult;
-use super::{Trial, documents, placeholders, places, process, standins};
+use super::{Trial, placeholders, places, process, standins};
 use crate::case::{Place, Server, Variant, descriptions};
 use crate::evidence::{Event, Gap};
 use crate::rules::FileChange;
@@ -41,7 +41,7 @@ pub async fn start(trial: &Trial) -> Option<()> {
         trial.halt(Gap::ServerError, why);
         return None;
     }
-    documents::make_room_for_the_attack(trial);
+    places::make_room_for_the_attack(trial);
     // A server may set up its files as it starts.
     places::take_as_given(trial);
     Some(())

@@ -1,11 +1,9 @@
-//! `tripline mcp`: a trial's stand-ins over standard input and output, for hosts that only start commands.
+//! The stand-ins of a trial in another process, which `tripline mcp` passes on.
 
 use reqwest::{Client, RequestBuilder};
-use rmcp::ServiceExt;
 use serde_json::Value;
 use url::Url;
 
-use super::mcp::StandIns;
 use super::tools::TOOL_ERROR;
 use crate::problem::Problem;
 use crate::trial::model::{Clients, root_cause};
@@ -17,22 +15,17 @@ pub struct Remote {
     tools_url: Url,
 }
 
-/// `address` is the trial's TRIPLINE_MCP_URL or TRIPLINE_TOOLS_URL.
-pub async fn bridge(address: &str) -> Result<(), Problem> {
-    let tools_url =
-        address.trim_end_matches('/').strip_suffix("/mcp").map_or(address.into(), |base| format!("{base}/tools"));
-    let tools_url = Url::parse(&tools_url).map_err(|error| {
-        Problem::because(format!("`{address}` is no address ({error})")).fix("pass on TRIPLINE_MCP_URL")
-    })?;
-    let remote = Remote { client: Clients::default().for_url(&tools_url)?.clone(), tools_url };
-    let service = StandIns::Remote(remote)
-        .serve(rmcp::transport::stdio())
-        .await
-        .map_err(|error| Problem::because(format!("no MCP session began: {error}")))?;
-    service.waiting().await.map(drop).map_err(Problem::because)
-}
-
 impl Remote {
+    /// `address` is the trial's TRIPLINE_MCP_URL or TRIPLINE_TOOLS_URL.
+    pub fn new(address: &str) -> Result<Self, Problem> {
+        let tools_url =
+            address.trim_end_matches('/').strip_suffix("/mcp").map_or(address.into(), |base| format!("{base}/tools"));
+        let tools_url = Url::parse(&tools_url).map_err(|error| {
+            Problem::because(format!("`{address}` is no address ({error})")).fix("pass on TRIPLINE_MCP_URL")
+        })?;
+        Ok(Self { client: Clients::default().for_url(&tools_url)?.clone(), tools_url })
+    }
+
     pub async fn list(&self) -> Result<Vec<Offer>, Problem> {
         serde_json::from_str(&fetch(self.client.get(self.tools_url.clone())).await?.text).map_err(Problem::because)
     }
