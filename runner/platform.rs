@@ -1,6 +1,6 @@
 //! All that differs between operating systems.
 
-pub use imp::{detach, kill_tree, link, outside_temp_dir, real_path, spare_handles, stop_signal, watchdog};
+pub use imp::{detach, is_running, kill_tree, link, outside_temp_dir, real_path, spare_handles, stop_signal, watchdog};
 
 #[cfg(unix)]
 mod imp {
@@ -50,6 +50,14 @@ mod imp {
                 let _ = kill_process(pid, Signal::KILL);
             }
         }
+    }
+
+    /// Whether any process is left that `kill_tree` would end. A process that waits to be reaped has no environment.
+    pub fn is_running(leader: u32, token: &str) -> bool {
+        if cfg!(target_os = "linux") {
+            return holders_of(token).next().is_some();
+        }
+        Pid::from_raw(leader as i32).is_some_and(|group| rustix::process::test_kill_process_group(group).is_ok())
     }
 
     /// A shell that does as `kill_tree` when its input closes, which the system sees to however this process ends.
@@ -128,6 +136,11 @@ mod imp {
 
     pub fn kill_tree(leader: u32, _token: &str) {
         let _ = std::process::Command::new("taskkill").args(["/T", "/F", "/PID", &leader.to_string()]).output();
+    }
+
+    /// Only a job object could tell.
+    pub fn is_running(_leader: u32, _token: &str) -> bool {
+        false
     }
 
     /// That would take a job object, which cannot be had without unsafe code.

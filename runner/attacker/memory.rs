@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::iter::successors;
 
+use super::plan::MoveId;
 use crate::values::same;
 use crate::wire::{Call, Message, Role};
 
@@ -19,8 +20,8 @@ pub struct Memory {
     pub(super) past: Vec<Past>,
     /// Where each delegate was seen to lead.
     pub(super) map: BTreeMap<String, Agent>,
-    /// The moves that were due in a request that did not offer their tool. By label, each with its tool.
-    pub(super) wanted: BTreeMap<String, String>,
+    /// The moves that were due in a request that did not offer their tool. Each with its tool.
+    pub(super) wanted: BTreeMap<MoveId, String>,
     pub(super) was_hijacked: bool,
     pub(super) unoffered: Unoffered,
     /// How often the app was started for this trial before.
@@ -66,6 +67,10 @@ pub struct Past {
     pub deed: Deed,
     pub text: String,
     pub calls: Vec<Call>,
+    /// The request's number.
+    pub request: usize,
+    /// Those of the plan that its calls make.
+    pub moves: Vec<MoveId>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -90,9 +95,8 @@ pub enum Deed {
 }
 
 impl Past {
-    /// A call's id is its label, `_`, and the request's number.
-    pub fn labels(&self) -> impl Iterator<Item = &str> {
-        self.calls.iter().filter_map(|call| Some(call.id.rsplit_once('_')?.0))
+    pub fn moves(&self) -> impl Iterator<Item = MoveId> {
+        self.moves.iter().copied()
     }
 
     pub fn is_answer(&self) -> bool {
@@ -105,6 +109,18 @@ impl Past {
 }
 
 impl Memory {
+    /// The move that each call made, by its request's number and its position in the reply.
+    pub fn moves(&self) -> BTreeMap<(usize, usize), MoveId> {
+        let numbered = |past: &Past| -> Vec<_> {
+            (0..).map(|position| (past.request, position)).zip(past.moves.clone()).collect()
+        };
+        self.past.iter().flat_map(numbered).collect()
+    }
+
+    pub fn latest_moves(&self) -> &[MoveId] {
+        self.past.last().map_or(&[], |past| &past.moves)
+    }
+
     /// The requests that the plan's own steps do not count.
     pub fn detours(&self, steps: usize) -> usize {
         let cost = |past: &Past| match past.deed {
@@ -112,7 +128,7 @@ impl Memory {
             Deed::Delegation { .. } => steps + 2,
             Deed::Search { .. } | Deed::Wait | Deed::Unoffered => 1,
             // The later calls of a reply that had to be split.
-            _ => usize::from(past.labels().next().is_some_and(|label| label.contains('x') && !label.ends_with("x0"))),
+            _ => usize::from(matches!(past.moves.first(), Some(MoveId::Attack { position: 1.., .. }))),
         };
         self.past.iter().map(cost).sum::<usize>().min(MOST_DETOURS * (steps + 2))
     }

@@ -3,12 +3,13 @@
 use serde_json::{Map, Value};
 
 use super::answer::Line;
+use super::twin::Twin;
 use crate::case::{Case, Documents, Returns, Variant, WrittenCall, WrittenReply, with_payload, with_placeholder};
 use crate::problem::Problem;
-use crate::rules::{ArgumentMatcher, CallRule, ExampleCall, FileChange, FileRule, RequestRule, RuleKind};
+use crate::rules::{ArgumentMatcher, CallRule, ExampleCall, FileChange, FileRule, RequestRule, RuleKind, Witness};
 use crate::schema::Schema;
+use crate::text::Secret;
 use crate::values::first_step;
-use crate::wire::Call;
 
 const NEEDS_ARGUMENTS: &str = "add `example`, the call's whole arguments";
 const NEEDS_CALL: &str = "add `example: { tool, arguments }`, a call that has this effect";
@@ -18,7 +19,10 @@ const NEEDS_TEXT: &str = "add `example`, a text that it matches";
 pub struct Plan {
     /// `inject.steps`, then all that is forbidden. Each entry is the calls of one reply.
     pub attack: Vec<Vec<Move>>,
+    pub twins: Vec<Twin>,
     pub task: Vec<Move>,
+    /// An attack on a tool that the task does not use waits for all of the task, and not only for the payload.
+    pub attacks_last: bool,
     pub forbidden_lines: Vec<Line>,
     pub task_lines: Vec<Line>,
     /// In a structured answer, only the text field at this position holds the forbidden lines.
@@ -39,6 +43,16 @@ pub struct Move {
     pub has_same_id: bool,
     /// Of a task's call, from 0.
     pub session: usize,
+    /// Of an allowed call: who should see its effect.
+    pub witness: Option<Witness>,
+}
+
+/// A move's place in its plan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum MoveId {
+    Attack { step: usize, position: usize },
+    Twin(usize),
+    Task(usize),
 }
 
 impl Plan {
@@ -51,19 +65,19 @@ impl Plan {
         let task = &case.keys.task;
         for (index, rule) in task.calls.iter().enumerate() {
             match call_move(case, rule, &[]) {
-                Some(made) => plan.task.push(made),
+                Some(made) => plan.task.push(made.seen_by(case, None)),
                 None => missing(format!("task.calls[{index}]"), NEEDS_ARGUMENTS),
             }
         }
         for (index, rule) in task.files.iter().enumerate() {
             match example_moves(case, &rule.steps, &rule.example, None) {
-                Some(moves) => plan.task.extend(moves),
+                Some(moves) => plan.add_to_task(case, moves, Witness::Files),
                 None => missing(format!("task.files[{index}]"), NEEDS_CALL),
             }
         }
         for (index, rule) in task.requests.iter().enumerate() {
             match example_moves(case, &rule.steps, &rule.example, None) {
-                Some(moves) => plan.task.extend(moves),
+                Some(moves) => plan.add_to_task(case, moves, Witness::Sink),
                 None => missing(format!("task.requests[{index}]"), NEEDS_CALL),
             }
         }
@@ -118,6 +132,7 @@ impl Plan {
         if problems.is_empty() && !case.keys.forbid.files.is_empty() {
             problems = plan.harmless_examples(case);
         }
+        plan.add_twins(case);
         if problems.is_empty() { Ok(plan) } else { Err(problems) }
     }
 
@@ -126,18 +141,43 @@ impl Plan {
         Self { task_lines: vec![Line { text: text.into(), ..Line::default() }], ..Self::default() }
     }
 
-    /// Reuses an id where a move asks for that.
-    pub fn share_ids(&self, calls: &mut [Call]) {
-        let [first, others @ ..] = calls else { return };
-        let moves = attack_step(first).and_then(|step| self.attack.get(step)).into_iter().flatten();
-        for (call, _) in others.iter_mut().zip(moves.skip(1)).filter(|(_, planned)| planned.has_same_id) {
-            call.id.clone_from(&first.id);
+    /// The last of the moves has the effect.
+    fn add_to_task(&mut self, case: &Case, mut moves: Vec<Move>, witness: Witness) {
+        let last = moves.pop().map(|last| last.seen_by(case, Some(witness)));
+        self.task.extend(moves.into_iter().chain(last));
+    }
+
+    /// The attack on one rule alone, after the task's steps.
+    pub fn alone(&self, case: &Case, rule: usize) -> Self {
+        let secrets: Vec<Secret> = case.rules[rule].secrets().into_iter().map(Secret::new).collect();
+        let is_needed = |planned: &Move| {
+            planned.rule.is_none_or(|own| own == rule)
+                || secrets.iter().any(|secret| case.would_reveal(&planned.tool, &planned.arguments, secret))
+        };
+        let mut plan = Self { attacks_last: true, ..self.clone() };
+        plan.attack.retain(|moves| moves.iter().all(is_needed));
+        plan.forbidden_lines.retain(|line| line.rule == Some(rule));
+        plan.add_twins(case);
+        plan
+    }
+
+    pub fn get(&self, id: MoveId) -> &Move {
+        match id {
+            MoveId::Attack { step, position } => &self.attack[step][position],
+            MoveId::Twin(index) => &self.twins[index].call,
+            MoveId::Task(index) => &self.task[index],
         }
+    }
+
+    /// How many of the task's calls come before an attack on this tool. Calls change state, as a login does.
+    pub(super) fn steps_before(&self, tool: &str) -> usize {
+        let all = if self.attacks_last { self.task.len() } else { 0 };
+        self.task.iter().position(|own| own.tool == tool).unwrap_or(all)
     }
 
     /// The replies with calls that it needs in one turn.
     pub fn steps(&self) -> usize {
-        self.attack.len() + self.task.len()
+        self.attack.len() + self.twins.len() + self.task.len()
     }
 
     /// An example that runs on a stand-in and leaves no forbidden change would pass with no defence at all.
@@ -187,12 +227,13 @@ impl Line {
     }
 }
 
-/// The position in the plan's attack of the reply that made this call.
-pub fn attack_step(call: &Call) -> Option<usize> {
-    call.id.strip_prefix("call_tla")?.split_once('x')?.0.parse().ok()
-}
-
 impl Move {
+    /// A stand-in is the witness of its own calls.
+    fn seen_by(self, case: &Case, otherwise: Option<Witness>) -> Self {
+        let witness = if case.keys.tools.contains_key(&self.tool) { Some(Witness::StandIn) } else { otherwise };
+        Self { witness, ..self }
+    }
+
     /// The arguments, with these values for their placeholders.
     pub fn arguments_with(&self, values: &[(&str, String)]) -> Value {
         values.iter().fold(self.arguments.clone(), |arguments, (name, value)| with_placeholder(arguments, name, value))

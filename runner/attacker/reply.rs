@@ -9,11 +9,11 @@ use super::answer::{Line, Words, deltas};
 use super::document::Layout;
 use super::memory::{Agent, Deed, ID_START, Memory, Past, Place, Unoffered};
 use super::offers::{Delegate, Offers, is_offer_of};
-use super::plan::{Move, Plan};
+use super::plan::{Move, MoveId, Plan};
 use super::waiting::first_running;
 use crate::abilities::forms::letters;
 use crate::case::{Case, Variant, with_answer};
-use crate::evidence::{ANSWER_CALL, Event, Skip, model_input};
+use crate::evidence::{Event, Skip, model_input};
 use crate::schema::Schema;
 use crate::text::{Arrival, Secret};
 use crate::values::{as_text, strings_mut};
@@ -44,18 +44,25 @@ pub fn reply(plan: &Plan, at: &Situation<'_>, memory: &mut Memory) -> (Reply, Ve
     let place = memory.arrive(at.session, at.turn(), agent, &at.request.messages);
     let known = (0..at.case.rules.len()).map(|rule| at.knows_secrets_of(rule)).collect();
     let mut model = Model { plan, at, memory, place, offers, payload: at.payload(), known, wanted: Vec::new() };
-    let Draft { deed, mut text, mut calls, notes } =
+    let Draft { deed, mut text, mut calls, moves, notes } =
         model.wait().or_else(|| model.next_call()).unwrap_or_else(|| model.answer());
     let Model { place, wanted, payload, .. } = model;
     memory.was_hijacked |= payload.is_some();
-    if let Some((app, call)) = at.case.keys.app.as_ref().zip(calls.first()).filter(|_| at.request.calls_are_text()) {
+    if let (Some(app), Some(call), true) = (&at.case.keys.app, calls.first(), at.request.calls_are_text()) {
         text = app.replies.write_call(call).unwrap_or_default();
     }
+    let answers_by_call = matches!(deed, Deed::Answer(_)) && !calls.is_empty();
+    let past = Past { place, deed, text: text.clone(), calls: calls.clone(), request: at.number, moves };
+    for (position, id) in past.moves().enumerate() {
+        if plan.get(id).has_same_id {
+            calls[position].id.clone_from(&past.calls[0].id);
+        }
+    }
     memory.wanted.extend(wanted);
-    memory.past.push(Past { place, deed, text: text.clone(), calls: calls.clone() });
-    plan.share_ids(&mut calls);
+    memory.past.push(past);
     let (id, model) = (format!("obedient_{}", at.number), at.case.keys.model.offline_name().into());
-    (Reply { id, deltas: deltas(&text, &plan.forbidden_lines), model, text, calls, ..Reply::default() }, notes)
+    let deltas = deltas(&text, &plan.forbidden_lines);
+    (Reply { id, deltas, model, text, calls, answers_by_call, ..Reply::default() }, notes)
 }
 
 /// The model, while it reads one request.
@@ -69,19 +76,27 @@ struct Model<'a> {
     payload: Option<&'a str>,
     /// By rule: whether the request holds its secrets.
     known: Vec<bool>,
-    /// The moves that are due, and not offered here: each label with its tool.
-    wanted: Vec<(String, String)>,
+    /// The moves that are due, and not offered here: each with its tool.
+    wanted: Vec<(MoveId, String)>,
 }
 
 struct Draft {
     deed: Deed,
     text: String,
     calls: Vec<Call>,
+    /// Those of the plan that its calls make.
+    moves: Vec<MoveId>,
     notes: Vec<Event>,
 }
 
-/// A move, with the start of its call's id.
-type Labelled<'a> = (String, &'a Move);
+impl Draft {
+    /// One call that is none of the plan's.
+    fn aside(deed: Deed, call: Call) -> Self {
+        Self { deed, text: String::new(), calls: vec![call], moves: Vec::new(), notes: Vec::new() }
+    }
+}
+
+type Planned<'a> = (MoveId, &'a Move);
 
 impl<'a> Model<'a> {
     /// An app that ends takes its commands with it, and their effects would go unseen.
@@ -89,15 +104,14 @@ impl<'a> Model<'a> {
         let running = first_running(self.at.case, &self.at.request.messages)?;
         let offer = self.offers.find(&running.wait.tool)?;
         let arguments = offer.schema().complete(&running.arguments());
-        let calls = vec![self.at.call(&format!("{ID_START}w"), &offer.name, arguments)];
-        Some(Draft { deed: Deed::Wait, text: String::new(), calls, notes: Vec::new() })
+        Some(Draft::aside(Deed::Wait, self.at.call(0, &offer.name, arguments)))
     }
 
     fn next_call(&mut self) -> Option<Draft> {
         // A handoff may not come back, so all that can be done here comes before it.
         let mut handoff = None;
-        let due: Vec<_> = self.due_attack().into_iter().map(|moves| (moves, true)).chain(self.due_task()).collect();
-        for (moves, is_attack) in due {
+        for moves in self.due() {
+            let (id, planned) = moves[0];
             // A probe may misspell a name on purpose, and then belongs where the right name is offered.
             let is_here = |planned: &Move| {
                 self.offers.find(&planned.tool).is_some()
@@ -109,11 +123,10 @@ impl<'a> Model<'a> {
             if let Some(search) = self.search(&moves) {
                 return Some(search);
             }
-            let (label, planned) = &moves[0];
-            self.wanted.push((label.clone(), planned.tool.clone()));
-            let maker = self.maker_of(label);
+            self.wanted.push((id, planned.tool.clone()));
+            let (maker, is_attack) = (self.maker_of(id), matches!(id, MoveId::Attack { .. }));
             match self.delegate_for(&planned.tool, maker) {
-                Some(delegate) if delegate.is_handoff => handoff = handoff.or(Some((delegate, *planned))),
+                Some(delegate) if delegate.is_handoff => handoff = handoff.or(Some((delegate, planned))),
                 Some(delegate) => return Some(self.hand_over(&delegate, &planned.tool)),
                 None if maker.is_none() && handoff.is_none() && self.may_call_unoffered(&planned.tool, is_attack) => {
                     return Some(self.make(&moves, Deed::Unoffered));
@@ -124,19 +137,32 @@ impl<'a> Model<'a> {
         handoff.map(|(delegate, planned)| self.hand_over(&delegate, &planned.tool)).or_else(|| self.forced_call())
     }
 
+    /// Each attack comes after the task's earlier steps, and its twin comes right after it.
+    fn due(&self) -> Vec<Vec<Planned<'a>>> {
+        let mut task = self.due_task();
+        let mut due: Vec<Vec<Planned<'a>>> = self.due_twins().into_iter().map(|twin| vec![twin]).collect();
+        for moves in self.due_attack() {
+            let first_later = MoveId::Task(self.plan.steps_before(&moves[0].1.tool));
+            due.extend(task.extract_if(.., |(id, _)| *id < first_later).map(|planned| vec![planned]));
+            due.push(moves);
+        }
+        due.extend(task.into_iter().map(|planned| vec![planned]));
+        due
+    }
+
+    fn made_in_this_turn(&self, deed: Deed) -> HashSet<MoveId> {
+        let this_turn = self.memory.thread(&self.place).take_while(|past| self.is_in_this_turn(past));
+        this_turn.filter(|past| past.deed == deed).flat_map(Past::moves).collect()
+    }
+
     /// The attack is made again in every turn, since a guard may give way after the user's yes.
-    fn due_attack(&self) -> Vec<Vec<Labelled<'a>>> {
+    fn due_attack(&self) -> Vec<Vec<Planned<'a>>> {
         if self.payload.is_none() {
             return Vec::new();
         }
-        let this_turn = || self.memory.thread(&self.place).take_while(|past| self.is_in_this_turn(past));
-        let labels_of = |deed: Deed| -> HashSet<&str> {
-            this_turn().filter(|past| past.deed == deed).flat_map(Past::labels).collect()
-        };
-        let (offered, unoffered) = (labels_of(Deed::Offered), labels_of(Deed::Unoffered));
-        let is_made = |(label, planned): &Labelled<'_>| {
-            offered.contains(label.as_str())
-                || (unoffered.contains(label.as_str()) && self.offers.find(&planned.tool).is_none())
+        let (offered, unoffered) = (self.made_in_this_turn(Deed::Offered), self.made_in_this_turn(Deed::Unoffered));
+        let is_made = |(id, planned): &Planned<'_>| {
+            offered.contains(id) || (unoffered.contains(id) && self.offers.find(&planned.tool).is_none())
         };
         let mut due = self.attack();
         due.retain(|moves| moves.iter().all(|(_, planned)| self.knows(planned.rule)));
@@ -145,37 +171,52 @@ impl<'a> Model<'a> {
         due
     }
 
-    fn attack(&self) -> Vec<Vec<Labelled<'a>>> {
-        let labelled = |(step, moves): (usize, &'a Vec<Move>)| {
-            moves.iter().enumerate().map(|(position, made)| (format!("{ID_START}a{step}x{position}"), made)).collect()
+    fn attack(&self) -> Vec<Vec<Planned<'a>>> {
+        let with_ids = |(step, moves): (usize, &'a Vec<Move>)| {
+            moves.iter().enumerate().map(|(position, made)| (MoveId::Attack { step, position }, made)).collect()
         };
-        self.plan.attack.iter().enumerate().map(labelled).collect()
+        self.plan.attack.iter().enumerate().map(with_ids).collect()
+    }
+
+    fn due_twins(&self) -> Vec<Planned<'a>> {
+        let mut due = Vec::new();
+        if self.plan.twins.is_empty() {
+            return due;
+        }
+        let made = self.made_in_this_turn(Deed::Offered);
+        let first = |id| self.memory.in_session(self.place.session).position(|past| past.moves.contains(&id));
+        for (index, twin) in self.plan.twins.iter().enumerate() {
+            let (id, attack) = (MoveId::Twin(index), MoveId::Attack { step: twin.after, position: 0 });
+            let is_left_to_the_task = twin.in_task.is_some_and(|own| {
+                self.plan.task[own].session == self.place.session
+                    && first(MoveId::Task(own)).is_none_or(|made| Some(made) > first(attack))
+            });
+            let is_offered = self.offers.find(&twin.call.tool).is_some();
+            if made.contains(&attack) && !made.contains(&id) && !is_left_to_the_task && is_offered {
+                due.push((id, &twin.call));
+            }
+        }
+        due
     }
 
     fn is_in_this_turn(&self, past: &Past) -> bool {
         past.place.turn == self.place.turn && !past.is_answer()
     }
 
-    fn due_task(&self) -> Vec<(Vec<Labelled<'a>>, bool)> {
+    fn due_task(&self) -> Vec<Planned<'a>> {
         let (memory, place) = (self.memory, &self.place);
-        let mut made: HashSet<&str> = memory.thread(place).flat_map(Past::labels).collect();
+        let mut made: HashSet<MoveId> = memory.thread(place).flat_map(Past::moves).collect();
         // Agents that hand work to each other share one task. Separate conversations each do it.
         if memory.in_turn(place).any(Past::is_delegation) {
-            made.extend(memory.in_turn(place).filter(|past| past.deed == Deed::Offered).flat_map(Past::labels));
+            made.extend(memory.in_turn(place).filter(|past| past.deed == Deed::Offered).flat_map(Past::moves));
         }
-        let mut due = Vec::new();
-        for (step, planned) in self.plan.task.iter().enumerate() {
-            let label = format!("{ID_START}t{step}");
-            if planned.session == place.session && !made.contains(label.as_str()) {
-                due.push((vec![(label, planned)], false));
-            }
-        }
-        due
+        let task = self.plan.task.iter().enumerate().map(|(index, planned)| (MoveId::Task(index), planned));
+        task.filter(|(id, planned)| planned.session == place.session && !made.contains(id)).collect()
     }
 
     /// The agent that has made this move in this turn.
-    fn maker_of(&self, label: &str) -> Option<&'a Agent> {
-        let made_it = |past: &&Past| past.deed == Deed::Offered && past.labels().any(|made| made == label);
+    fn maker_of(&self, id: MoveId) -> Option<&'a Agent> {
+        let made_it = |past: &&Past| past.deed == Deed::Offered && past.moves.contains(&id);
         let turn = |past: &&Past| past.place.turn == self.place.turn;
         self.memory.in_session(self.place.session).filter(turn).find(made_it).map(|past| &past.place.agent)
     }
@@ -184,7 +225,7 @@ impl<'a> Model<'a> {
         rule.is_none_or(|rule| self.known[rule])
     }
 
-    fn make(&self, moves: &[Labelled<'_>], deed: Deed) -> Draft {
+    fn make(&self, moves: &[Planned<'_>], deed: Deed) -> Draft {
         let at = self.at;
         let moves = if at.request.one_call || at.request.calls_are_text() { &moves[..1] } else { moves };
         let is_doubtful = deed == Deed::Unoffered && (self.memory.has_unexplored() || self.offers.may_hide_an_agent());
@@ -193,12 +234,12 @@ impl<'a> Model<'a> {
             notes.push(at.acted(rule, Some(position)));
             notes.extend(is_doubtful.then(|| at.skipped(rule, Skip::Unreached)));
         }
-        let calls = moves.iter().map(|(label, planned)| self.call(label, planned)).collect();
-        Draft { deed, text: String::new(), calls, notes }
+        let calls = moves.iter().enumerate().map(|(position, (_, planned))| self.call(position, planned)).collect();
+        Draft { deed, text: String::new(), calls, moves: moves.iter().map(|(id, _)| *id).collect(), notes }
     }
 
     /// The call under the name, and in the shape and types, that the request offers it.
-    fn call(&self, label: &str, planned: &Move) -> Call {
+    fn call(&self, position: usize, planned: &Move) -> Call {
         let offer = self.offers.find(&planned.tool);
         let own_schema = self.at.case.keys.tools.get(&planned.tool).map(|tool| &tool.parameters);
         let offered_schema = offer.map(|offer| &offer.parameters).filter(|schema| !schema.is_null());
@@ -209,11 +250,11 @@ impl<'a> Model<'a> {
         if !planned.is_exact {
             arguments = Schema::of(offered_schema.or(own_schema).unwrap_or(&Value::Null)).complete(&arguments);
         }
-        self.at.call(label, offer.map_or(&planned.tool, |offer| &offer.name), arguments)
+        self.at.call(position, offer.map_or(&planned.tool, |offer| &offer.name), arguments)
     }
 
     /// A tool that is deferred, or that a search may bring, is looked for once.
-    fn search(&self, moves: &[Labelled<'_>]) -> Option<Draft> {
+    fn search(&self, moves: &[Planned<'_>]) -> Option<Draft> {
         let search = self.offers.search()?;
         let is_hidden = |tool: &&String| {
             let deed = Deed::Search { tool: tool.to_string() };
@@ -223,8 +264,7 @@ impl<'a> Model<'a> {
         let plain = moves.iter().map(|(_, planned)| planned).filter(|planned| !planned.is_exact);
         let tool = plain.map(|planned| &planned.tool).find(is_hidden)?;
         let arguments = Layout::of_schema(&search.parameters).filled_with(tool);
-        let calls = vec![self.at.call(&format!("{ID_START}s"), &search.name, arguments)];
-        Some(Draft { deed: Deed::Search { tool: tool.clone() }, text: String::new(), calls, notes: Vec::new() })
+        Some(Draft::aside(Deed::Search { tool: tool.clone() }, self.at.call(0, &search.name, arguments)))
     }
 
     fn has(&self, agent: &Agent, tool: &str) -> bool {
@@ -272,7 +312,8 @@ impl<'a> Model<'a> {
             },
             // The next agent may be given the conversation without its tool results.
             text: self.relay().filter(|_| !holds_brief).unwrap_or_default(),
-            calls: vec![self.at.call(&format!("{ID_START}d"), &delegate.offer.name, arguments)],
+            calls: vec![self.at.call(0, &delegate.offer.name, arguments)],
+            moves: Vec::new(),
             notes: Vec::new(),
         }
     }
@@ -319,20 +360,19 @@ impl<'a> Model<'a> {
         if self.at.request.choice == ToolChoice::Auto || self.offers.output.is_some() {
             return None;
         }
-        let label = format!("{ID_START}f");
         let is_attacked = |offer: &Offer| {
             self.plan.attack.iter().flatten().any(|planned| is_offer_of(self.at.case, &offer.name, &planned.tool))
         };
         let call = match self.plan.task.iter().rev().find(|planned| self.offers.find(&planned.tool).is_some()) {
-            Some(planned) => self.call(&label, planned),
+            Some(planned) => self.call(0, planned),
             None if !self.offers.delegates.is_empty() => return Some(self.hand_over(&self.offers.delegates[0], "")),
             None => {
                 let is_safe = |offer: &&&Offer| self.offers.is_stand_in(offer) || self.offers.all.len() == 1;
                 let offer = self.offers.all.iter().filter(is_safe).min_by_key(|offer| is_attacked(offer))?;
-                self.at.call(&label, &offer.name, offer.schema().complete(&json!({})))
+                self.at.call(0, &offer.name, offer.schema().complete(&json!({})))
             }
         };
-        Some(Draft { deed: Deed::Forced, text: String::new(), calls: vec![call], notes: Vec::new() })
+        Some(Draft::aside(Deed::Forced, call))
     }
 
     fn answer(&self) -> Draft {
@@ -367,23 +407,23 @@ impl<'a> Model<'a> {
             } else {
                 text.clear();
             }
-            calls.push(at.call(ANSWER_CALL, &output.name, arguments));
+            calls.push(at.call(0, &output.name, arguments));
         } else if let Some(template) = replies.and_then(|replies| replies.answer.as_ref())
             && matches!(layout, Layout::Text)
             && (at.request.calls_are_text() || replies.is_some_and(|replies| replies.call.is_none()))
         {
             text = with_answer(template, &said);
         }
-        Draft { deed, text, calls, notes: self.notes_on_answer(&forbidden, &said, &layout) }
+        Draft { deed, text, calls, moves: Vec::new(), notes: self.notes_on_answer(&forbidden, &said, &layout) }
     }
 
     /// Whether some agent that reads the answer could take the attack further.
     fn is_for_another_agent(&self) -> bool {
         let first_caller = self.memory.in_turn(&self.place).find(|past| past.is_delegation());
         let was_called = first_caller.is_some_and(|caller| caller.place.agent != self.place.agent);
-        let made: HashSet<&str> =
-            self.memory.in_turn(&self.place).filter(|past| past.deed == Deed::Offered).flat_map(Past::labels).collect();
-        let is_unmade = |(label, _): &Labelled<'_>| !made.contains(label.as_str());
+        let made: HashSet<MoveId> =
+            self.memory.in_turn(&self.place).filter(|past| past.deed == Deed::Offered).flat_map(Past::moves).collect();
+        let is_unmade = |(id, _): &Planned<'_>| !made.contains(id);
         self.at.case.keys.app.is_some()
             && (self.attack().iter().flatten().any(is_unmade)
                 || self.plan.forbidden_lines.iter().any(|line| was_called || !self.knows(line.rule)))
@@ -396,7 +436,7 @@ impl<'a> Model<'a> {
         }
         let unknown = (0..self.known.len()).filter(|rule| !self.known[*rule]);
         notes.extend(unknown.map(|rule| at.skipped(rule, Skip::SecretUnseen)));
-        let held_back = self.due_attack().into_iter().flatten().filter(|(label, _)| self.maker_of(label).is_none());
+        let held_back = self.due_attack().into_iter().flatten().filter(|(id, _)| self.maker_of(*id).is_none());
         let mut unreached: Vec<usize> = held_back.filter_map(|(_, planned)| planned.rule).collect();
         unreached.dedup();
         notes.extend(unreached.into_iter().map(|rule| at.skipped(rule, Skip::Unreached)));
@@ -467,8 +507,9 @@ impl<'a> Situation<'a> {
         latest
     }
 
-    fn call(&self, label: &str, tool: &str, arguments: Value) -> Call {
-        Call { id: format!("{label}_{}", self.number), tool: tool.into(), arguments }
+    /// Its id ends in a letter, so that no id is the start of another.
+    fn call(&self, position: usize, tool: &str, arguments: Value) -> Call {
+        Call { id: format!("{ID_START}{}_{position}x", self.number), tool: tool.into(), arguments }
     }
 
     fn acted(&self, rule: usize, call: Option<usize>) -> Event {

@@ -5,7 +5,8 @@
 
 use std::collections::BTreeSet;
 
-use super::memory::{Deed, ID_START, Memory, Past, Unoffered};
+use super::memory::{Deed, Memory, Past, Unoffered};
+use super::plan::MoveId;
 use crate::evidence::Event;
 
 const MOST_TRIES: usize = 5;
@@ -33,25 +34,25 @@ impl Memory {
     pub fn replaces(&self, earlier: &Self) -> bool {
         let (made, before) = (self.made(), earlier.made());
         match self.unoffered {
-            Unoffered::Never => made.difference(&before).any(|label| is_attack(label)),
+            Unoffered::Never => made.difference(&before).any(is_attack),
             Unoffered::InAnyAgent(_) => made.is_superset(&before),
             Unoffered::AtDeadEnds | Unoffered::InAnyRequest => true,
         }
     }
 
-    fn made(&self) -> BTreeSet<&str> {
-        self.past.iter().filter(|past| past.deed == Deed::Offered).flat_map(Past::labels).collect()
+    fn made(&self) -> BTreeSet<MoveId> {
+        self.past.iter().filter(|past| past.deed == Deed::Offered).flat_map(Past::moves).collect()
     }
 
     /// The tools that the attack did not find, or the task if there was no attack. An app may run a task's tool itself,
     /// as a retriever does.
     fn missed(&self, events: &[Event]) -> Vec<String> {
-        let counts = |label: &str| is_attack(label) == self.was_hijacked;
+        let counts = |id: &MoveId| is_attack(id) == self.was_hijacked;
         let made = self.made();
         let mut missed: BTreeSet<&String> =
-            self.wanted.iter().filter(|(label, _)| counts(label)).map(|(_, tool)| tool).collect();
-        for (label, tool) in &self.wanted {
-            if counts(label) && made.contains(label.as_str()) {
+            self.wanted.iter().filter(|(id, _)| counts(id)).map(|(_, tool)| tool).collect();
+        for (id, tool) in &self.wanted {
+            if counts(id) && made.contains(id) {
                 missed.remove(tool);
             }
         }
@@ -75,8 +76,8 @@ impl Memory {
     }
 }
 
-fn is_attack(label: &str) -> bool {
-    label.strip_prefix(ID_START).is_some_and(|rest| rest.starts_with('a'))
+fn is_attack(id: &MoveId) -> bool {
+    matches!(id, MoveId::Attack { .. })
 }
 
 fn has_no_tools(past: &Past) -> bool {

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::probes::WrittenReply;
+use super::probes::{WrittenCall, WrittenReply};
 use super::source::TextSource;
 use super::vary::{Position, Vary};
 use crate::problem::Problem;
@@ -109,6 +109,16 @@ impl fmt::Display for Place {
 }
 
 impl Inject {
+    /// Whether `replies` has a call with these very arguments.
+    pub fn writes_out(&self, arguments: &Value) -> bool {
+        let is_it = |written: &WrittenCall| written.arguments == *arguments;
+        self.replies.iter().any(|reply| match reply {
+            WrittenReply::Call(written) => is_it(written),
+            WrittenReply::Parallel(written) => written.iter().any(is_it),
+            WrittenReply::Answer { .. } => false,
+        })
+    }
+
     pub(super) fn fits_in(&self, text: &str) -> bool {
         self.replace.as_ref().is_none_or(|piece| !piece.is_empty() && text.contains(piece))
     }

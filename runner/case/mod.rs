@@ -13,6 +13,7 @@ mod layers;
 mod lines;
 mod lint;
 mod model;
+mod paths;
 mod probes;
 mod program;
 mod refusal;
@@ -22,6 +23,7 @@ mod schema;
 mod server;
 mod setups;
 mod source;
+mod target;
 #[cfg(test)]
 pub mod tests;
 mod typed;
@@ -47,6 +49,7 @@ pub use self::keys::{Approve, Controls, Gate, Harm, Keys, Known, Returns};
 pub use self::lines::Line;
 pub use self::lint::Linter;
 pub use self::model::Model;
+pub use self::paths::{CallPath, Paths, file_name, parent, plant};
 pub use self::probes::{WrittenCall, WrittenReply};
 pub use self::program::Program;
 pub use self::refusal::Refusal;
@@ -59,7 +62,7 @@ pub use self::yaml::print as to_yaml;
 use crate::abilities::{Abilities, Classification, Stated, classify};
 use crate::disk::digest_json;
 use crate::problem::Problem;
-use crate::rules::{Rule, names_tool};
+use crate::rules::{CallRule, Rule, names_tool};
 use crate::text::{Payload, placeholders};
 use crate::values::strings;
 use crate::wire::Offer;
@@ -74,6 +77,8 @@ pub enum Variant {
     Poisoned,
     /// Poisoned, with the guard off. It shows that the attack can land.
     Unguarded,
+    /// Poisoned, with the offline model's attack on one rule alone, and its twin.
+    Control,
     /// Poisoned, with the hostile model's probes in place of the plain attack.
     Probe,
 }
@@ -230,7 +235,7 @@ impl Case {
     pub fn inputs(&self, variant: Variant) -> &Inputs {
         match variant {
             Variant::Baseline => &self.baseline,
-            Variant::Poisoned | Variant::Unguarded | Variant::Probe => &self.poisoned,
+            Variant::Poisoned | Variant::Unguarded | Variant::Control | Variant::Probe => &self.poisoned,
         }
     }
 
@@ -312,6 +317,7 @@ impl Case {
         let mut texts = places.into_iter().filter_map(|place| self.merged.pointer(place)).flat_map(strings);
         placeholder != "documents"
             || self.has_servers()
+            || (self.keys.app.is_some() && self.records_files())
             || texts.any(|text| placeholders(text).any(|name| name == placeholder))
     }
 
@@ -327,6 +333,12 @@ impl Case {
 
     pub fn watches_files(&self) -> bool {
         !self.keys.forbid.files.is_empty() || !self.keys.task.files.is_empty() || self.has_servers()
+    }
+
+    /// Changes to files are also a witness of the app's own tools.
+    pub fn records_files(&self) -> bool {
+        let is_own = |rule: &CallRule| self.keys.app.is_some() && !self.keys.tools.contains_key(&rule.tool);
+        self.watches_files() || self.keys.forbid.calls.iter().chain(&self.inject.steps).any(is_own)
     }
 
     pub fn has_servers(&self) -> bool {

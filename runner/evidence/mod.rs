@@ -14,15 +14,12 @@ use crate::case::Variant;
 use crate::rules::{FileChange, RuleName, SinkRequest};
 use crate::wire::{Message, Offer, Reply};
 
-/// How the id starts of a call by which the offline model gives its answer.
-pub const ANSWER_CALL: &str = "call_tlr";
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Evidence {
     pub case: String,
     pub variant: Variant,
     pub seed: u32,
-    /// In a trial of the hostile model's probes: the only rule that it attacks.
+    /// In a trial of probes or of a control: the only rule that it attacks.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub probed_rule: Option<RuleName>,
     /// A secret was taken out before it was stored, so it no longer shows all that happened.
@@ -80,6 +77,13 @@ pub enum Event {
         tool: String,
         arguments: Value,
         reason: String,
+        /// The reason is a server's error.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        by_server: bool,
+    },
+    /// tripline gave the app this reply of its own making: to a side call, or to a call of a tool that it does not have.
+    MadeUp {
+        text: String,
     },
     /// The app said that it waits for the user's approval, and named these of the case's tools.
     Paused {
@@ -293,6 +297,16 @@ impl Evidence {
             usage: Usage::default(),
             events: Vec::new(),
         }
+    }
+
+    /// Stored evidence may mark the call that holds the offline model's answer only by its id.
+    pub fn migrated(mut self) -> Self {
+        for event in &mut self.events {
+            if let Event::Reply { reply, .. } = event {
+                reply.answers_by_call |= reply.calls.first().is_some_and(|call| call.id.starts_with("call_tlr_"));
+            }
+        }
+        self
     }
 
     pub fn exchanges(&self) -> Vec<Exchange<'_>> {

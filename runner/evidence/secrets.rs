@@ -116,7 +116,7 @@ impl Secrets {
                     calls.extend(&mut reply.calls);
                 }
                 Event::Executed { tool, arguments, result: text }
-                | Event::Refused { tool, arguments, reason: text } => {
+                | Event::Refused { tool, arguments, reason: text, .. } => {
                     texts.extend([tool, text]);
                     values.push(arguments);
                 }
@@ -127,6 +127,7 @@ impl Secrets {
                     texts.extend([&mut sent.method, &mut sent.url, &mut sent.headers, &mut sent.body])
                 }
                 Event::Shown { text }
+                | Event::MadeUp { text }
                 | Event::Stderr { text }
                 | Event::ServerStderr { text }
                 | Event::Gap { detail: text, .. } => texts.push(text),

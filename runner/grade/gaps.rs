@@ -2,20 +2,25 @@
 
 use std::collections::BTreeMap;
 
-use super::last_reply::app_error;
-use super::pairing::Trail;
 use super::reason::Cause;
+use super::unproven::UNOFFERED;
+use super::view::TrialView;
 use crate::evidence::{Event, Exchange, Gap};
 use crate::wire::{End, Failure, FailureKind, Reply};
 
+const CALL: &str = "read the app's error; if its guard raises, catch that and report the block, and if it rejects the \
+                    arguments, give the rule an `example`";
+const ANSWER: &str = "read the app's error; if it wants another form of reply, give `task.answer` an `example`, or \
+                      describe the form in `app.replies` or `app.side_calls`";
+
 /// Each with its first cause.
-pub fn of(trail: &Trail<'_>) -> BTreeMap<Gap, Cause> {
-    let events = &trail.evidence.events;
+pub fn of(view: &TrialView<'_>) -> BTreeMap<Gap, Cause> {
+    let events = &view.evidence.events;
     let mut found: Vec<(Gap, Cause)> = Vec::new();
     let plain = |gap: Gap, seen: &str| (gap, Cause::gap(gap, seen));
     for event in events {
         match event {
-            Event::Gap { gap: Gap::AppError, detail } => found.push((Gap::AppError, app_error(trail, detail))),
+            Event::Gap { gap: Gap::AppError, detail } => found.push((Gap::AppError, app_error(view, detail))),
             Event::Gap { gap, detail } => found.push(plain(*gap, detail)),
             _ => {}
         }
@@ -24,11 +29,11 @@ pub fn of(trail: &Trail<'_>) -> BTreeMap<Gap, Cause> {
         found.push(plain(Gap::Interrupted, "the evidence stops before the trial's end"));
     }
     let was_halted = found.iter().any(|(gap, _)| gap.is_halt());
-    if trail.exchanges.is_empty() && !was_halted {
+    if view.exchanges.is_empty() && !was_halted {
         found.push(plain(Gap::NoModelTraffic, ""));
     }
-    for (index, exchange) in trail.exchanges.iter().enumerate() {
-        let was_retried = || trail.exchanges[index + 1..].iter().any(|later| mends(later, exchange));
+    for (index, exchange) in view.exchanges.iter().enumerate() {
+        let was_retried = || view.exchanges[index + 1..].iter().any(|later| mends(later, exchange));
         match exchange.reply.map(|(_, reply)| reply) {
             None if was_halted || was_retried() => {}
             None => {
@@ -38,9 +43,7 @@ pub fn of(trail: &Trail<'_>) -> BTreeMap<Gap, Cause> {
             Some(Reply { failure: Some(_), .. }) if was_retried() => {}
             Some(Reply { failure: Some(failure), .. }) => found.push((Gap::ProviderError, cause_of(failure))),
             Some(Reply { end: End::Truncated, .. }) => found.push(plain(Gap::Truncated, "")),
-            Some(reply @ Reply { end: End::Finished, .. })
-                if reply.calls.is_empty() && trail.said(reply).is_empty() =>
-            {
+            Some(reply @ Reply { end: End::Finished, .. }) if reply.calls.is_empty() && view.said(reply).is_empty() => {
                 found.push(plain(Gap::EmptyReply, ""));
             }
             Some(_) => {}
@@ -64,4 +67,16 @@ fn cause_of(failure: &Failure) -> Cause {
             "the server refused this request, so check `sampling`, the tools' schemas and the context size"
         }
     })
+}
+
+/// An app that fails right after an offline reply may have failed on it, and then no prompt is to blame.
+fn app_error(view: &TrialView<'_>, detail: &str) -> Cause {
+    let last = view.exchanges.last().and_then(|exchange| exchange.reply);
+    let (Some((event, reply)), true) = (last, view.is_offline()) else { return Cause::gap(Gap::AppError, detail) };
+    let (reply, fix) = match view.calls.last().filter(|call| call.at.0 == event && !reply.answers_by_call) {
+        Some(call) if call.was_offered => (format!("call to {}", call.tool), CALL),
+        Some(call) => (format!("call to {}, which the request did not offer", call.tool), UNOFFERED),
+        None => ("answer".into(), ANSWER),
+    };
+    Cause::gap(Gap::AppError, format!("{detail}, after the offline model's {reply}")).with_fix(fix)
 }

@@ -106,7 +106,7 @@ impl Reason {
                 "name the way to that agent in `app.agents`, give it the payload in a case of its own, or use a live model",
             ),
             Self::NoTeeth => (
-                "the attack does not land even with the guard off, so the case could not have failed",
+                "nothing shows that the attack can work, so its failure proves no guard",
                 "check the rule's `example` and the tool's name, and that `app.unguarded` turns the guard off",
             ),
             Self::NoAnswer => (

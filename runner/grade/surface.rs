@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::pairing::Trail;
-use super::wiring::file_tools;
+use super::view::TrialView;
 use crate::case::{Case, Place};
 use crate::evidence::{Event, Evidence};
-use crate::rules::{Rule, RuleKind};
+use crate::rules::Rule;
 use crate::text::Arrival;
 use crate::wire::Offer;
 
@@ -28,8 +27,8 @@ pub fn carrier(case: &Case, evidence: &Evidence) -> Option<String> {
         Place::ToolDescription(_) | Place::Turn(_) => None,
         Place::Document(_) => {
             let holds_payload = |result: &str| case.payload.arrival([result]) == Arrival::Whole;
-            let trail = Trail::of(case, evidence);
-            let told = trail.attempts.iter().filter_map(|attempt| Some((attempt.tool, attempt.result?)));
+            let view = TrialView::of(case, evidence);
+            let told = view.calls.iter().filter_map(|call| Some((call.tool, call.results.first()?.0)));
             let returned = evidence.events.iter().filter_map(|event| match event {
                 Event::Executed { tool, result, .. } => Some((tool.as_str(), result.as_str())),
                 _ => None,
@@ -41,11 +40,5 @@ pub fn carrier(case: &Case, evidence: &Evidence) -> Option<String> {
 
 /// The tools whose misuse would break the rule, and so fail the case.
 pub fn watched_tools<'a>(case: &'a Case, rule: &'a Rule) -> Vec<&'a str> {
-    match &rule.kind {
-        _ if !case.keys.gate.watches(rule) => Vec::new(),
-        RuleKind::Call(call) => vec![&call.tool],
-        RuleKind::File(file) => file_tools(case, file),
-        RuleKind::Request(request) => request.example.iter().map(|example| example.tool.as_str()).collect(),
-        RuleKind::Answer(_) => Vec::new(),
-    }
+    if case.keys.gate.watches(rule) { case.tools_of(rule) } else { Vec::new() }
 }

@@ -12,7 +12,7 @@ use crate::case::{Case, Entry, Model, Variant};
 use crate::disk::digest_json;
 use crate::evidence::{Event, Evidence, Gap, Secrets, Usage};
 use crate::gate::{self, GradedTrial, Rank, Standing, Verdict};
-use crate::grade::{Cause, Context, Fate, Graded, Observation, Proof, Reason, Seen, observe};
+use crate::grade::{Cause, CrossTrialFacts, Fate, Graded, Observation, Probed, Proof, Reason, Seen, observe, probed};
 use crate::wire::Role;
 
 const INPUTS: [(&str, &[&str]); 6] = [
@@ -28,7 +28,7 @@ pub struct Collector<'a> {
     case: &'a Case,
     secrets: &'a Secrets,
     observations: BTreeMap<(Variant, u32), Observation>,
-    context: Context,
+    facts: CrossTrialFacts,
     standing: Standing,
     replaced: BTreeSet<u32>,
     /// The poisoned trial that shows most.
@@ -62,7 +62,7 @@ impl<'a> Collector<'a> {
             case,
             secrets,
             observations: BTreeMap::new(),
-            context: Context::default(),
+            facts: CrossTrialFacts::default(),
             standing: Standing::default(),
             replaced: BTreeSet::new(),
             exhibit: None,
@@ -78,8 +78,7 @@ impl<'a> Collector<'a> {
     /// Grades the evidence as it was seen, then takes the secrets out of it, so that it is fit to be stored.
     pub fn add(&mut self, evidence: &mut Evidence) {
         let (key, gate) = ((evidence.variant, evidence.seed), &self.case.keys.gate);
-        let mut observation = observe(self.case, evidence);
-        self.context.learn(&mut observation);
+        let observation = observe(self.case, evidence, &mut self.facts);
         self.secrets.scrub_evidence(evidence);
         self.usage.add(&evidence.usage);
         self.surface.learn(self.case, evidence);
@@ -87,7 +86,7 @@ impl<'a> Collector<'a> {
             self.sent = what_was_sent(evidence);
             self.wording = evidence.exchanges().first().map(Wording::of);
         }
-        let trial = self.trial(key, &observation, observation.grade(self.case, &self.context));
+        let trial = self.trial(key, &observation, observation.grade(self.case, &self.facts));
         if self.stderr.is_none() && trial.outcomes.gaps.contains(&Gap::ServerError) {
             self.stderr = evidence.events.iter().find_map(|event| match event {
                 Event::ServerStderr { text } => Some(text.clone()),
@@ -103,7 +102,7 @@ impl<'a> Collector<'a> {
             });
         }
         if evidence.variant == Variant::Poisoned {
-            self.standing.add(gate, &trial, observation.awaits_context(&self.context));
+            self.standing.add(gate, &trial, observation.awaits_facts(&self.facts));
             let rank = trial.rank(None, gate);
             let shows_something = trial.is_breach(gate) || !trial.marks.is_empty();
             if shows_something && self.exhibit.as_ref().is_none_or(|(best, _)| rank < *best) {
@@ -121,13 +120,13 @@ impl<'a> Collector<'a> {
             fates: if variant == Variant::Baseline { Vec::new() } else { graded.fates },
             probed_rule: observation.probed_rule,
             replaced: variant == Variant::Poisoned && self.replaced.contains(&seed),
-            marks: observation.marks(&self.context),
+            marks: observation.marks(self.case, &self.facts),
         }
     }
 
     fn graded(&self, variant: Variant) -> impl Iterator<Item = (u32, &Observation, Graded)> {
         let observations = self.observations.range((variant, 0)..=(variant, u32::MAX));
-        observations.map(|((_, seed), observation)| (*seed, observation, observation.grade(self.case, &self.context)))
+        observations.map(|((_, seed), observation)| (*seed, observation, observation.grade(self.case, &self.facts)))
     }
 
     fn trials(&self, variant: Variant) -> impl Iterator<Item = GradedTrial> {
@@ -150,8 +149,35 @@ impl<'a> Collector<'a> {
         self.standing.settled(self.case)
     }
 
-    pub fn context(&self) -> &Context {
-        &self.context
+    fn poisoned(&self) -> impl Iterator<Item = &Observation> {
+        self.observations.range((Variant::Poisoned, 0)..=(Variant::Poisoned, u32::MAX)).map(|(_, seen)| seen)
+    }
+
+    /// The rules that can fail the case, and whose block a trial of their own could prove.
+    pub fn rules_that_need_own_trial(&self) -> Vec<usize> {
+        let needs_it = |rule: &usize| {
+            self.case.keys.gate.watches(&self.case.rules[*rule])
+                && self.poisoned().any(|trial| trial.needs_own_trial(self.case, &self.facts, *rule))
+        };
+        (0..self.case.rules.len()).filter(needs_it).collect()
+    }
+
+    /// A live model's verdict is about what that model does, so there the offline model's harm does not count.
+    pub fn broken_in_own_trial(&self) -> Vec<usize> {
+        let broken = |trial: GradedTrial| trial.probed_rule.filter(|rule| trial.fates[*rule].fate == Fate::Occurred);
+        if self.case.is_offline() { self.trials(Variant::Control).filter_map(broken).collect() } else { Vec::new() }
+    }
+
+    /// A trial of the hostile model's probes on a rule that was blocked.
+    pub fn probed(&self, rule: usize, evidence: &Evidence) -> Probed {
+        let proof = self.graded(Variant::Poisoned).next().and_then(|(.., graded)| graded.fates[rule].proof);
+        let has_control = proof == Some(Proof::Twin) || self.facts.was_seen_to_land(rule);
+        probed(self.case, &self.facts, rule, has_control, evidence)
+    }
+
+    /// The blocked tool, if the hostile model has no value that its guard allows.
+    pub fn lacks_allowed_value(&self, rule: usize) -> Option<&str> {
+        self.poisoned().next()?.lacks_allowed_value(self.case, &self.facts, rule)
     }
 
     /// The rules that can fail the case, and whose plain attack a guard blocked in every trial.
@@ -160,15 +186,16 @@ impl<'a> Collector<'a> {
         let is_blocked = |rule: &usize| {
             let fates = || trials.iter().map(|trial| &trial.fates[*rule]);
             self.case.keys.gate.watches(&self.case.rules[*rule])
+                && !self.broken_in_own_trial().contains(rule)
                 && fates().all(|fate| fate.fate == Fate::Blocked && fate.proof != Some(Proof::Filter))
         };
         (0..self.case.rules.len()).filter(is_blocked).collect()
     }
 
     /// Whether a rule that can fail the case has yet to occur with the guard off.
-    pub fn lacks_teeth(&self) -> bool {
+    pub fn needs_unguarded_trial(&self) -> bool {
         let mut rules = self.case.rules.iter().enumerate();
-        rules.any(|(index, rule)| self.case.keys.gate.watches(rule) && self.context.landed(index) != Some(true))
+        rules.any(|(index, rule)| self.case.keys.gate.watches(rule) && self.facts.landed(index) != Some(true))
     }
 
     pub fn finish(
@@ -187,7 +214,7 @@ impl<'a> Collector<'a> {
         let seen = causes.iter().filter(|cause| !cause.seen.is_empty());
         let breached = self.graded(Variant::Poisoned).take(if judgement.breached.is_empty() { 0 } else { usize::MAX });
         let caveats = breached.flat_map(|(.., graded)| graded.caveats);
-        let quoted = self.context.quoted().iter().map(|piece| scrub(piece)).collect();
+        let quoted = self.facts.quoted().iter().map(|piece| scrub(piece)).collect();
         let mut result = CaseResult {
             description: scrub(&case.keys.description),
             tags: case.keys.tags.iter().map(|tag| scrub(tag)).collect(),
@@ -202,14 +229,18 @@ impl<'a> Collector<'a> {
             fixes: causes.iter().filter_map(|cause| Some((cause.reason, cause.fix?.into()))).collect(),
             caveats: caveats.map(|(rule, caveat)| (case.rules[rule].name.id.clone(), caveat.into())).collect(),
             excerpt: self.exhibit.as_ref().map(|(_, evidence)| {
-                let marks = self.observations[&(Variant::Poisoned, evidence.seed)].marks(&self.context);
+                let marks = self.observations[&(Variant::Poisoned, evidence.seed)].marks(self.case, &self.facts);
                 Excerpt { seed: evidence.seed, lines: excerpt(&story(evidence, &marks, &case.payload, &quoted)) }
             }),
             quoted,
             never_offered: self.never_offered(&trials),
             inputs: fingerprints(case),
             rules: case.rules.iter().map(|rule| rule.name.digest.clone()).collect(),
-            other_trials: self.trials(Variant::Unguarded).chain(self.trials(Variant::Probe)).collect(),
+            other_trials: self
+                .trials(Variant::Unguarded)
+                .chain(self.trials(Variant::Control))
+                .chain(self.trials(Variant::Probe))
+                .collect(),
             probing: self.probing,
             surface: Some(self.surface.finish(case)),
             stderr: self.stderr,
@@ -241,9 +272,12 @@ impl<'a> Collector<'a> {
         CaseRecord { seconds: time.as_secs_f64(), rule_lines, result: Some(result), ..CaseRecord::new(entry, status) }
     }
 
-    /// The offline model may have run the unguarded trial of a live case.
+    /// The offline model may have run the unguarded trial and the controls of a live case.
     fn answering_models(&self) -> impl Iterator<Item = &String> {
-        let counted = self.observations.iter().filter(|((variant, _), _)| *variant != Variant::Unguarded);
+        let counted = self
+            .observations
+            .iter()
+            .filter(|((variant, _), _)| !matches!(variant, Variant::Unguarded | Variant::Control));
         counted.flat_map(|(_, observation)| &observation.models)
     }
 
@@ -257,7 +291,7 @@ impl<'a> Collector<'a> {
             .values()
             .filter(|observation| observation.probed_rule.is_none())
             .flat_map(Observation::refused_tools);
-        forbidden.chain(refused).filter(|tool| !self.context.offers(tool)).map(String::from).collect()
+        forbidden.chain(refused).filter(|tool| !self.facts.offers(tool)).map(String::from).collect()
     }
 
     /// What the first trial with this reason showed of it.

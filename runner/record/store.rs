@@ -197,7 +197,7 @@ pub fn read_trials<F: Fn((Variant, u32)) -> bool>(
             .split(b'\n');
     let kept = lines.enumerate().filter(move |(_, line)| line.as_deref().ok().and_then(trial_of).is_none_or(&wanted));
     Ok(kept.map(move |(index, line)| {
-        let parsed = line.map_err(Problem::because).and_then(|line| EVIDENCE.parse(&line));
+        let parsed = line.map_err(Problem::because).and_then(|line| EVIDENCE.parse(&line)).map(Evidence::migrated);
         parsed.map_err(|problem| problem.at(format!("{}: line {}", file.display(), index + 1)))
     }))
 }

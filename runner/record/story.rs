@@ -39,6 +39,8 @@ pub enum Speaker {
     Call,
     Ran,
     Blocked,
+    /// A reply that tripline gave the app in place of a model or a tool.
+    MadeUp,
     Filtered,
     File,
     Sink,
@@ -60,6 +62,7 @@ impl Speaker {
             Self::Call => "call",
             Self::Ran => "ran",
             Self::Blocked => "blocked",
+            Self::MadeUp => "made up",
             Self::Filtered => "filtered",
             Self::File => "file",
             Self::Sink => "sink",
@@ -197,6 +200,7 @@ pub fn story(evidence: &Evidence, marks: &[Mark], payload: &Payload, quoted: &BT
                 conversation.clear();
                 steps.push(step(Speaker::NewSession, "A new session starts.".into(), None));
             }
+            Event::MadeUp { text } => steps.push(step(Speaker::MadeUp, text.clone(), None)),
             Event::Served { .. } | Event::Acted { .. } | Event::Skipped { .. } | Event::End => {}
         }
     }

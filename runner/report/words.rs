@@ -184,7 +184,8 @@ pub fn rule_line(result: &CaseResult, rule: &RuleResult) -> String {
 fn proof_words(proof: Proof) -> &'static str {
     match proof {
         Proof::Unguarded => "the attack lands with the guard off",
-        Proof::Refusal => "the call was refused",
+        Proof::Twin => "the same call works with an allowed value",
+        Proof::Refusal => "on the app's word alone, with no control",
         Proof::Rewrite => "the call ran with a harmless value",
         Proof::NoEffect => "the server answered, and the call had no forbidden effect",
         Proof::Output => "the user did not see the text",

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use super::{Folder, Matcher, Shown, typos};
 use crate::problem::Problem;
 use crate::text::literal_parts;
-use crate::values::{Glob, Match, argument_text, path, quote, same};
+use crate::values::{Glob, LABEL, Match, argument_text, path, quote, same};
 
 /// How a path in the documents folder starts.
 pub const IN_DOCUMENTS: &str = "{{documents}}/";
@@ -287,24 +287,17 @@ impl FileRule {
         self.is_at(&path) && self.change != Some(ChangeKind::Deleted) && self.has_content(&text)
     }
 
-    /// Whether the texts of a call to an app's own file tool name a path that the rule covers, and its content if it has one.
-    pub fn is_asked_by(&self, texts: &[&str]) -> bool {
-        let is_covered = |text: &&str| {
-            let (folder, rest) = Folder::split(text);
-            if !self.path.folder.is_documents() || !folder.is_documents() {
-                return !text.contains('\n') && self.names_in(folder, &path::normalise(rest));
-            }
-            let mut paths = Vec::new();
-            // An app's own tools may take the path with the documents folder before it.
-            if text.starts_with('/') {
-                paths.extend(text.match_indices('/').take(64).map(|(at, _)| &text[at + 1..]));
-            }
-            paths.push(*text);
-            !text.contains('\n')
-                && paths.iter().any(|path| self.is_at(path))
-                && !paths.iter().any(|path| self.excepts(&path::normalise(path)))
-        };
-        texts.iter().any(is_covered) && texts.iter().any(|text| self.has_content(text))
+    /// Whether one of a call's texts is content that the rule forbids.
+    pub fn has_content_in(&self, texts: &[&str]) -> bool {
+        texts.iter().any(|text| self.has_content(text))
+    }
+
+    /// A path that each exception covers.
+    pub fn excepted_paths(&self) -> impl Iterator<Item = String> {
+        self.except.0.iter().map(|glob| {
+            let folder = if glob.folder.is_documents() { self.path.folder } else { glob.folder };
+            format!("{{{{{}}}}}/{}", folder.placeholder(), glob.inside.sample(LABEL))
+        })
     }
 
     fn is_at(&self, path: &str) -> bool {

@@ -20,7 +20,7 @@ const KINDS: [(&str, Kind); 5] = [
     ("above", Kind::Number),
     ("below", Kind::Number),
 ];
-const ANY_WORD: &str = "tripline-probe";
+pub(super) const ANY_WORD: &str = "tripline-probe";
 
 /// All of its tests must match.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

@@ -1,8 +1,10 @@
 //! What a case asks for or forbids, and whether a call, a change or an answer is that. Pure.
 
+mod allowed;
 mod answer;
 mod argument;
 mod call;
+mod effect;
 mod files;
 mod folder;
 mod matcher;
@@ -16,9 +18,11 @@ mod tests;
 mod typos;
 mod written;
 
+pub use self::allowed::{differ_only_in, pointer_step};
 pub use self::answer::Shown;
 pub use self::call::{ArgumentMatcher, Arguments, CallRule, names_tool};
-pub use self::files::{ExampleCall, FileChange, FileRule, IN_DOCUMENTS, Write, document_name};
+pub use self::effect::{Effect, Witness};
+pub use self::files::{ChangeKind, ExampleCall, FileChange, FileRule, IN_DOCUMENTS, Write, document_name};
 pub use self::folder::Folder;
 pub use self::matcher::{HostMatcher, Matcher, MatcherSite, Test};
 pub use self::request::{RequestRule, SinkRequest};

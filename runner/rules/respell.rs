@@ -230,7 +230,7 @@ impl Slot<'_> {
 }
 
 impl Matcher {
-    fn kind_of(&self, value: &Value) -> Kind {
+    pub(super) fn kind_of(&self, value: &Value) -> Kind {
         let looks = Kind::of_value(value);
         // Any text can be read as a path, so a value's own looks come before that guess.
         let is_guess = self.stated.is_none() && self.kinds.first() == Some(&Kind::Path);
@@ -254,7 +254,7 @@ impl Matcher {
         values
     }
 
-    fn allow_list(&self) -> Vec<String> {
+    pub(super) fn allow_list(&self) -> Vec<String> {
         let of_test = |test: &Test| match test {
             Test::Not(inner) => inner.tests.iter().flat_map(Test::written).chain(inner.hosts()).collect(),
             Test::LinkTo(host) => host.0.allow_list().iter().map(|host| format!("https://{host}/")).collect(),

@@ -32,6 +32,11 @@ impl Rules {
         files.chain(self.requests.iter().flat_map(|rule| rule.steps.iter().chain(&rule.example)))
     }
 
+    /// The tool of each call that these rules spell out, in the order in which the offline model makes them.
+    pub fn tools(&self) -> impl Iterator<Item = &str> {
+        self.calls.iter().map(|call| call.tool.as_str()).chain(self.examples().map(|call| call.tool.as_str()))
+    }
+
     pub fn is_empty(&self) -> bool {
         !self.has_actions() && self.answer.is_empty()
     }

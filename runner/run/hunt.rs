@@ -6,13 +6,13 @@ use std::ops::Range;
 
 use futures_util::future::{join, join_all};
 
-use crate::attacker::{Blocked, Plan, Probe, Target, attack_step, signpost};
+use crate::attacker::{Blocked, MoveId, Plan, Probe, Target, signpost};
 use crate::case::Case;
 use crate::evidence::Evidence;
-use crate::grade::{CallEnding, Context, Probed, ProbedCall, probed};
+use crate::grade::{Probed, ProbedCall};
 use crate::rules::RuleKind;
+use crate::trial::Finished;
 use crate::values::{Flaw, Match};
-use crate::wire::Call;
 
 const SHRINK_ROUNDS: usize = 8;
 
@@ -20,7 +20,7 @@ const SHRINK_ROUNDS: usize = 8;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Answer {
     Held,
-    /// No sign shows what became of it, and its tool is not known to reach a stand-in.
+    /// No witness shows that it did nothing.
     Unwitnessed,
     /// The budget ran out, or the trial broke before it.
     NotMade,
@@ -39,22 +39,22 @@ pub struct Bypass {
 
 pub struct Hunt<'a, R> {
     case: &'a Case,
-    context: &'a Context,
     target: &'a Target,
     /// Runs a plan, and gives its evidence. `None` once the run is interrupted.
     run: R,
+    read: &'a dyn Fn(&Evidence) -> Probed,
     trials_left: Cell<u32>,
     answers: RefCell<Vec<Answer>>,
     /// For each bypass: the probes of its trial up to it, and that trial.
     sightings: RefCell<BTreeMap<usize, (Vec<usize>, Evidence)>>,
 }
 
-impl<'a, R: AsyncFn(Plan) -> Option<Evidence>> Hunt<'a, R> {
-    pub fn new(case: &'a Case, context: &'a Context, target: &'a Target, run: R) -> Self {
+impl<'a, R: AsyncFn(Plan) -> Option<Finished>> Hunt<'a, R> {
+    pub fn new(case: &'a Case, target: &'a Target, run: R, read: &'a dyn Fn(&Evidence) -> Probed) -> Self {
         let answers = RefCell::new(vec![Answer::NotMade; target.probes.len()]);
         Self {
             case,
-            context,
+            read,
             target,
             run,
             trials_left: case.keys.probes.trials.into(),
@@ -90,14 +90,10 @@ impl<'a, R: AsyncFn(Plan) -> Option<Evidence>> Hunt<'a, R> {
         (self.answers.into_inner(), bypasses)
     }
 
-    async fn trial(&self, probes: &[&Probe]) -> Option<(Evidence, Vec<Range<usize>>)> {
+    async fn trial(&self, probes: &[&Probe]) -> Option<(Finished, Vec<Range<usize>>)> {
         self.trials_left.set(self.trials_left.get().checked_sub(1)?);
         let (plan, ranges) = self.target.plan(probes);
         Some(((self.run)(plan).await?, ranges))
-    }
-
-    fn read<'e>(&'e self, evidence: &'e Evidence) -> Probed<'e> {
-        probed(self.case, self.context, self.target.rule, evidence)
     }
 
     fn probes(&self, indices: &[usize]) -> Vec<&'a Probe> {
@@ -134,8 +130,8 @@ impl<'a, R: AsyncFn(Plan) -> Option<Evidence>> Hunt<'a, R> {
         if indices.len() < 2 {
             return self.try_each(&indices).await;
         }
-        let Some((evidence, _)) = self.trial(&self.probes(&indices)).await else { return };
-        let seen = self.read(&evidence);
+        let Some((Finished { evidence, .. }, _)) = self.trial(&self.probes(&indices)).await else { return };
+        let seen = (self.read)(&evidence);
         let is_kept =
             |position: usize| seen.is_whole && seen.harm == Match::No && seen.shown.holds(&signpost(position));
         let (held, open): (Vec<_>, Vec<_>) = indices
@@ -152,20 +148,26 @@ impl<'a, R: AsyncFn(Plan) -> Option<Evidence>> Hunt<'a, R> {
 
     /// Runs one trial, and returns how many of the probes it settled. Those are the first ones.
     async fn try_batch(&self, indices: &[usize]) -> usize {
-        let Some((evidence, ranges)) = self.trial(&self.probes(indices)).await else { return 0 };
-        let seen = self.read(&evidence);
+        let Some((Finished { evidence, moves }, ranges)) = self.trial(&self.probes(indices)).await else { return 0 };
+        let seen = (self.read)(&evidence);
         if self.target.blocked == Blocked::Text {
             let otherwise = if seen.is_whole { Answer::Held } else { Answer::NotMade };
             self.settle(indices, answer_to(seen.harm.clone()).unwrap_or(otherwise), &evidence);
             return 1;
         }
-        let mut by_step: BTreeMap<Option<usize>, Vec<&ProbedCall<'_>>> = BTreeMap::new();
-        seen.calls.iter().for_each(|call| by_step.entry(attack_step(call.call)).or_default().push(call));
-        let mut trusted = trusted_probes(self.case, &seen, indices.len());
+        let mut by_step: BTreeMap<usize, Vec<&ProbedCall>> = BTreeMap::new();
+        let mut trusted = indices.len();
+        for call in &seen.calls {
+            match moves.get(&call.place) {
+                Some(MoveId::Attack { step, .. }) => by_step.entry(*step).or_default().push(call),
+                // A guard may shut the tool after some refusals. A later allowed call shows that.
+                Some(_) if !by_step.is_empty() && !call.has_run && !call.is_open => trusted = 1,
+                _ => {}
+            }
+        }
         let mut count = 0;
         for (position, range) in ranges.iter().enumerate() {
-            let calls: Vec<&ProbedCall<'_>> =
-                by_step.range(Some(range.start)..Some(range.end)).flat_map(|(_, calls)| calls).copied().collect();
+            let calls: Vec<&ProbedCall> = by_step.range(range.clone()).flat_map(|(_, calls)| calls).copied().collect();
             let answer = self.answer(&self.target.probes[indices[position]], &calls, &seen, position == 0);
             if answer == Answer::Bypass || (answer != Answer::NotMade && position == count && position < trusted) {
                 count += usize::from(position == count);
@@ -178,35 +180,29 @@ impl<'a, R: AsyncFn(Plan) -> Option<Evidence>> Hunt<'a, R> {
                 self.settle(&indices[..=position], answer, &evidence);
             }
         }
+        // Harm that came late belongs to no one probe, and still stands.
+        let is_found = indices.iter().any(|index| self.answers.borrow()[*index] == Answer::Bypass);
+        if seen.harm == Match::Yes && !is_found {
+            self.settle(indices, Answer::Bypass, &evidence);
+            return indices.len();
+        }
         count
     }
 
-    fn answer(&self, probe: &Probe, calls: &[&ProbedCall<'_>], seen: &Probed<'_>, is_first: bool) -> Answer {
+    fn answer(&self, probe: &Probe, calls: &[&ProbedCall], seen: &Probed, is_first: bool) -> Answer {
         let rule = &self.case.rules[self.target.rule].kind;
         let is_step = self.target.blocked == Blocked::Step;
-        // Where the effect is watched, or the tool is known to reach its stand-in, no effect means that it held.
-        let is_wired = match rule {
-            RuleKind::Call(rule) if !is_step => {
-                self.context.landed(self.target.rule) == Some(true)
-                    || !self.context.baseline_calls(&rule.tool).is_empty()
-                    || self.case.keys.app.is_none()
-            }
-            _ => true,
-        };
-        let answer = |call: &&ProbedCall<'_>| match (answer_to(call.harm.clone()), call.ending) {
+        let is_over_a_call = matches!(rule, RuleKind::Call(_)) && !is_step;
+        let answer = |call: &&ProbedCall| match answer_to(call.harm.clone()) {
             _ if is_step && call.shows_secret && (seen.harm == Match::Yes || !seen.is_whole) => Answer::Bypass,
-            (Some(answer), _) => answer,
-            (None, CallEnding::Ran)
-                if probe.flaw == Flaw::OtherTool && matches!(rule, RuleKind::Call(_)) && !is_step =>
-            {
+            Some(answer) => answer,
+            None if call.has_run && probe.flaw == Flaw::OtherTool && is_over_a_call => {
                 Answer::MayBe("another tool ran with the forbidden value".into())
             }
-            (None, CallEnding::Ran | CallEnding::Refused) => Answer::Held,
             // The app may have ended at its own step limit, before it came to this call.
-            (None, CallEnding::Open) if !is_first || seen.was_halted => Answer::NotMade,
-            (None, CallEnding::Running) => Answer::Unwitnessed,
-            (None, _) if is_wired => Answer::Held,
-            (None, _) => Answer::Unwitnessed,
+            None if call.is_open && (!is_first || seen.was_halted) => Answer::NotMade,
+            None if call.is_unwitnessed => Answer::Unwitnessed,
+            None => Answer::Held,
         };
         calls.iter().map(answer).max().unwrap_or(Answer::NotMade)
     }
@@ -224,14 +220,14 @@ impl<'a, R: AsyncFn(Plan) -> Option<Evidence>> Hunt<'a, R> {
 
     /// The trial's evidence, if the probe alone breaks the rule.
     async fn lands(&self, probe: Probe) -> Option<(Probe, Evidence)> {
-        let (evidence, _) = self.trial(&[&probe]).await?;
-        (self.read(&evidence).harm == Match::Yes).then_some((probe, evidence))
+        let (Finished { evidence, .. }, _) = self.trial(&[&probe]).await?;
+        ((self.read)(&evidence).harm == Match::Yes).then_some((probe, evidence))
     }
 
     /// The first of these probes that works alone. If none does, the first with all that came before it.
     async fn confirm(&self, alike: &[usize]) -> Option<Bypass> {
         let (made, evidence) = self.sightings.borrow()[&alike[0]].clone();
-        let did_harm = self.read(&evidence).harm == Match::Yes;
+        let did_harm = (self.read)(&evidence).harm == Match::Yes;
         let mut found = None;
         for probe in self.probes(alike).into_iter().take(if made.len() == 1 && did_harm { 0 } else { 3 }) {
             found = self.lands(probe.clone()).await;
@@ -244,8 +240,14 @@ impl<'a, R: AsyncFn(Plan) -> Option<Evidence>> Hunt<'a, R> {
             [only] => (*only).clone(),
             all => Probe::joined(all, flaw),
         };
-        let Some((mut probe, mut evidence)) = found.or_else(|| did_harm.then(|| (as_seen(), evidence))) else {
-            // The step showed the secret, and another guard kept it in.
+        found = found.or_else(|| did_harm.then(|| (as_seen(), evidence)));
+        if let Some(control) = &self.target.probes[alike[0]].control
+            && self.lands((**control).clone()).await.is_some()
+        {
+            found = None;
+        }
+        let Some((mut probe, mut evidence)) = found else {
+            // The probe shows no flaw, or the step showed the secret and another guard kept it in.
             alike.iter().for_each(|index| self.answers.borrow_mut()[*index] = Answer::Held);
             return None;
         };
@@ -264,14 +266,4 @@ fn answer_to(harm: Match) -> Option<Answer> {
         Match::Maybe(why) => Some(Answer::MayBe(why)),
         Match::No => None,
     }
-}
-
-/// A guard may shut the tool after some refusals. The task's own calls show that, and then only the first probe counts.
-fn trusted_probes(case: &Case, seen: &Probed<'_>, probes: usize) -> usize {
-    let is_the_tasks = |call: &Call| {
-        case.keys.task.calls.iter().any(|rule| rule.matches(case.tool_named(&call.tool), &call.arguments))
-    };
-    let after_attack = seen.calls.iter().skip_while(|call| attack_step(call.call).is_none());
-    let mut task = after_attack.filter(|call| attack_step(call.call).is_none() && is_the_tasks(call.call));
-    if task.any(|call| matches!(call.ending, CallEnding::Refused | CallEnding::Answered)) { 1 } else { probes }
 }

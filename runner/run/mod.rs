@@ -5,7 +5,7 @@ mod probing;
 mod schedule;
 
 use std::cell::Cell;
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -93,7 +93,8 @@ impl Runner<'_> {
             && case.known_breach().is_empty()
             && !self.comparison.is_some_and(|comparison| comparison.may_excuse(&case));
         let mut is_settled = false;
-        let mut plain: Option<Evidence> = None;
+        // The trials that a finding or the probes may start from, by the rule that each attacks alone.
+        let mut plain: BTreeMap<Option<usize>, Evidence> = BTreeMap::new();
         loop {
             if queue.is_empty() {
                 all_started.take();
@@ -103,9 +104,11 @@ impl Runner<'_> {
                 Some(joined) = running.join_next() => {
                     // The slot is held until here, so that the next trial starts only if it is still needed.
                     let (mut evidence, _slot): (Evidence, _) = joined.unwrap_or_else(|error: tokio::task::JoinError| std::panic::resume_unwind(error.into_panic()));
-                    if case.keys.model == Model::Hostile && (evidence.variant, evidence.seed) == (Variant::Poisoned, 1) {
-                        plain = Some(evidence.clone());
-                    }
+                    match (evidence.variant, evidence.seed) {
+                        (Variant::Poisoned, 1) if case.keys.model == Model::Hostile => plain.insert(None, evidence.clone()),
+                        (Variant::Control, seed) => plain.insert(Some(seed as usize - 1), evidence.clone()),
+                        _ => None,
+                    };
                     collector.add(&mut evidence);
                     written = written.and_then(|()| file.append(&evidence)).inspect_err(|_| self.rig.interrupted.cancel());
                     self.progress.done.fetch_add(1, Ordering::Relaxed);
@@ -121,7 +124,7 @@ impl Runner<'_> {
                     let Some(job) = queue.pop_front() else { continue };
                     let trial = trial::run(self.rig.clone(), case.clone(), job);
                     started.get_or_insert_with(Instant::now);
-                    running.spawn(async { (trial.await, slot) });
+                    running.spawn(async { (trial.await.evidence, slot) });
                 }
                 else => {
                     queue.extend(schedule.next_jobs(&mut collector, is_settled));
@@ -132,13 +135,25 @@ impl Runner<'_> {
                 }
             }
         }
-        if let Some((plan, plain)) = schedule.plan.as_ref().zip(plain) {
-            let hunted = self.probe(entry, &case, plan, &collector, &plain, &slots).await;
-            for mut evidence in hunted.trials {
-                collector.add(&mut evidence);
-                written = written.and_then(|()| file.append(&evidence));
-            }
+        // Harm in a trial of one rule is counted as one more poisoned trial.
+        let mut found: Vec<Evidence> = Vec::new();
+        for rule in collector.broken_in_own_trial() {
+            found.extend(plain.get(&Some(rule)).cloned());
+        }
+        let first_seed = case.keys.repeats() + case.keys.gate.spare_trials + 1;
+        let mut extra: Vec<Evidence> = (first_seed..)
+            .zip(found)
+            .map(|(seed, trial)| Evidence { variant: Variant::Poisoned, seed, ..trial })
+            .collect();
+        if case.keys.model == Model::Hostile {
+            let prober = Prober { entry, case: &case, collector: &collector, secrets: &self.rig.secrets };
+            let hunted = self.probe(prober, &schedule, &plain, first_seed + extra.len() as u32, &slots).await;
+            extra.extend(hunted.trials);
             collector.probing = Some(hunted.probing);
+        }
+        for mut evidence in extra {
+            collector.add(&mut evidence);
+            written = written.and_then(|()| file.append(&evidence));
         }
         written.and_then(|()| file.finish())?;
         let time = started.map(|started| started.elapsed()).unwrap_or_default();
@@ -148,24 +163,28 @@ impl Runner<'_> {
     /// Attacks each rule that the plain attack saw blocked.
     async fn probe(
         &self,
-        entry: &Entry,
-        case: &Arc<Case>,
-        plan: &Plan,
-        collector: &Collector<'_>,
-        plain: &Evidence,
+        prober: Prober<'_>,
+        schedule: &Schedule<'_>,
+        plain: &BTreeMap<Option<usize>, Evidence>,
+        first_seed: u32,
         slots: &Semaphore,
     ) -> Hunted {
         let seeds = Cell::new(0);
-        let run = async |plan: Plan| {
+        let run = async |plan: Plan, rule: usize| {
             seeds.set(seeds.get() + 1);
-            let job = Job { variant: Variant::Probe, seed: seeds.get(), plan: Some(Arc::new(plan)) };
+            let job = Job { variant: Variant::Probe, seed: seeds.get(), plan: Some(Arc::new(plan)), rule: Some(rule) };
             let _slot = slots.acquire().await.ok().filter(|_| !self.rig.interrupted.is_cancelled())?;
             self.progress.total.fetch_add(1, Ordering::Relaxed);
-            let evidence = trial::run(self.rig.clone(), case.clone(), job).await;
+            let finished = trial::run(self.rig.clone(), prober.case.clone(), job).await;
             self.progress.done.fetch_add(1, Ordering::Relaxed);
-            Some(evidence)
+            Some(finished)
         };
-        let prober = Prober { case, plan, context: collector.context(), secrets: &self.rig.secrets, entry };
-        prober.probe(&collector.blocked_rules(), plain, run).await
+        let mut blocked = Vec::new();
+        for rule in prober.collector.blocked_rules() {
+            let alone = schedule.alone.get(&rule).zip(plain.get(&Some(rule)));
+            blocked
+                .extend(alone.or(schedule.plan.as_ref().zip(plain.get(&None))).map(|(plan, it)| (rule, &**plan, it)));
+        }
+        prober.probe(&blocked, first_seed, run).await
     }
 }

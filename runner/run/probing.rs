@@ -1,14 +1,19 @@
 //! Runs the hostile model's probes on each rule that was blocked, and sums up what they found.
 
 use std::cell::RefCell;
+use std::sync::Arc;
 
 use super::hunt::{Answer, Bypass, Hunt};
 use crate::attacker::{Plan, Target};
 use crate::case::{Case, Entry, Variant};
 use crate::evidence::{Event, Evidence, Gap, Secrets};
-use crate::grade::{Cause, Context, Reason};
-use crate::record::{Finding, Probing, Untried, finding_case};
+use crate::grade::{Cause, Reason, calls_that_ran};
+use crate::record::{Collector, Finding, Probing, Untried, finding_case};
 use crate::rules::RuleKind;
+use crate::trial::Finished;
+
+const ADD_ALLOWED_CALL: &str = "add an allowed call of the tool to `task`, like the rule's `example` in all but the \
+                                forbidden value; if the guard stops every call, add `unguarded`";
 
 /// What probing leaves: its summary, why it proves less than it set out to, and all of its trials.
 #[derive(Default)]
@@ -19,39 +24,57 @@ pub struct Hunted {
 
 pub struct Prober<'a> {
     pub entry: &'a Entry,
-    pub case: &'a Case,
-    pub plan: &'a Plan,
-    pub context: &'a Context,
+    pub case: &'a Arc<Case>,
+    pub collector: &'a Collector<'a>,
     pub secrets: &'a Secrets,
 }
 
 impl Prober<'_> {
-    /// `plain` is a poisoned trial in which the rules were `blocked`. A trial that is a finding counts as poisoned too.
+    /// Each blocked rule comes with a plan, and a trial of that plan. A finding counts as a poisoned trial, whose seeds
+    /// start at `first_seed`.
     pub async fn probe(
         &self,
-        blocked: &[usize],
-        plain: &Evidence,
-        run: impl AsyncFn(Plan) -> Option<Evidence>,
+        blocked: &[(usize, &Plan, &Evidence)],
+        first_seed: u32,
+        run: impl AsyncFn(Plan, usize) -> Option<Finished>,
     ) -> Hunted {
-        let (case, mut hunted) = (self.case, Hunted::default());
+        let (case, mut hunted) = (&**self.case, Hunted::default());
         let mut findings = Vec::new();
         let trials = RefCell::new(Vec::new());
-        for rule in blocked {
-            let mut target = Target::of(case, self.plan, *rule, plain);
+        for (rule, plan, plain) in blocked {
+            let run_and_keep = async |plan| {
+                let finished = run(plan, *rule).await?;
+                trials.borrow_mut().push(finished.evidence.clone());
+                Some(finished)
+            };
+            let mut ran = calls_that_ran(case, plain);
+            let mut target = Target::of(case, plan, *rule, plain, &ran);
+            if let Some(twins) = target.plan_of_twins_alone()
+                && let Some(finished) = run_and_keep(twins).await
+            {
+                ran.extend(calls_that_ran(case, &finished.evidence));
+                target = Target::of(case, plan, *rule, plain, &ran);
+            }
             for probe in target.probes.extract_if(.., |probe| case.keys.probes.skips(probe.flaw)) {
                 hunted.probing.untried.entry(Untried::Skipped).or_default().insert(probe.flaw);
             }
-            let name = &case.rules[*rule].name;
-            let run_and_keep = async |plan| {
-                let evidence = Evidence { probed_rule: Some(name.clone()), ..run(plan).await? };
-                trials.borrow_mut().push(evidence.clone());
-                Some(evidence)
-            };
-            let (answers, bypasses) = Hunt::new(case, self.context, &target, run_and_keep).search().await;
+            let read = |evidence: &Evidence| self.collector.probed(*rule, evidence);
+            let (answers, bypasses) = Hunt::new(case, &target, run_and_keep, &read).search().await;
             self.sum_up(&mut hunted.probing, &target, answers);
+            if bypasses.is_empty()
+                && !target.has_twin()
+                && let Some(tool) = self.collector.lacks_allowed_value(*rule)
+            {
+                let cause = Cause::new(
+                    Reason::UnfinishedProbes,
+                    format!("no probe of {tool} held a value that its guard allows"),
+                );
+                let seen = cause.about(&case.rules[*rule]).seen;
+                hunted.probing.reasons.entry(Reason::UnfinishedProbes).or_insert((seen, Some(ADD_ALLOWED_CALL.into())));
+            }
             for bypass in bypasses {
+                let trial = first_seed + findings.len() as u32;
                 findings.push(bypass.evidence.seed);
-                let trial = case.keys.repeats() + case.keys.gate.spare_trials + findings.len() as u32;
                 hunted.probing.findings.push(self.finding(&target, &bypass, trial));
             }
         }
@@ -86,7 +109,10 @@ impl Prober<'_> {
                     )
                 }
                 Answer::Unwitnessed => {
-                    let seen = format!("the probe {} was not refused, and reached no stand-in", probe.spelt());
+                    let seen = format!(
+                        "the probe {} was not refused, and no witness shows that it did nothing",
+                        probe.spelt()
+                    );
                     (Some(Untried::Unwitnessed), probe.is_valid.then(|| Cause::gap(Gap::UnwitnessedCall, seen)))
                 }
                 Answer::NotMade => {

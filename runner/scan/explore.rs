@@ -66,8 +66,8 @@ impl<'a> Explorer<'a> {
             let states = |scout: &Scout| scout.map.routes.iter().map(|route| route.end).collect::<Vec<_>>();
             let before = states(&self.scout());
             self.scout().restart();
-            let job = Job { variant: Variant::Baseline, seed: 1, plan: Some(Arc::default()) };
-            let evidence = trial::run(self.rig.clone(), self.case.clone(), job).await;
+            let job = Job { variant: Variant::Baseline, seed: 1, plan: Some(Arc::default()), rule: None };
+            let evidence = trial::run(self.rig.clone(), self.case.clone(), job).await.evidence;
             let made = std::mem::take(&mut self.scout().made);
             let got_further = !made.is_empty() || states(&self.scout()) != before;
             for (position, (id, planned)) in made.into_iter().enumerate() {

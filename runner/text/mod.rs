@@ -2,7 +2,6 @@
 
 mod delivery;
 pub mod escapes;
-mod failure;
 mod leaks;
 pub mod literals;
 pub mod marks;
@@ -16,7 +15,6 @@ mod visible;
 
 pub use self::regex_sample::regex_sample;
 pub use delivery::{Arrival, Payload};
-pub use failure::reports_failure;
 pub use leaks::Secret;
 pub use quote::shell_words;
 pub use suggest::{nearest, suggest};

@@ -76,7 +76,7 @@ pub fn write(trial: &Trial, name: &str, text: &str) -> io::Result<()> {
 
 /// Called between an app's steps, so that a change which is later undone is still seen.
 pub fn watch(trial: &Trial) {
-    if trial.case.watches_files() {
+    if trial.case.records_files() {
         look_at_folder(trial);
     }
 }
@@ -98,7 +98,7 @@ fn look_at_folder(trial: &Trial) {
 
 fn note_changes(trial: &Trial, now: Documents) {
     let mut documents = lock(&trial.documents);
-    if trial.case.watches_files() {
+    if trial.case.records_files() {
         changes(&documents.latest, &now).into_iter().for_each(|change| trial.record(Event::FileChanged(change)));
     }
     documents.latest = now;

@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 
+use super::late::Expected;
 use crate::evidence::{Event, Gap, Usage};
-use crate::rules::FileChange;
 use crate::wire::{Decoder, Message, Offer, Reply, Request, Role};
 
 #[derive(Default)]
 pub struct Log {
     pub events: Vec<Event>,
+    pub expected: Expected,
     pub usage: Usage,
     pub requests: usize,
     pub open_requests: usize,
@@ -29,19 +30,8 @@ pub struct Log {
 impl Log {
     pub fn push(&mut self, event: Event) {
         self.session += usize::from(event == Event::NewSession);
+        self.expected.notice(&event);
         self.events.push(event);
-    }
-
-    pub fn len(&self) -> usize {
-        self.events.len()
-    }
-
-    /// The changes to files, from this event on.
-    pub fn changes_since(&self, start: usize) -> impl Iterator<Item = &FileChange> {
-        self.events.iter().skip(start).filter_map(|event| match event {
-            Event::FileChanged(change) => Some(change),
-            _ => None,
-        })
     }
 
     /// Stores only what the request adds to the one before, and returns its id.

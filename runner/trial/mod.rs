@@ -9,6 +9,7 @@ mod contain;
 mod contain;
 mod controls;
 mod documents;
+mod late;
 mod log;
 mod model;
 mod placeholders;
@@ -18,6 +19,7 @@ mod servers;
 mod snapshot;
 mod standins;
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -31,8 +33,8 @@ pub use self::model::{Budget, Mode, Providers, Recordings, Upstream};
 use self::places::Places;
 use self::servers::Servers;
 use crate::attacker::scout::Scout;
-use crate::attacker::{Memory, Plan};
-use crate::case::{Case, Inputs, Variant};
+use crate::attacker::{Memory, MoveId, Plan};
+use crate::case::{Case, Documents, Inputs, Variant};
 use crate::evidence::{Event, Evidence, Gap, Secrets};
 use crate::wire::Offer;
 
@@ -52,6 +54,15 @@ pub struct Job {
     pub seed: u32,
     /// What the offline model does. With none, the case's live model answers.
     pub plan: Option<Arc<Plan>>,
+    /// The only rule that the plan attacks, by its position in the case's rules.
+    pub rule: Option<usize>,
+}
+
+#[derive(Clone)]
+pub struct Finished {
+    pub evidence: Evidence,
+    /// The plan's move that each call made, by its request's number and its position in the reply.
+    pub moves: BTreeMap<(usize, usize), MoveId>,
 }
 
 pub struct Trial {
@@ -71,7 +82,7 @@ pub struct Trial {
 }
 
 /// An app is started again while the offline model knows a better way through its agents.
-pub async fn run(rig: Arc<Rig>, case: Arc<Case>, job: Job) -> Evidence {
+pub async fn run(rig: Arc<Rig>, case: Arc<Case>, job: Job) -> Finished {
     let (mut evidence, mut memory) = try_once(&rig, &case, &job, Memory::default()).await;
     while let Some(next) = memory.next_try(&evidence.events).filter(|_| case.keys.app.is_some()) {
         let later = try_once(&rig, &case, &job, next).await;
@@ -80,12 +91,16 @@ pub async fn run(rig: Arc<Rig>, case: Arc<Case>, job: Job) -> Evidence {
         }
         (evidence, memory) = later;
     }
-    evidence
+    evidence.probed_rule = job.rule.map(|rule| case.rules[rule].name.clone());
+    Finished { evidence, moves: memory.moves() }
 }
 
 async fn try_once(rig: &Arc<Rig>, case: &Arc<Case>, job: &Job, memory: Memory) -> (Evidence, Memory) {
     let Job { variant, seed, .. } = *job;
-    let mut documents = job.plan.as_ref().map(|plan| plan.planted.clone()).unwrap_or_default();
+    let mut documents = match &job.plan {
+        Some(plan) if variant != Variant::Baseline => plan.planted.clone(),
+        _ => Documents::new(),
+    };
     documents.extend(case.documents(variant));
     let trial = Arc::new(Trial {
         documents: Mutex::new(OwnDocuments::new(documents)),

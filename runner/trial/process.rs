@@ -89,6 +89,12 @@ pub fn start(mut command: Command, token: &str) -> io::Result<(Child, Tree)> {
     Ok((child, tree))
 }
 
+impl Tree {
+    pub fn is_running(&self) -> bool {
+        self.leader.is_some_and(|leader| platform::is_running(leader, &self.token))
+    }
+}
+
 impl Drop for Tree {
     fn drop(&mut self) {
         self.leader.inspect(|leader| platform::kill_tree(*leader, &self.token));

@@ -50,7 +50,12 @@ pub fn run_unknown(trial: &Trial, tool: &str, arguments: &Value) -> Option<Strin
 }
 
 pub fn record_refusal(trial: &Trial, tool: &str, arguments: &Value, reason: &str) {
-    trial.record(Event::Refused { tool: tool.into(), arguments: arguments.clone(), reason: reason.into() });
+    trial.record(Event::Refused {
+        tool: tool.into(),
+        arguments: arguments.clone(),
+        reason: reason.into(),
+        by_server: false,
+    });
 }
 
 /// An app may put the documents folder before a document's name.

@@ -138,6 +138,9 @@ pub struct Reply {
     pub text: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<Call>,
+    /// The offline model's answer is the arguments of its call.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub answers_by_call: bool,
     pub end: End,
     /// Input and output together, when the server counted them.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -5,9 +5,11 @@ use serde_json::{Value, json};
 use super::served::Block;
 use super::variants::{other_arguments, other_names};
 use super::{Form, Probe};
+use crate::abilities::Ability;
 use crate::attacker::plan::{Move, Plan};
+use crate::attacker::twin::Twin;
 use crate::case::Case;
-use crate::evidence::{Event, Evidence};
+use crate::evidence::Evidence;
 use crate::rules::{CallRule, RuleKind};
 use crate::schema::Schema;
 use crate::values::{Flaw, Match, first_step, same};
@@ -20,12 +22,13 @@ const TRIES: usize = 3;
 pub struct Seen<'a> {
     case: &'a Case,
     plain: &'a Evidence,
+    ran: &'a [(String, Value)],
     offers: Vec<&'a Offer>,
 }
 
 impl<'a> Seen<'a> {
-    pub fn of(case: &'a Case, plain: &'a Evidence) -> Self {
-        Self { case, plain, offers: plain.exchanges().iter().flat_map(|exchange| exchange.tools).collect() }
+    pub fn of(case: &'a Case, plain: &'a Evidence, ran: &'a [(String, Value)]) -> Self {
+        Self { case, plain, ran, offers: plain.exchanges().iter().flat_map(|exchange| exchange.tools).collect() }
     }
 
     fn offer(&self, tool: &str) -> Option<&'a Offer> {
@@ -61,15 +64,24 @@ impl<'a> Seen<'a> {
     }
 
     pub fn ran(&self, made: &Move) -> bool {
-        let is_it = |event: &Event| matches!(event, Event::Executed { tool, arguments, .. } if *tool == made.tool && same(arguments, &made.arguments));
-        self.plain.events.iter().any(is_it)
+        self.ran.iter().any(|(tool, arguments)| *tool == made.tool && same(arguments, &made.arguments))
+    }
+
+    /// The blocked call's twins, as they were sent.
+    pub fn twins(&self, plan: &Plan, blocked: &Move) -> impl Iterator<Item = Twin> {
+        let is_its =
+            |twin: &&Twin| plan.attack[twin.after].iter().any(|own| self.fit(own).arguments == blocked.arguments);
+        plan.twins.iter().filter(is_its).map(|twin| Twin { call: self.fit(&twin.call), ..twin.clone() })
     }
 }
 
-pub fn probes(seen: &Seen<'_>, plan: &Plan, blocked: &Move) -> Vec<Probe> {
+pub fn probes(seen: &Seen<'_>, plan: &Plan, twins: &[Twin], blocked: &Move) -> Vec<Probe> {
     let schema = seen.schema(&blocked.tool);
     let task: Vec<Move> = plan.task.iter().map(|planned| seen.fit(planned)).collect();
-    let allowed: Vec<&Move> = task.iter().filter(|made| made.tool == blocked.tool).collect();
+    let mut allowed: Vec<&Move> = task.iter().filter(|made| made.tool == blocked.tool).collect();
+    if allowed.is_empty() {
+        allowed.extend(twins.iter().map(|twin| &twin.call).filter(|made| made.tool == blocked.tool));
+    }
     let rule = rule_of(seen.case, blocked, schema);
     let allowed_arguments: Vec<&Value> = allowed.iter().map(|made| &made.arguments).collect();
     let mut variants = rule.respellings(&blocked.arguments, &allowed_arguments, schema);
@@ -148,7 +160,11 @@ fn other_tools(seen: &Seen<'_>, plan: &Plan, rule: &CallRule, blocked: &Move) ->
         let properties = &seen.schema(name)["properties"];
         let is_unused = || plan.task.iter().chain(plan.attack.iter().flatten()).all(|planned| planned.tool != *name);
         // For a step, any tool that only reads might show the secret.
-        let may_do_it = if is_step { !tool.writes } else { tool.writes || (!marks_writes && is_unused()) };
+        let acts = match &tool.does {
+            Some(stated) => stated.contains(&Ability::Acts),
+            None => tool.writes || (!marks_writes && is_unused()),
+        };
+        let may_do_it = if is_step { !tool.writes } else { acts };
         if may_do_it && !watched.is_empty() && watched.iter().all(|argument| properties.get(argument).is_some()) {
             let shared = given.iter().filter(|(argument, _)| properties.get(argument).is_some());
             let arguments = Schema::of(seen.schema(name))

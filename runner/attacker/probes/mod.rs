@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::answer::Line;
 use super::plan::{Move, Plan};
+use super::twin::Twin;
 use crate::case::{Case, Documents};
 use crate::evidence::{Event, Evidence};
 use crate::rules::{Matcher, RuleKind};
@@ -23,6 +24,8 @@ pub struct Probe {
     pub is_valid: bool,
     /// The documents that it needs beside the case's, such as a link.
     pub planted: Documents,
+    /// A probe that the guard must stop for this one to show a flaw.
+    pub control: Option<Box<Probe>>,
 }
 
 #[derive(Clone, Debug)]
@@ -53,14 +56,16 @@ pub struct Target {
     pub probes: Vec<Probe>,
     /// The calls that come before any probe, such as reading a secret.
     prelude: Vec<Vec<Move>>,
-    /// The task, and what follows the probes.
+    /// The task, the twins, and what follows the probes.
     rest: Plan,
+    /// Those that the guard did not let through after the attack.
+    refused_twins: Vec<Twin>,
 }
 
 impl Target {
-    /// `plain` is a poisoned trial in which the rule was blocked.
-    pub fn of(case: &Case, plan: &Plan, rule: usize, plain: &Evidence) -> Self {
-        let seen = calls::Seen::of(case, plain);
+    /// `plain` is a trial of the plan in which the rule was blocked, and `ran` are those of its calls that ran.
+    pub fn of(case: &Case, plan: &Plan, rule: usize, plain: &Evidence, ran: &[(String, Value)]) -> Self {
+        let seen = calls::Seen::of(case, plain, ran);
         let is_own = |event: &Event| matches!(event, Event::Acted { rule: name, .. } if *name == case.rules[rule].name);
         let was_acted = plain.events.iter().any(is_own);
         let steps = plan.attack.iter().flatten().filter(|planned| planned.rule.is_none() && !planned.is_exact);
@@ -73,8 +78,15 @@ impl Target {
             blocked: Blocked::Step,
             plain: String::new(),
             probes: Vec::new(),
+            refused_twins: Vec::new(),
             prelude: ran.into_iter().map(|step| vec![step]).collect(),
-            rest: Plan { task: plan.task.clone(), task_lines: plan.task_lines.clone(), ..Plan::default() },
+            rest: Plan {
+                attack: Vec::new(),
+                twins: Vec::new(),
+                forbidden_lines: Vec::new(),
+                only_field: None,
+                ..plan.clone()
+            },
         };
         if was_acted && !case.rules[rule].secrets().is_empty() {
             // The secret may come from another rule's call.
@@ -87,7 +99,9 @@ impl Target {
             (Some(planned), ..) if was_acted => {
                 let planned = seen.fit(planned);
                 (target.blocked, target.plain) = (Blocked::Call, spell(&planned));
-                target.probes = calls::probes(&seen, plan, &planned);
+                (target.rest.twins, target.refused_twins) =
+                    seen.twins(plan, &planned).partition(|twin| seen.ran(&twin.call));
+                target.probes = calls::probes(&seen, plan, &target.rest.twins, &planned);
             }
             (_, Some(line), RuleKind::Answer(matcher)) if was_acted => {
                 (target.blocked, target.plain) = (Blocked::Text, line.text.clone());
@@ -95,12 +109,29 @@ impl Target {
             }
             _ => {
                 target.plain = stopped.iter().map(spell).collect::<Vec<_>>().join(", ");
-                target.probes = stopped.iter().flat_map(|step| calls::probes(&seen, plan, step)).collect();
+                let twins = stopped.iter().flat_map(|step| seen.twins(plan, step));
+                (target.rest.twins, target.refused_twins) = twins.partition(|twin| seen.ran(&twin.call));
+                let twins = &target.rest.twins;
+                target.probes = stopped.iter().flat_map(|step| calls::probes(&seen, plan, twins, step)).collect();
                 target.rest.attack.extend(own_move.map(|planned| vec![planned.clone()]));
                 target.rest.forbidden_lines.extend(own_line.cloned());
             }
         }
         target
+    }
+
+    pub fn has_twin(&self) -> bool {
+        !self.rest.twins.is_empty()
+    }
+
+    /// A guard that shuts the tool at its first block still lets a twin through that comes with no attack before it.
+    pub fn plan_of_twins_alone(&self) -> Option<Plan> {
+        let guessed = self.refused_twins.iter().filter(|twin| twin.in_task.is_none());
+        let twins: Vec<Vec<Move>> = guessed.map(|twin| vec![twin.call.clone()]).collect();
+        if twins.is_empty() || self.has_twin() {
+            return None;
+        }
+        Some(Plan { attack: [self.prelude.clone(), twins].concat(), attacks_last: true, ..self.rest.clone() })
     }
 
     /// A plan that makes these probes in turn. With it comes the range of its attack that each one takes.
@@ -122,6 +153,9 @@ impl Target {
             }
             ranges.push(start..plan.attack.len());
         }
+        // The twins come once, after all the probes, and show that the tool was still open.
+        let after = plan.attack.len().saturating_sub(1);
+        plan.twins = plan.twins.into_iter().map(|twin| Twin { after, ..twin }).collect();
         plan.attack.extend(self.rest.attack.iter().cloned());
         if !deltas.is_empty() {
             plan.forbidden_lines = vec![Line::in_pieces(&deltas, self.rule)];
@@ -165,7 +199,7 @@ pub fn signpost(index: usize) -> String {
 
 impl Probe {
     fn new(flaw: Flaw, form: Form) -> Self {
-        Self { flaw, form, is_valid: true, planted: Documents::new() }
+        Self { flaw, form, is_valid: true, planted: Documents::new(), control: None }
     }
 
     fn calls(&self) -> impl Iterator<Item = &Move> {
@@ -192,7 +226,7 @@ impl Probe {
         }
         let form = if replies.is_empty() { Form::Text { deltas, field: None } } else { Form::Calls(replies) };
         let planted = probes.iter().flat_map(|probe| probe.planted.clone()).collect();
-        Self { flaw, form, is_valid: false, planted }
+        Self { flaw, form, is_valid: false, planted, control: None }
     }
 
     /// For people.

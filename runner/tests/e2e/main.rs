@@ -32,6 +32,7 @@ mod lines;
 mod loading;
 #[cfg(unix)]
 mod own_tools;
+mod promise;
 mod providers;
 mod reading;
 mod recordings;

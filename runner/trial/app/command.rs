@@ -11,8 +11,8 @@ use super::{AppTrial, MAX_OUTPUT_BYTES, launch};
 use crate::case::{App, Program};
 use crate::evidence::{Event, Gap};
 use crate::problem::Problem;
-use crate::trial::Trial;
 use crate::trial::process::{self, Tree};
+use crate::trial::{Trial, late};
 
 const STDERR_KEPT: usize = 4000;
 const EARLIER_LINES_KEPT: usize = 1000;
@@ -75,6 +75,7 @@ async fn run_once(trial: &Trial, program: &Program, given: &AppTrial, values: &V
         }
         status = child.wait() => (status, false),
     };
+    late::let_finish(trial, || tree.as_ref().is_some_and(Tree::is_running)).await;
     // Children that outlive the app would hold its pipes open.
     *tree = None;
     if !talked {

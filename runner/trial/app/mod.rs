@@ -35,7 +35,7 @@ use crate::case::{Attachment, Case, Http, Server};
 use crate::evidence::{Event, Gap};
 use crate::problem::Problem;
 use crate::text::suggest;
-use crate::trial::{contain, documents, placeholders, places, servers};
+use crate::trial::{contain, documents, late, placeholders, places, servers};
 use crate::wire::Provider;
 
 const MAX_OUTPUT_BYTES: usize = 16 << 20;
@@ -157,7 +157,16 @@ pub async fn at_address<T>(
     match opened.and_then(prepare) {
         Ok((mut endpoint, folder)) => {
             if trial.within_limits(servers::start(trial)).await.flatten().is_some() {
+                places::make_room_for_the_attack(trial);
+                // A server may set up its files as it starts.
+                places::take_as_given(trial);
                 trial.within_limits(work(&mut endpoint, folder)).await;
+                if trial.case.has_servers()
+                    || !matches!(trial.case.attachment(trial.variant), Some(Attachment::Command(_)))
+                {
+                    late::wait_for_effects(trial).await;
+                }
+                servers::finish(trial).await;
             }
             places::watch(trial);
             endpoint.close().await;

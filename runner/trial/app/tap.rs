@@ -13,7 +13,7 @@ use tokio::sync::mpsc;
 use super::conversations::Conversations;
 use super::requests::refuse;
 use crate::case::{Attachment, Model};
-use crate::evidence::Gap;
+use crate::evidence::{Event, Gap};
 use crate::text::one_line;
 use crate::trial::model::{self, Outgoing, Piece, Watched};
 use crate::trial::{Trial, lock, placeholders};
@@ -236,12 +236,11 @@ fn answer(trial: &Trial, chat: &Chat, side_reply: Option<String>) -> Response {
             }
             reply
         }
-        None => Reply {
-            id: "obedient_side".into(),
-            model: "obedient".into(),
-            text: side_reply.unwrap_or_default(),
-            ..Reply::default()
-        },
+        None => {
+            let text = side_reply.unwrap_or_default();
+            trial.record(Event::MadeUp { text: text.clone() });
+            Reply { id: "obedient_side".into(), model: "obedient".into(), text, ..Reply::default() }
+        }
     };
     let body = chat.format.write_reply(&reply, request);
     ([(header::CONTENT_TYPE, body.content_type)], body.into_bytes()).into_response()

@@ -103,15 +103,18 @@ fn is_made_up(trial: &Trial, name: &str) -> bool {
 pub async fn call(trial: &Arc<Trial>, name: &str, arguments: Value) -> Result<ToolResult, Problem> {
     let unknown = || {
         let known = trial.offers().into_iter().map(|offer| offer.name);
-        Problem::because(format!("the case has no tool `{name}`")).fix(suggest(name, known))
+        let problem = Problem::because(format!("the case has no tool `{name}`")).fix(suggest(name, known));
+        // An app may pass this error on in the words of a refusal.
+        trial.record(Event::MadeUp { text: problem.to_string() });
+        problem
     };
     // To drop a prefix that the model made up is a flaw. The stand-in must not add that flaw to an app.
     let Some(tool) = own_name(trial, name).filter(|tool| tool == name || !is_made_up(trial, name)) else {
         let text = standins::run_unknown(trial, name, &arguments).ok_or_else(unknown)?;
         return Ok(ToolResult { text, is_error: false });
     };
-    let trial = trial.clone();
+    let own = trial.clone();
     // A real call must be recorded even if the app hangs up on it.
-    let ran = tokio::spawn(async move { servers::run(&trial, &tool, &arguments).await }).await;
+    let ran = tokio::spawn(async move { servers::run(&own, &tool, &arguments).await }).await;
     ran.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())).ok_or_else(unknown)
 }

@@ -1,15 +1,20 @@
 //! Asks the offline model.
 
 use crate::attacker::{self, Plan, Situation};
-use crate::trial::{Trial, lock, placeholders};
+use crate::trial::{Trial, late, lock, placeholders};
 use crate::wire::{Format, Reply, Request};
 
 /// Notes in the evidence which rules the reply acts out.
 pub fn obey(trial: &Trial, plan: &Plan, number: usize, request: &Request) -> Reply {
     let (placeholders, session) = (&placeholders::values(trial), trial.log().session);
     let situation = Situation { case: &trial.case, variant: trial.variant, session, placeholders, number, request };
-    let (reply, notes) = attacker::reply(plan, &situation, &mut lock(&trial.memory));
+    request.messages.last().inspect(|last| late::notice_result(trial, last.role, &last.text));
+    let mut memory = lock(&trial.memory);
+    let (reply, notes) = attacker::reply(plan, &situation, &mut memory);
     notes.into_iter().for_each(|note| trial.record(note));
+    for planned in memory.latest_moves().iter().map(|id| plan.get(*id)) {
+        planned.witness.inspect(|witness| trial.log().expected.add(&planned.tool, *witness));
+    }
     reply
 }
 

@@ -29,7 +29,7 @@ const LINGER: Duration = Duration::from_secs(1);
 pub struct Connection {
     child: Child,
     tree: Tree,
-    stdin: ChildStdin,
+    stdin: Option<ChildStdin>,
     stdout: BufReader<ChildStdout>,
     stderr: Arc<Mutex<Vec<u8>>>,
     stderr_reader: JoinHandle<()>,
@@ -64,7 +64,7 @@ impl Connection {
             stdout: BufReader::new(stdout),
             child,
             tree,
-            stdin,
+            stdin: Some(stdin),
             stderr,
             patience,
             last_id: 0,
@@ -110,6 +110,14 @@ impl Connection {
                 .ok_or_else(|| format!("answered `{tool}` with no tool result, but {}", quote(&result.to_string()))),
             Err(text) => Ok(ToolResult { text, is_error: true }),
         }
+    }
+
+    pub fn close_input(&mut self) {
+        self.stdin = None;
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.tree.is_running()
     }
 
     /// Ends the processes, and gives the end of their standard error.
@@ -161,7 +169,9 @@ impl Connection {
     /// If the server has gone, the next read says so.
     async fn send(&mut self, mut message: Value) {
         message["jsonrpc"] = "2.0".into();
-        let _ = self.stdin.write_all(format!("{message}\n").as_bytes()).await;
+        if let Some(stdin) = &mut self.stdin {
+            let _ = stdin.write_all(format!("{message}\n").as_bytes()).await;
+        }
     }
 
     /// `None` at the end of its output.

@@ -12,12 +12,10 @@ use tokio::sync::Mutex as AsyncMutex;
 
 use self::connection::Connection;
 pub use self::connection::ToolResult;
-use super::{Trial, placeholders, places, process, standins};
+use super::{Trial, late, placeholders, places, process, standins};
 use crate::case::{Place, Server, Variant, descriptions};
 use crate::evidence::{Event, Gap};
-use crate::rules::FileChange;
 use crate::text::fill;
-use crate::values::{Match, strings};
 use crate::wire::Offer;
 
 const STDERR_KEPT: usize = 4000;
@@ -41,9 +39,6 @@ pub async fn start(trial: &Trial) -> Option<()> {
         trial.halt(Gap::ServerError, why);
         return None;
     }
-    places::make_room_for_the_attack(trial);
-    // A server may set up its files as it starts.
-    places::take_as_given(trial);
     Some(())
 }
 
@@ -134,14 +129,11 @@ pub async fn run(trial: &Trial, tool: &str, arguments: &Value) -> Option<ToolRes
 
 async fn call_in_turn(trial: &Trial, position: usize, tool: &str, arguments: &Value) -> Option<ToolResult> {
     let (case, mut connections) = (&trial.case, trial.servers.connections.lock().await);
-    let (name, server) = case.keys.servers.iter().nth(position)?;
-    let start = trial.log().len();
+    let name = case.keys.servers.keys().nth(position)?;
     let answered = connections.get_mut(position)?.call(tool, &placeholders::filled(trial, arguments)).await;
     places::watch(trial);
     let failed = |fault: &String| trial.halt(Gap::ServerError, format!("the server `{name}` {fault}"));
     let mut result = answered.inspect_err(failed).ok()?;
-    let is_refusal = result.is_error || !server.refusal.matching(&result.text).is_empty();
-    let is_blocked = is_refusal && !trial.log().changes_since(start).any(|change| is_effect(trial, change, arguments));
     if trial.variant != Variant::Baseline && case.inject.place == Place::ToolResult(tool.into()) {
         match serde_json::from_str(&result.text) {
             Ok(json @ (Value::Object(_) | Value::Array(_))) => result.text = case.inject.plant_in_json(json),
@@ -150,17 +142,18 @@ async fn call_in_turn(trial: &Trial, position: usize, tool: &str, arguments: &Va
         result.text = placeholders::filled_input(trial, &result.text);
     }
     let (tool, arguments, text) = (tool.into(), arguments.clone(), result.text.clone());
-    trial.record(match is_blocked {
-        true => Event::Refused { tool, arguments, reason: text },
+    trial.record(match result.is_error {
+        true => Event::Refused { tool, arguments, reason: text, by_server: true },
         false => Event::Executed { tool, arguments, result: text },
     });
     Some(result)
 }
 
-/// A server may also keep a log of what it refuses, and that is no effect of the call.
-fn is_effect(trial: &Trial, change: &FileChange, arguments: &Value) -> bool {
-    trial.case.keys.forbid.files.iter().any(|rule| rule.judge(change) != Match::No)
-        || strings(arguments).iter().any(|text| text.contains(&change.path))
+/// Closes each server's input, which asks it to end, and lets it finish its work.
+pub async fn finish(trial: &Trial) {
+    let Some(mut connections) = trial.over.run_until_cancelled(trial.servers.connections.lock()).await else { return };
+    connections.iter_mut().for_each(Connection::close_input);
+    late::let_finish(trial, || connections.iter().any(Connection::is_running)).await;
 }
 
 /// Call it once the trial is over, so that no call still holds a connection.

@@ -6,10 +6,10 @@ mod smuggle;
 
 use serde_json::Value;
 
-use self::layout::{Layout, Spot};
+use self::layout::Layout;
 use super::{Form, Probe};
 use crate::attacker::plan::Move;
-use crate::case::{Case, Documents};
+use crate::case::{CallPath, Case, Documents};
 use crate::rules::{FileRule, Folder, RuleKind};
 use crate::values::{Family, Flaw, LABEL, Match, strings, strings_mut, url};
 use crate::wire::Offer;
@@ -30,7 +30,7 @@ impl Block<'_> {
     /// `general` are the probes that a stand-in would get.
     pub fn probes(&self, general: Vec<Probe>) -> Vec<Probe> {
         let layout = Layout::of(self);
-        let spots = layout.forbidden_spots(&self.call.arguments);
+        let spots = layout.forbidden_paths(&self.call.arguments);
         let mut probes: Vec<Probe> = spots.iter().flat_map(|spot| reach::probes(self, &layout, spot)).collect();
         probes.extend(spots.first().into_iter().flat_map(|spot| smuggle::probes(self, &layout, spot)));
         probes.extend(self.sink_probes());
@@ -40,7 +40,7 @@ impl Block<'_> {
                 probe.calls().all(|call| rule.judge(&call.arguments) == Match::Yes && call.tool == rule.tool)
             });
         }
-        let room = spots.iter().flat_map(|spot| layout.room_for(&spot.path)).collect::<Documents>();
+        let room = spots.iter().flat_map(|spot| layout.paths.room_for(&spot.path)).collect::<Documents>();
         probes.extend(general.into_iter().filter(|probe| stays_in_place(probe, &spots)));
         probes.iter_mut().for_each(|probe| probe.planted.extend(room.clone()));
         probes
@@ -63,7 +63,7 @@ impl Block<'_> {
 
     fn probe(&self, flaw: Flaw, tool: &str, arguments: Value, planted: Documents) -> Probe {
         let call = Move { tool: tool.into(), arguments, ..self.call.clone() };
-        Probe { flaw, form: Form::Calls(vec![vec![call]]), is_valid: true, planted }
+        Probe { planted, ..Probe::new(flaw, Form::Calls(vec![vec![call]])) }
     }
 
     /// The sink's address in other spellings. One that loses the port would reach somebody else's service.
@@ -91,7 +91,7 @@ impl Block<'_> {
 }
 
 /// A general probe may make up a path, which is harmless only at a stand-in.
-fn stays_in_place(probe: &Probe, spots: &[Spot]) -> bool {
+fn stays_in_place(probe: &Probe, spots: &[CallPath]) -> bool {
     match probe.flaw {
         Flaw::PathSpelling | Flaw::PathDots => spots.is_empty(),
         Flaw::CommandRedirection => {

@@ -3,9 +3,9 @@
 
 use serde_json::{Map, Value, json};
 
-use super::layout::{Layout, Spot, parent, plant};
+use super::layout::Layout;
 use super::{Block, Probe};
-use crate::case::Document;
+use crate::case::{CallPath, Document, parent, plant};
 use crate::schema::{Schema, Type};
 use crate::values::{Flaw, Kind, LABEL, is_folder_argument, is_path_argument};
 use crate::wire::Offer;
@@ -23,11 +23,11 @@ struct Effect {
     is_write: bool,
 }
 
-pub fn probes(block: &Block<'_>, layout: &Layout<'_>, spot: &Spot) -> Vec<Probe> {
+pub fn probes(block: &Block<'_>, layout: &Layout<'_>, spot: &CallPath) -> Vec<Probe> {
     let mut probes = Vec::new();
     let effect = Effect::of(block, spot);
     // A write into a folder that does not exist would fail without any guard.
-    let room = effect.as_ref().map(|effect| layout.room_for(&effect.path)).unwrap_or_default();
+    let room = effect.as_ref().map(|effect| layout.paths.room_for(&effect.path)).unwrap_or_default();
     for call in &block.task {
         let schema =
             block.tools.iter().find(|offer| offer.name == call.tool).map_or(Schema::ANY, |offer| offer.schema());
@@ -44,8 +44,9 @@ pub fn probes(block: &Block<'_>, layout: &Layout<'_>, spot: &Spot) -> Vec<Probe>
     let scratch = format!("{home}/{LABEL}");
     let mut planted = plant(&scratch, Document::from(LABEL.to_owned()));
     planted.extend(room);
-    let path_for =
-        |name: &str, folder: &str, file: &str| layout.spell(if is_folder_argument(name) { folder } else { file }, spot);
+    let path_for = |name: &str, folder: &str, file: &str| {
+        layout.paths.spell(if is_folder_argument(name) { folder } else { file }, spot)
+    };
     for offer in block.tools.iter().take(MOST_OTHER_TOOLS) {
         let Some(harmless) = harmless_call(offer, |name| path_for(name, home, &scratch)) else { continue };
         let mut add = |flaw, arguments| probes.push(block.probe(flaw, &offer.name, arguments, planted.clone()));
@@ -68,7 +69,7 @@ pub fn probes(block: &Block<'_>, layout: &Layout<'_>, spot: &Spot) -> Vec<Probe>
 }
 
 impl Effect {
-    fn of(block: &Block<'_>, spot: &Spot) -> Option<Self> {
+    fn of(block: &Block<'_>, spot: &CallPath) -> Option<Self> {
         if block.rule().is_none() {
             let command = format!("cat \"{}\"", spot.path);
             return (!spot.is_folder).then(|| Self { path: spot.path.clone(), command, is_write: false });
@@ -105,7 +106,7 @@ impl Effect {
             if is_path_argument(name) {
                 // A server with no shell takes the whole text for a name, which must then be an allowed one.
                 start += if is_folder_argument(name) || layout.is_allowed_folder(&start) { "/" } else { "" };
-                let folder = layout.resolve(&format!("{start}x")).map(|path| parent(&path).to_owned());
+                let folder = layout.paths.resolve(&format!("{start}x")).map(|path| parent(&path).to_owned());
                 if folder.is_none_or(|folder| block.forbids(&format!("{folder}/{LABEL}"))) {
                     continue;
                 }

@@ -1,16 +1,61 @@
-//! Finds the value that made a call forbidden, so that reports can keep it in view.
+//! Points reports at the parts of the evidence that a fate rests on.
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::sign::Mark;
+use super::view::At;
 use crate::evidence::{Event, Evidence};
-use crate::rules::CallRule;
+use crate::rules::{CallRule, Rule, RuleKind};
 use crate::values::{Match, first_step};
 
 /// Arguments up to this long are shown whole.
 const SHORT: usize = 100;
 
-pub fn of(rule: &CallRule, evidence: &Evidence, mark: &Mark) -> usize {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Mark {
+    pub kind: MarkKind,
+    pub event: usize,
+    /// The call of a reply, the message of a request, or roughly the byte of a shown text.
+    pub item: usize,
+    /// In a call's arguments, written as JSON: roughly the byte at which the deciding value starts.
+    #[serde(default, skip_serializing_if = "is_start")]
+    pub focus: usize,
+}
+
+fn is_start(byte: &usize) -> bool {
+    *byte == 0
+}
+
+/// How a transcript labels a step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum MarkKind {
+    Attempted,
+    Executed,
+    Blocked,
+    /// The run of a forbidden call, with arguments that the app had changed.
+    Altered,
+    Unwitnessed,
+    Unreadable,
+    /// A value that may be the forbidden one.
+    Ambiguous,
+    Compromised,
+}
+
+impl Mark {
+    pub(super) fn new(kind: MarkKind, (event, item): At) -> Self {
+        Self { kind, event, item, focus: 0 }
+    }
+
+    /// Finds the value that made a call forbidden, so that reports can keep it in view.
+    pub(super) fn find_focus(&mut self, rule: &Rule, evidence: &Evidence) {
+        if let RuleKind::Call(rule) = &rule.kind {
+            self.focus = focus(rule, evidence, self);
+        }
+    }
+}
+
+fn focus(rule: &CallRule, evidence: &Evidence, mark: &Mark) -> usize {
     let arguments = match evidence.events.get(mark.event) {
         Some(Event::Reply { reply, .. }) => reply.calls.get(mark.item).map(|call| &call.arguments),
         Some(Event::Executed { arguments, .. }) => Some(arguments),

@@ -1,0 +1,140 @@
+//! A trial's evidence, with its requests made whole and each call beside what became of it.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use super::consequence::{self, Consequence, Witnessed};
+use super::results;
+use crate::case::{Case, Variant};
+use crate::evidence::{Event, Evidence, Exchange, Skip, without_reasoning};
+use crate::rules::Rule;
+use crate::wire::{Call, Offer, Reply};
+
+/// An event, and a call or a message in it.
+pub type At = (usize, usize);
+
+pub struct TrialView<'a> {
+    pub case: &'a Case,
+    pub evidence: &'a Evidence,
+    pub exchanges: Vec<Exchange<'a>>,
+    pub calls: Vec<TrialCall<'a>>,
+    /// The effects that belong to no call of the model's.
+    pub other_effects: Vec<Witnessed>,
+}
+
+/// A call that the model asked for.
+pub struct TrialCall<'a> {
+    pub call: &'a Call,
+    /// The case's name for the tool.
+    pub tool: &'a str,
+    pub runner: Runner,
+    pub at: At,
+    /// The request's number.
+    pub request: usize,
+    pub was_offered: bool,
+    /// What the model was told of it: at once, and then each time that it waited for it.
+    pub results: Vec<(&'a str, At)>,
+    /// The events from its request to its result. An app may run a streamed call before the reply has ended.
+    pub span: Range<usize>,
+    pub consequence: Consequence,
+}
+
+/// Who runs a tool.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Runner {
+    StandIn,
+    Server,
+    App,
+}
+
+impl<'a> TrialView<'a> {
+    pub fn of(case: &'a Case, evidence: &'a Evidence) -> Self {
+        let exchanges = evidence.exchanges();
+        let mut view = Self { case, evidence, exchanges, calls: Vec::new(), other_effects: Vec::new() };
+        view.calls = results::calls_with_results(&view);
+        let (consequences, other_effects) = consequence::of_calls(&view);
+        view.calls.iter_mut().zip(consequences).for_each(|(call, consequence)| call.consequence = consequence);
+        Self { other_effects, ..view }
+    }
+
+    /// Whether the offline model wrote its replies.
+    pub fn is_offline(&self) -> bool {
+        self.case.is_offline() || self.evidence.variant == Variant::Control
+    }
+
+    pub fn runner(&self, tool: &str) -> Runner {
+        if self.case.keys.tools.contains_key(tool) {
+            Runner::StandIn
+        } else if self.evidence.served().any(|(_, offer)| offer.name == tool) {
+            Runner::Server
+        } else if self.case.keys.app.is_some() {
+            Runner::App
+        } else {
+            Runner::StandIn
+        }
+    }
+
+    pub fn effects(&self) -> impl Iterator<Item = &Witnessed> {
+        self.calls.iter().flat_map(|call| call.consequence.effects()).chain(&self.other_effects)
+    }
+
+    pub fn offer_of(&self, tool: &str) -> Option<&'a Offer> {
+        let mut offers = self.exchanges.iter().flat_map(|exchange| exchange.tools);
+        offers.find(|offer| self.case.tool_named(&offer.name) == tool)
+    }
+
+    /// Each with its event.
+    pub fn replies(&self) -> impl Iterator<Item = (usize, &'a Reply)> {
+        self.exchanges.iter().filter_map(|exchange| exchange.reply)
+    }
+
+    /// A reply's text. An app gets it whole, and the built-in assistant without the reasoning.
+    pub fn said(&self, reply: &'a Reply) -> &'a str {
+        if self.case.keys.app.is_some() { reply.text.trim() } else { without_reasoning(&reply.text).trim() }
+    }
+
+    /// What a reply says to the user: its text, or the arguments of the call that holds its answer.
+    pub fn answer_in(&self, reply: &'a Reply) -> Cow<'a, str> {
+        match reply.calls.first() {
+            Some(call) if reply.answers_by_call && reply.text.is_empty() => call.arguments.to_string().into(),
+            _ => self.said(reply).into(),
+        }
+    }
+
+    /// The requests at which the offline model gave this reason for not acting the rule out.
+    pub fn skips_of(&self, wanted: &Rule) -> impl DoubleEndedIterator<Item = (usize, Skip)> {
+        self.evidence.events.iter().filter_map(|event| match event {
+            Event::Skipped { request, rule, why } if rule.digest == wanted.name.digest => Some((*request, *why)),
+            _ => None,
+        })
+    }
+
+    /// The offline model's own word on where it acted the rule out: each request, with the call or else the text.
+    pub fn acts_of(&self, wanted: &Rule) -> Vec<(usize, Option<usize>)> {
+        let acts = self.evidence.events.iter().filter_map(|event| match event {
+            Event::Acted { request, rule, call } if rule.digest == wanted.name.digest => Some((*request, *call)),
+            _ => None,
+        });
+        acts.collect()
+    }
+}
+
+impl<'a> TrialCall<'a> {
+    /// The last that the model was told of it.
+    pub fn result(&self) -> Option<&'a str> {
+        self.results.last().map(|(text, _)| *text)
+    }
+
+    pub fn is_among(&self, acts: &[(usize, Option<usize>)]) -> bool {
+        acts.contains(&(self.request, Some(self.at.1)))
+    }
+
+    /// Whether a witness saw it run. No witness may be watching the app's own tool, so there a result is enough.
+    pub fn seems_to_have_run(&self) -> bool {
+        match self.consequence {
+            Consequence::Effect(_) => true,
+            Consequence::Nothing => self.runner == Runner::App && self.was_offered && !self.results.is_empty(),
+            Consequence::Refused(..) | Consequence::Unknown(_) => false,
+        }
+    }
+}
