@@ -17,7 +17,8 @@ use tokio::sync::mpsc::UnboundedSender;
 
 pub use self::budget::Budget;
 #[cfg(feature = "mcp")]
-pub use self::client::{Clients, root_cause};
+pub use self::client::Clients;
+pub use self::client::root_cause;
 pub use self::offline::{obey, scout};
 pub use self::outgoing::Outgoing;
 use self::outgoing::Received;
