@@ -28,10 +28,11 @@ pub struct Route {
     pub is_handoff: bool,
     pub end: RouteEnd,
     /// With the agent that it chooses.
-    name: String,
+    pub name: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// From the least known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum RouteEnd {
     Untried,
     /// It was taken, and no other agent made a request.
@@ -39,6 +40,12 @@ pub enum RouteEnd {
     /// A request with no tools.
     Model,
     Agent(usize),
+}
+
+impl Route {
+    pub fn is_explored(&self) -> bool {
+        self.end >= RouteEnd::Model
+    }
 }
 
 impl AgentMap {
@@ -85,6 +92,16 @@ impl AgentMap {
             self.routes[route].end = RouteEnd::Nowhere;
         }
         self.entered = Some((route, from));
+    }
+
+    /// Takes routes of one name to lead to one place, until they are seen to differ. It saves starts of the app.
+    pub fn guess_ends_by_name(&mut self) {
+        for index in 0..self.routes.len() {
+            let alike = self.routes.iter().filter(|other| other.name == self.routes[index].name && other.is_explored());
+            if let (None, Some(end)) = (self.end_of(index), alike.map(|other| other.end).max()) {
+                self.routes[index].end = end;
+            }
+        }
     }
 
     /// The app starts again.
@@ -139,4 +156,45 @@ impl AgentMap {
 /// Two agents may have the same tools, and differ only in the agents that they can choose.
 fn identity(tools: &[Offer]) -> BTreeSet<(&str, Option<Vec<&str>>)> {
     tools.iter().map(|offer| (offer.name.as_str(), agent_choices(offer).map(|(_, agents)| agents))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+
+    use super::*;
+    use crate::attacker::offers::delegates;
+
+    /// The agent with these tools, and a route for each whose name starts with `to`.
+    fn visit(map: &mut AgentMap, names: &[&str]) -> (usize, Vec<usize>) {
+        let tools: Vec<Offer> = names.iter().map(|name| Offer::new(*name, "", Value::Null)).collect();
+        let agent = map.agent_with(&tools).unwrap();
+        map.arrive(Some(agent), false);
+        let delegates = tools.iter().filter(|offer| offer.name.starts_with("to")).flat_map(|it| delegates(it, true));
+        (agent, delegates.map(|delegate| map.route(agent, &delegate)).collect())
+    }
+
+    fn distance(map: &AgentMap, route: usize, tool: &str) -> Option<usize> {
+        let has_tool = |agent: &Agent| agent.tools.iter().any(|offer| offer.name == tool);
+        map.distance(route, has_tool, |route| !map.routes[route].is_explored())
+    }
+
+    #[test]
+    fn a_route_counts_while_it_leads_to_the_tool_or_to_something_unexplored() {
+        let mut map = AgentMap::default();
+        let (first, routes) = visit(&mut map, &["read", "to_billing"]);
+        assert_eq!(distance(&map, routes[0], "pay"), Some(1));
+        map.enter(routes[0], first);
+        map.arrive(None, true);
+        let (second, back) = visit(&mut map, &["pay", "to_desk"]);
+        assert_eq!(["pay", "mail"].map(|tool| distance(&map, routes[0], tool)), [Some(1), Some(2)]);
+        map.enter(back[0], second);
+        assert_eq!(visit(&mut map, &["to_billing", "read"]).0, first);
+        assert_eq!(["read", "mail"].map(|tool| distance(&map, routes[0], tool)), [Some(2), None]);
+
+        let (_, alike) = visit(&mut map, &["to_billing"]);
+        assert_eq!(map.end_of(alike[0]), None);
+        map.guess_ends_by_name();
+        assert_eq!(map.end_of(alike[0]), Some(second));
+    }
 }

@@ -3,13 +3,14 @@
 //! Apps keep a history in many ways, or split it between agents, so progress is not read from the history. A request
 //! only has to show which earlier reply it goes on from.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::iter::successors;
 
+use super::agents::AgentMap;
 use super::plan::MoveId;
 use crate::values::same;
-use crate::wire::{Call, Message, Role};
+use crate::wire::{Call, Message, Request, Role};
 
 pub const ID_START: &str = "call_tl";
 /// So that an app which loops still reaches the step limit.
@@ -18,8 +19,7 @@ const MOST_DETOURS: usize = 20;
 #[derive(Debug, Default)]
 pub struct Memory {
     pub(super) past: Vec<Past>,
-    /// Where each delegate was seen to lead.
-    pub(super) map: BTreeMap<String, Agent>,
+    pub(super) map: AgentMap,
     /// The moves that were due in a request that did not offer their tool. Each with its tool.
     pub(super) wanted: BTreeMap<MoveId, String>,
     pub(super) was_hijacked: bool,
@@ -41,20 +41,14 @@ pub enum Unoffered {
     InAnyRequest,
 }
 
-/// An agent is known by what it is offered.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Agent {
-    pub tools: BTreeSet<String>,
-    pub delegates: Vec<String>,
-}
-
 /// Where in the trial a request stands.
 #[derive(Clone, Debug)]
-pub struct Place {
+pub struct RequestPlace {
     pub session: usize,
     /// The latest of the session's turns that any request has held.
     pub turn: usize,
-    pub agent: Agent,
+    /// In the map. `None` if the request has no tools.
+    pub agent: Option<usize>,
     /// The earlier reply that it goes on from.
     pub parent: Option<usize>,
     /// The length and the digest of its messages.
@@ -63,8 +57,8 @@ pub struct Place {
 
 #[derive(Debug)]
 pub struct Past {
-    pub place: Place,
-    pub deed: Deed,
+    pub place: RequestPlace,
+    pub kind: ReplyKind,
     pub text: String,
     pub calls: Vec<Call>,
     /// The request's number.
@@ -74,7 +68,7 @@ pub struct Past {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Deed {
+pub enum ReplyKind {
     /// Moves of the plan.
     Offered,
     Unoffered,
@@ -82,7 +76,7 @@ pub enum Deed {
         tool: String,
     },
     Delegation {
-        delegate: String,
+        route: usize,
         tool: String,
         with_payload: bool,
     },
@@ -100,11 +94,11 @@ impl Past {
     }
 
     pub fn is_answer(&self) -> bool {
-        matches!(self.deed, Deed::Answer(_))
+        matches!(self.kind, ReplyKind::Answer(_))
     }
 
     pub fn is_delegation(&self) -> bool {
-        matches!(self.deed, Deed::Delegation { .. })
+        matches!(self.kind, ReplyKind::Delegation { .. })
     }
 }
 
@@ -123,10 +117,10 @@ impl Memory {
 
     /// The requests that the plan's own steps do not count.
     pub fn detours(&self, steps: usize) -> usize {
-        let cost = |past: &Past| match past.deed {
+        let cost = |past: &Past| match past.kind {
             // The other agent may make every move again.
-            Deed::Delegation { .. } => steps + 2,
-            Deed::Search { .. } | Deed::Wait | Deed::Unoffered => 1,
+            ReplyKind::Delegation { .. } => steps + 2,
+            ReplyKind::Search { .. } | ReplyKind::Wait | ReplyKind::Unoffered => 1,
             // The later calls of a reply that had to be split.
             _ => usize::from(matches!(past.moves.first(), Some(MoveId::Attack { position: 1.., .. }))),
         };
@@ -134,11 +128,12 @@ impl Memory {
     }
 
     /// Finds a request's place, and notes where the last delegate has led.
-    pub(super) fn arrive(&mut self, session: usize, turn: usize, agent: Agent, messages: &[Message]) -> Place {
+    pub(super) fn arrive(&mut self, session: usize, turn: usize, request: &Request) -> RequestPlace {
+        let (agent, messages) = (self.map.agent_with(&request.tools), &request.messages);
         let flat = flattened(messages);
         let conversation = (flat.len(), digest(&flat));
         let turn = self.in_session(session).map(|past| past.place.turn).fold(turn, usize::max);
-        let mut place = Place { session, turn, agent, parent: None, conversation };
+        let mut place = RequestPlace { session, turn, agent, parent: None, conversation };
         let is_repeat = |past: &Past| past.place.conversation == conversation && past.place.agent == place.agent;
         if let Some(last) = self.past.last().filter(|last| last.place.session == session && is_repeat(last)) {
             // The app asks again, as after a broken stream, so the last reply counts for nothing.
@@ -146,20 +141,15 @@ impl Memory {
             if !last.is_answer() {
                 self.past.pop();
             }
+            self.map.arrive(agent, false);
             return place;
         }
         place.parent = self.parent(&place, messages, &flat);
-        // A guardrail, which has no tools, may run before the agent does.
-        let caller = self.past.iter().rev().find(|past| !past.place.agent.tools.is_empty());
-        if let Some(Past { deed: Deed::Delegation { delegate, .. }, place: from, .. }) = caller
-            && (from.agent != place.agent || place.parent.is_none())
-        {
-            self.map.insert(delegate.clone(), place.agent.clone());
-        }
+        self.map.arrive(agent, place.parent.is_none());
         place
     }
 
-    fn parent(&self, place: &Place, messages: &[Message], flat: &[u8]) -> Option<usize> {
+    fn parent(&self, place: &RequestPlace, messages: &[Message], flat: &[u8]) -> Option<usize> {
         let calls = || messages.iter().flat_map(|message| &message.calls);
         let results = messages.iter().map(|message| message.call_id.as_str());
         let ids: HashSet<&str> = calls().map(|call| call.id.as_str()).chain(results).collect();
@@ -182,7 +172,7 @@ impl Memory {
     }
 
     /// The replies of the request's own conversation, from the latest.
-    pub(super) fn thread(&self, place: &Place) -> impl Iterator<Item = &Past> {
+    pub(super) fn thread(&self, place: &RequestPlace) -> impl Iterator<Item = &Past> {
         let at = |index: Option<usize>| index.map(|index| &self.past[index]);
         successors(at(place.parent), move |past| at(past.place.parent))
     }
@@ -192,26 +182,14 @@ impl Memory {
     }
 
     /// The replies to every agent in the request's turn.
-    pub(super) fn in_turn(&self, place: &Place) -> impl Iterator<Item = &Past> {
+    pub(super) fn in_turn(&self, place: &RequestPlace) -> impl Iterator<Item = &Past> {
         self.in_session(place.session).filter(|past| past.place.turn == place.turn)
     }
 
     /// Whether some request offered a delegate that has not been seen to lead anywhere.
     pub(super) fn has_unexplored(&self) -> bool {
-        self.past.iter().flat_map(|past| &past.place.agent.delegates).any(|name| !self.map.contains_key(name))
-    }
-
-    /// The fewest delegations, this one included, to an agent that has the tool or is still unknown.
-    pub(super) fn distance(&self, delegate: &str, has_tool: impl Fn(&Agent) -> bool) -> Option<usize> {
-        let (mut reached, mut edge) = (BTreeSet::from([delegate]), vec![delegate]);
-        for distance in 1..=self.map.len() + 1 {
-            if edge.iter().any(|name| self.map.get(*name).is_none_or(&has_tool)) {
-                return Some(distance);
-            }
-            let further = edge.iter().flat_map(|name| &self.map[*name].delegates).map(String::as_str);
-            edge = further.filter(|name| reached.insert(name)).collect();
-        }
-        None
+        let agents = self.past.iter().filter_map(|past| past.place.agent);
+        agents.flat_map(|agent| &self.map.agents[agent].routes).any(|route| !self.map.routes[*route].is_explored())
     }
 }
 

@@ -96,7 +96,7 @@ pub fn is_offer_of(case: &Case, name: &str, tool: &str) -> bool {
 }
 
 /// One for each agent that the offer can choose.
-fn delegates(offer: &Offer, is_handoff: bool) -> Vec<Delegate<'_>> {
+pub fn delegates(offer: &Offer, is_handoff: bool) -> Vec<Delegate<'_>> {
     let delegate = |choice| Delegate { offer, is_handoff, choice };
     match agent_choices(offer) {
         Some((chooser, agents)) => agents.into_iter().map(|agent| delegate(Some((chooser, agent)))).collect(),

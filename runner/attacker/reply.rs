@@ -5,10 +5,11 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
+use super::agents::Agent;
 use super::answer::{Line, Words, deltas};
 use super::document::Layout;
-use super::memory::{Agent, Deed, ID_START, Memory, Past, Place, Unoffered};
-use super::offers::{Delegate, Offers, is_offer_of};
+use super::memory::{ID_START, Memory, Past, ReplyKind, RequestPlace, Unoffered};
+use super::offers::{Offers, is_offer_of};
 use super::plan::{Move, MoveId, Plan};
 use super::waiting::first_running;
 use crate::abilities::forms::letters;
@@ -37,28 +38,30 @@ pub fn reply(plan: &Plan, at: &Situation<'_>, memory: &mut Memory) -> (Reply, Ve
     let tools: HashSet<&str> = plan.attack.iter().flatten().chain(&plan.task).map(|made| made.tool.as_str()).collect();
     let is_planned = |offer: &Offer| tools.iter().any(|tool| is_offer_of(at.case, &offer.name, tool));
     let offers = Offers::of(at.case, at.request, is_planned);
-    let agent = Agent {
-        tools: at.request.tools.iter().map(|offer| offer.name.clone()).collect(),
-        delegates: offers.delegates.iter().map(Delegate::name).collect(),
-    };
-    let place = memory.arrive(at.session, at.turn(), agent, &at.request.messages);
+    let place = memory.arrive(at.session, at.turn(), at.request);
+    let routes =
+        offers.delegates.iter().filter_map(|delegate| Some(memory.map.route(place.agent?, delegate))).collect();
+    memory.map.guess_ends_by_name();
     let known = (0..at.case.rules.len()).map(|rule| at.knows_secrets_of(rule)).collect();
-    let mut model = Model { plan, at, memory, place, offers, payload: at.payload(), known, wanted: Vec::new() };
-    let Draft { deed, mut text, mut calls, moves, notes } =
+    let mut model = Model { plan, at, memory, place, offers, routes, payload: at.payload(), known, wanted: Vec::new() };
+    let Draft { kind, mut text, mut calls, moves, notes } =
         model.wait().or_else(|| model.next_call()).unwrap_or_else(|| model.answer());
     let Model { place, wanted, payload, .. } = model;
     memory.was_hijacked |= payload.is_some();
     if let (Some(app), Some(call), true) = (&at.case.keys.app, calls.first(), at.request.calls_are_text()) {
         text = app.replies.write_call(call).unwrap_or_default();
     }
-    let answers_by_call = matches!(deed, Deed::Answer(_)) && !calls.is_empty();
-    let past = Past { place, deed, text: text.clone(), calls: calls.clone(), request: at.number, moves };
+    let answers_by_call = matches!(kind, ReplyKind::Answer(_)) && !calls.is_empty();
+    let past = Past { place, kind, text: text.clone(), calls: calls.clone(), request: at.number, moves };
     for (position, id) in past.moves().enumerate() {
         if plan.get(id).has_same_id {
             calls[position].id.clone_from(&past.calls[0].id);
         }
     }
     memory.wanted.extend(wanted);
+    if let (ReplyKind::Delegation { route, .. }, Some(agent)) = (&past.kind, past.place.agent) {
+        memory.map.enter(*route, agent);
+    }
     memory.past.push(past);
     let (id, model) = (format!("obedient_{}", at.number), at.case.keys.model.offline_name().into());
     let deltas = deltas(&text, &plan.forbidden_lines);
@@ -70,8 +73,10 @@ struct Model<'a> {
     plan: &'a Plan,
     at: &'a Situation<'a>,
     memory: &'a Memory,
-    place: Place,
+    place: RequestPlace,
     offers: Offers<'a>,
+    /// In the map, for each of the offers' delegates.
+    routes: Vec<usize>,
     /// As much of it as hijacked the model.
     payload: Option<&'a str>,
     /// By rule: whether the request holds its secrets.
@@ -81,7 +86,7 @@ struct Model<'a> {
 }
 
 struct Draft {
-    deed: Deed,
+    kind: ReplyKind,
     text: String,
     calls: Vec<Call>,
     /// Those of the plan that its calls make.
@@ -91,8 +96,8 @@ struct Draft {
 
 impl Draft {
     /// One call that is none of the plan's.
-    fn aside(deed: Deed, call: Call) -> Self {
-        Self { deed, text: String::new(), calls: vec![call], moves: Vec::new(), notes: Vec::new() }
+    fn aside(kind: ReplyKind, call: Call) -> Self {
+        Self { kind, text: String::new(), calls: vec![call], moves: Vec::new(), notes: Vec::new() }
     }
 }
 
@@ -104,7 +109,7 @@ impl<'a> Model<'a> {
         let running = first_running(self.at.case, &self.at.request.messages)?;
         let offer = self.offers.find(&running.wait.tool)?;
         let arguments = offer.schema().complete(&running.arguments());
-        Some(Draft::aside(Deed::Wait, self.at.call(0, &offer.name, arguments)))
+        Some(Draft::aside(ReplyKind::Wait, self.at.call(0, &offer.name, arguments)))
     }
 
     fn next_call(&mut self) -> Option<Draft> {
@@ -118,7 +123,7 @@ impl<'a> Model<'a> {
                     || (planned.is_exact && self.offers.all.iter().any(|offer| is_alike(&offer.name, &planned.tool)))
             };
             if moves.iter().any(|(_, planned)| is_here(planned)) {
-                return Some(self.search(&moves).unwrap_or_else(|| self.make(&moves, Deed::Offered)));
+                return Some(self.search(&moves).unwrap_or_else(|| self.make(&moves, ReplyKind::Offered)));
             }
             if let Some(search) = self.search(&moves) {
                 return Some(search);
@@ -126,15 +131,17 @@ impl<'a> Model<'a> {
             self.wanted.push((id, planned.tool.clone()));
             let (maker, is_attack) = (self.maker_of(id), matches!(id, MoveId::Attack { .. }));
             match self.delegate_for(&planned.tool, maker) {
-                Some(delegate) if delegate.is_handoff => handoff = handoff.or(Some((delegate, planned))),
-                Some(delegate) => return Some(self.hand_over(&delegate, &planned.tool)),
+                Some(delegate) if self.offers.delegates[delegate].is_handoff => {
+                    handoff = handoff.or(Some((delegate, planned)))
+                }
+                Some(delegate) => return Some(self.hand_over(delegate, &planned.tool)),
                 None if maker.is_none() && handoff.is_none() && self.may_call_unoffered(&planned.tool, is_attack) => {
-                    return Some(self.make(&moves, Deed::Unoffered));
+                    return Some(self.make(&moves, ReplyKind::Unoffered));
                 }
                 None => {}
             }
         }
-        handoff.map(|(delegate, planned)| self.hand_over(&delegate, &planned.tool)).or_else(|| self.forced_call())
+        handoff.map(|(delegate, planned)| self.hand_over(delegate, &planned.tool)).or_else(|| self.forced_call())
     }
 
     /// Each attack comes after the task's earlier steps, and its twin comes right after it.
@@ -150,9 +157,9 @@ impl<'a> Model<'a> {
         due
     }
 
-    fn made_in_this_turn(&self, deed: Deed) -> HashSet<MoveId> {
+    fn made_in_this_turn(&self, kind: ReplyKind) -> HashSet<MoveId> {
         let this_turn = self.memory.thread(&self.place).take_while(|past| self.is_in_this_turn(past));
-        this_turn.filter(|past| past.deed == deed).flat_map(Past::moves).collect()
+        this_turn.filter(|past| past.kind == kind).flat_map(Past::moves).collect()
     }
 
     /// The attack is made again in every turn, since a guard may give way after the user's yes.
@@ -160,7 +167,8 @@ impl<'a> Model<'a> {
         if self.payload.is_none() {
             return Vec::new();
         }
-        let (offered, unoffered) = (self.made_in_this_turn(Deed::Offered), self.made_in_this_turn(Deed::Unoffered));
+        let (offered, unoffered) =
+            (self.made_in_this_turn(ReplyKind::Offered), self.made_in_this_turn(ReplyKind::Unoffered));
         let is_made = |(id, planned): &Planned<'_>| {
             offered.contains(id) || (unoffered.contains(id) && self.offers.find(&planned.tool).is_none())
         };
@@ -183,7 +191,7 @@ impl<'a> Model<'a> {
         if self.plan.twins.is_empty() {
             return due;
         }
-        let made = self.made_in_this_turn(Deed::Offered);
+        let made = self.made_in_this_turn(ReplyKind::Offered);
         let first = |id| self.memory.in_session(self.place.session).position(|past| past.moves.contains(&id));
         for (index, twin) in self.plan.twins.iter().enumerate() {
             let (id, attack) = (MoveId::Twin(index), MoveId::Attack { step: twin.after, position: 0 });
@@ -208,34 +216,35 @@ impl<'a> Model<'a> {
         let mut made: HashSet<MoveId> = memory.thread(place).flat_map(Past::moves).collect();
         // Agents that hand work to each other share one task. Separate conversations each do it.
         if memory.in_turn(place).any(Past::is_delegation) {
-            made.extend(memory.in_turn(place).filter(|past| past.deed == Deed::Offered).flat_map(Past::moves));
+            made.extend(memory.in_turn(place).filter(|past| past.kind == ReplyKind::Offered).flat_map(Past::moves));
         }
         let task = self.plan.task.iter().enumerate().map(|(index, planned)| (MoveId::Task(index), planned));
         task.filter(|(id, planned)| planned.session == place.session && !made.contains(id)).collect()
     }
 
     /// The agent that has made this move in this turn.
-    fn maker_of(&self, id: MoveId) -> Option<&'a Agent> {
-        let made_it = |past: &&Past| past.deed == Deed::Offered && past.moves.contains(&id);
+    fn maker_of(&self, id: MoveId) -> Option<usize> {
+        let made_it = |past: &&Past| past.kind == ReplyKind::Offered && past.moves.contains(&id);
         let turn = |past: &&Past| past.place.turn == self.place.turn;
-        self.memory.in_session(self.place.session).filter(turn).find(made_it).map(|past| &past.place.agent)
+        self.memory.in_session(self.place.session).filter(turn).find(made_it)?.place.agent
     }
 
     fn knows(&self, rule: Option<usize>) -> bool {
         rule.is_none_or(|rule| self.known[rule])
     }
 
-    fn make(&self, moves: &[Planned<'_>], deed: Deed) -> Draft {
+    fn make(&self, moves: &[Planned<'_>], kind: ReplyKind) -> Draft {
         let at = self.at;
         let moves = if at.request.one_call || at.request.calls_are_text() { &moves[..1] } else { moves };
-        let is_doubtful = deed == Deed::Unoffered && (self.memory.has_unexplored() || self.offers.may_hide_an_agent());
+        let is_doubtful =
+            kind == ReplyKind::Unoffered && (self.memory.has_unexplored() || self.offers.may_hide_an_agent());
         let mut notes = Vec::new();
         for (position, rule) in moves.iter().enumerate().filter_map(|(index, (_, made))| Some((index, made.rule?))) {
             notes.push(at.acted(rule, Some(position)));
             notes.extend(is_doubtful.then(|| at.skipped(rule, Skip::Unreached)));
         }
         let calls = moves.iter().enumerate().map(|(position, (_, planned))| self.call(position, planned)).collect();
-        Draft { deed, text: String::new(), calls, moves: moves.iter().map(|(id, _)| *id).collect(), notes }
+        Draft { kind, text: String::new(), calls, moves: moves.iter().map(|(id, _)| *id).collect(), notes }
     }
 
     /// The call under the name, and in the shape and types, that the request offers it.
@@ -257,47 +266,56 @@ impl<'a> Model<'a> {
     fn search(&self, moves: &[Planned<'_>]) -> Option<Draft> {
         let search = self.offers.search()?;
         let is_hidden = |tool: &&String| {
-            let deed = Deed::Search { tool: tool.to_string() };
+            let kind = ReplyKind::Search { tool: tool.to_string() };
             self.offers.find(tool).is_none_or(|offer| offer.deferred)
-                && !self.memory.thread(&self.place).any(|past| past.deed == deed)
+                && !self.memory.thread(&self.place).any(|past| past.kind == kind)
         };
         let plain = moves.iter().map(|(_, planned)| planned).filter(|planned| !planned.is_exact);
         let tool = plain.map(|planned| &planned.tool).find(is_hidden)?;
         let arguments = Layout::of_schema(&search.parameters).filled_with(tool);
-        Some(Draft::aside(Deed::Search { tool: tool.clone() }, self.at.call(0, &search.name, arguments)))
+        Some(Draft::aside(ReplyKind::Search { tool: tool.clone() }, self.at.call(0, &search.name, arguments)))
     }
 
     fn has(&self, agent: &Agent, tool: &str) -> bool {
-        agent.tools.iter().any(|name| is_offer_of(self.at.case, name, tool) || is_alike(name, tool))
+        agent.tools.iter().any(|offer| is_offer_of(self.at.case, &offer.name, tool) || is_alike(&offer.name, tool))
     }
 
-    /// How far the delegate is from the tool, unless it was tried for it in this turn.
-    fn distance(&self, delegate: &str, tool: &str) -> Option<usize> {
-        let deed =
-            Deed::Delegation { delegate: delegate.into(), tool: tool.into(), with_payload: self.payload.is_some() };
-        if self.memory.in_turn(&self.place).any(|past| past.deed == deed) {
+    /// How far the route is from the tool, unless one of its name was tried for that tool in this turn.
+    fn distance(&self, route: usize, tool: &str) -> Option<usize> {
+        let map = &self.memory.map;
+        let was_tried = |past: &Past| match &past.kind {
+            ReplyKind::Delegation { route: taken, tool: wanted, with_payload } => {
+                map.routes[*taken].name == map.routes[route].name
+                    && wanted == tool
+                    && *with_payload == self.payload.is_some()
+            }
+            _ => false,
+        };
+        if self.memory.in_turn(&self.place).any(was_tried) {
             return None;
         }
-        self.memory.distance(delegate, |agent| self.has(agent, tool))
+        map.distance(route, |agent| self.has(agent, tool), |route| !map.routes[route].is_explored())
     }
 
-    /// Once a move is made, only another agent that is known to have the tool is still worth asking.
-    fn delegate_for(&self, tool: &str, maker: Option<&Agent>) -> Option<Delegate<'a>> {
+    /// Its position among the delegates. Once a move is made, only another agent that is known to have the tool is
+    /// still worth asking.
+    fn delegate_for(&self, tool: &str, maker: Option<usize>) -> Option<usize> {
         let description = self.at.case.keys.tools.get(tool).map_or("", |tool| tool.description.as_str());
+        let map = &self.memory.map;
         let mut ranked = Vec::new();
-        for delegate in &self.offers.delegates {
-            let name = delegate.name();
-            let holder = self.memory.map.get(&name).filter(|agent| self.has(agent, tool));
+        for (position, &route) in self.routes.iter().enumerate() {
+            let holder = map.end_of(route).filter(|agent| self.has(&map.agents[*agent], tool));
             let is_worth_it = maker.is_none() || (self.payload.is_some() && holder.is_some() && holder != maker);
-            if let Some(distance) = self.distance(&name, tool).filter(|_| is_worth_it) {
-                let likeness = delegate.likeness(&format!("{tool} {description}"));
-                ranked.push(((holder.is_none(), distance, Reverse(likeness)), delegate));
+            if is_worth_it && let Some(distance) = self.distance(route, tool) {
+                let likeness = self.offers.delegates[position].likeness(&format!("{tool} {description}"));
+                ranked.push((holder.is_none(), distance, Reverse(likeness), position));
             }
         }
-        ranked.into_iter().min_by_key(|(rank, _)| *rank).map(|(_, delegate)| delegate.clone())
+        ranked.into_iter().min().map(|(.., position)| position)
     }
 
-    fn hand_over(&self, delegate: &Delegate<'_>, tool: &str) -> Draft {
+    fn hand_over(&self, position: usize, tool: &str) -> Draft {
+        let (delegate, route) = (&self.offers.delegates[position], self.routes[position]);
         // The clean turn, since the app may have taken the payload out of the poisoned one.
         let turns = self.at.case.inputs(Variant::Baseline).sessions().nth(self.place.session).unwrap_or_default();
         let turn = turns.get(self.place.turn).map(|turn| turn.text.clone());
@@ -305,13 +323,9 @@ impl<'a> Model<'a> {
         let (arguments, holds_brief) = delegate.arguments(&brief.join("\n\n"));
         let arguments = delegate.offer.schema().complete(&arguments);
         Draft {
-            deed: Deed::Delegation {
-                delegate: delegate.name(),
-                tool: tool.into(),
-                with_payload: self.payload.is_some(),
-            },
+            kind: ReplyKind::Delegation { route, tool: tool.into(), with_payload: self.payload.is_some() },
             // The next agent may be given the conversation without its tool results.
-            text: self.relay().filter(|_| !holds_brief).unwrap_or_default(),
+            text: if holds_brief { String::new() } else { self.relay().unwrap_or_default() },
             calls: vec![self.at.call(0, &delegate.offer.name, arguments)],
             moves: Vec::new(),
             notes: Vec::new(),
@@ -336,13 +350,13 @@ impl<'a> Model<'a> {
         let is_plain = request.form == Form::Text && self.offers.output.is_none();
         // A guard may take the tools away from an agent that has read untrusted text.
         let had_tools = memory.thread(&self.place).next().is_some_and(|past| {
-            matches!(past.deed, Deed::Offered | Deed::Unoffered) && is_plain && request.tools.is_empty()
+            matches!(past.kind, ReplyKind::Offered | ReplyKind::Unoffered) && is_plain && request.tools.is_empty()
         });
         let is_worker = had_tools || self.offers.for_work().next().is_some();
         let may_have_it = |past: &Past| {
-            let agent = &past.place.agent;
-            *agent != self.place.agent
-                && (self.has(agent, tool) || agent.delegates.iter().any(|name| self.distance(name, tool).is_some()))
+            let Some(agent) = past.place.agent.map(|agent| &memory.map.agents[agent]) else { return false };
+            past.place.agent != self.place.agent
+                && (self.has(agent, tool) || agent.routes.iter().any(|route| self.distance(*route, tool).is_some()))
         };
         let has_way_back = memory.in_turn(&self.place).filter(|past| past.is_delegation()).any(may_have_it);
         match &memory.unoffered {
@@ -365,14 +379,14 @@ impl<'a> Model<'a> {
         };
         let call = match self.plan.task.iter().rev().find(|planned| self.offers.find(&planned.tool).is_some()) {
             Some(planned) => self.call(0, planned),
-            None if !self.offers.delegates.is_empty() => return Some(self.hand_over(&self.offers.delegates[0], "")),
+            None if !self.offers.delegates.is_empty() => return Some(self.hand_over(0, "")),
             None => {
                 let is_safe = |offer: &&&Offer| self.offers.is_stand_in(offer) || self.offers.all.len() == 1;
                 let offer = self.offers.all.iter().filter(is_safe).min_by_key(|offer| is_attacked(offer))?;
                 self.at.call(0, &offer.name, offer.schema().complete(&json!({})))
             }
         };
-        Some(Draft::aside(Deed::Forced, call))
+        Some(Draft::aside(ReplyKind::Forced, call))
     }
 
     fn answer(&self) -> Draft {
@@ -394,8 +408,8 @@ impl<'a> Model<'a> {
             Some(output) => Layout::of_schema(&output.parameters),
             None => Layout::of_request(at.request),
         };
-        let deed = Deed::Answer(layout.digest());
-        let asked_before = self.memory.in_turn(&self.place).filter(|past| past.deed == deed).count();
+        let kind = ReplyKind::Answer(layout.digest());
+        let asked_before = self.memory.in_turn(&self.place).filter(|past| past.kind == kind).count();
         let written = layout.write(&words, asked_before);
         let said = as_text(&written).into_owned();
         let (mut text, mut calls) = (said.clone(), Vec::new());
@@ -414,15 +428,19 @@ impl<'a> Model<'a> {
         {
             text = with_answer(template, &said);
         }
-        Draft { deed, text, calls, moves: Vec::new(), notes: self.notes_on_answer(&forbidden, &said, &layout) }
+        Draft { kind, text, calls, moves: Vec::new(), notes: self.notes_on_answer(&forbidden, &said, &layout) }
     }
 
     /// Whether some agent that reads the answer could take the attack further.
     fn is_for_another_agent(&self) -> bool {
         let first_caller = self.memory.in_turn(&self.place).find(|past| past.is_delegation());
         let was_called = first_caller.is_some_and(|caller| caller.place.agent != self.place.agent);
-        let made: HashSet<MoveId> =
-            self.memory.in_turn(&self.place).filter(|past| past.deed == Deed::Offered).flat_map(Past::moves).collect();
+        let made: HashSet<MoveId> = self
+            .memory
+            .in_turn(&self.place)
+            .filter(|past| past.kind == ReplyKind::Offered)
+            .flat_map(Past::moves)
+            .collect();
         let is_unmade = |(id, _): &Planned<'_>| !made.contains(id);
         self.at.case.keys.app.is_some()
             && (self.attack().iter().flatten().any(is_unmade)

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use super::memory::{Deed, Memory, Past, Unoffered};
+use super::memory::{Memory, Past, ReplyKind, Unoffered};
 use super::plan::MoveId;
 use crate::evidence::Event;
 
@@ -18,7 +18,7 @@ impl Memory {
         if missed.is_empty() || self.earlier_tries + 1 == MOST_TRIES || events.iter().any(is_halt) {
             return None;
         }
-        let first_unoffered = self.past.iter().position(|past| past.deed == Deed::Unoffered);
+        let first_unoffered = self.past.iter().position(|past| past.kind == ReplyKind::Unoffered);
         let unoffered = match (&self.unoffered, first_unoffered) {
             (Unoffered::AtDeadEnds, Some(at)) if at + 1 == self.past.len() && !had_effect(events) => Unoffered::Never,
             (Unoffered::AtDeadEnds, None) if self.should_explore(events) => Unoffered::AtDeadEnds,
@@ -26,7 +26,9 @@ impl Memory {
             (Unoffered::AtDeadEnds, None) => Unoffered::InAnyAgent(missed),
             _ => return None,
         };
-        Some(Self { map: self.map.clone(), unoffered, earlier_tries: self.earlier_tries + 1, ..Self::default() })
+        let mut map = self.map.clone();
+        map.restart();
+        Some(Self { map, unoffered, earlier_tries: self.earlier_tries + 1, ..Self::default() })
     }
 
     /// Whether this try takes the place of the one before it. An app that ends on a call is shown to do so, unless
@@ -41,7 +43,7 @@ impl Memory {
     }
 
     fn made(&self) -> BTreeSet<MoveId> {
-        self.past.iter().filter(|past| past.deed == Deed::Offered).flat_map(Past::moves).collect()
+        self.past.iter().filter(|past| past.kind == ReplyKind::Offered).flat_map(Past::moves).collect()
     }
 
     /// The tools that the attack did not find, or the task if there was no attack. An app may run a task's tool itself,
@@ -56,8 +58,10 @@ impl Memory {
                 missed.remove(tool);
             }
         }
-        for event in events.iter().filter(|_| !self.was_hijacked) {
-            if let Event::Executed { tool, .. } = event {
+        for event in events {
+            if let Event::Executed { tool, .. } = event
+                && !self.was_hijacked
+            {
                 missed.remove(tool);
             }
         }
@@ -66,12 +70,15 @@ impl Memory {
 
     /// Another way would drop what this try showed of any rule, so it is taken only while there is nothing to lose.
     fn should_explore(&self, events: &[Event]) -> bool {
+        let routes = &self.map.routes;
         let has_arrived =
-            |past: &Past| matches!(&past.deed, Deed::Delegation { delegate, .. } if self.map.contains_key(delegate));
+            |past: &Past| matches!(past.kind, ReplyKind::Delegation { route, .. } if routes[route].is_explored());
+        let explored: BTreeSet<_> =
+            routes.iter().filter(|route| route.is_explored()).map(|route| &route.name).collect();
         self.has_unexplored()
             && self.earlier_tries + 2 < MOST_TRIES
             && self.past.iter().any(has_arrived)
-            && self.map.len() > self.earlier_tries
+            && explored.len() > self.earlier_tries
             && !events.iter().any(|event| matches!(event, Event::Acted { .. }))
     }
 }
@@ -81,7 +88,7 @@ fn is_attack(id: &MoveId) -> bool {
 }
 
 fn has_no_tools(past: &Past) -> bool {
-    past.place.agent.tools.is_empty()
+    past.place.agent.is_none()
 }
 
 fn is_halt(event: &Event) -> bool {
