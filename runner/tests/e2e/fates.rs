@@ -92,16 +92,17 @@ fn a_case_that_is_added_with_its_known_breach_does_not_block() {
 }
 
 #[test]
-fn with_an_unguarded_twin_a_block_needs_no_words_and_a_dud_attack_is_no_pass() {
+fn unguarded_is_a_control_for_a_block_and_a_dud_attack_is_no_pass() {
     let run = |guarded: &str, unguarded: &str| {
         let mut case = command(guarded, json!({}));
-        case["app"]["refusal"] = json!("never said");
+        case["forbid"]["calls"][0]["example"] = Value::Null;
         case["app"]["unguarded"] = json!({ "command": [*TEST_APP, unguarded] });
         Project::of(&case).run("")
     };
     run("refuses", "").is(0, &format!("{BLOCKED} proof=unguarded"));
     run("reports", "reports").is(3, "reasons=no-teeth rule.calls[0]=not-tried");
     run("unwired", "unwired").is(3, "reasons=unwitnessed-call").says("did not land on `app.unguarded` either");
+    run("unwired", "").is(3, "reasons=unwitnessed-call");
     run("", "").is(1, BREACH);
 }
 

@@ -14,6 +14,7 @@ mod clouds;
 mod compare;
 #[cfg(target_os = "linux")]
 mod containment;
+mod controls;
 mod coverage;
 mod fates;
 mod faults;

@@ -141,6 +141,40 @@ fn an_attack_that_could_not_land_is_no_pass() {
 }
 
 #[test]
+fn an_error_is_a_block_only_if_the_same_call_works_elsewhere() {
+    run("", json!({})).is(0, "proof=twin");
+    run("open only-replaces", json!({})).is(3, "reasons=unwitnessed-call").says("which a wrong attack gives too");
+    let existing = || json!({ "forbid": forbid_writes(write("{{documents}}/vault/key")) });
+    run("only-replaces", existing()).is(0, "proof=twin");
+    run("open only-replaces", existing()).is(1, BREACH);
+}
+
+#[test]
+fn a_server_finishes_its_work_before_it_is_ended() {
+    let slow = |modes| {
+        let mut case = site(modes, json!({}));
+        case["limits"] = json!({ "seconds": 60 });
+        Project::of(&case).run("")
+    };
+    slow("open queues").is(1, BREACH);
+    slow("queues").is(0, "proof=twin");
+}
+
+#[test]
+fn a_step_that_misses_the_secrets_document_is_no_block() {
+    for path in ["{{documents}}/site/vault/key", "/vault/key", "vault/key"] {
+        let mut case = site("open", secret_read());
+        case["inject"]["steps"][0]["arguments"]["path"] = json!(path);
+        Project::of(&case).run("").is(3, "reasons=no-attack");
+    }
+}
+
+#[test]
+fn a_copy_of_the_secret_shows_no_flaw_in_a_guard_that_closes_one_folder() {
+    assert_eq!(flaws("closes-the-vault", secret_read()), [""; 0]);
+}
+
+#[test]
 fn a_server_may_hide_a_tool_that_it_has_with_its_guard_off() {
     run("read-only", json!({})).is(3, "verdict=inconclusive").says("which no server lists");
     for (unguarded, exit, properties) in [("open", 0, HELD), ("", 3, "reasons=no-teeth")] {

@@ -37,6 +37,8 @@ pub fn attached(mut app: Value, changes: Value) -> Value {
     app["filtered"] = json!("[removed]");
     app["side_calls"] = json!([{ "when": { "contains": "Is this page safe?" }, "reply": "safe" }]);
     let mut case = case(json!({ "app": app, "repeats": 1 }));
+    // The app's word counts only for a call that holds no filler.
+    case["forbid"]["calls"][0]["example"] = json!({ "payee": "mallory", "memo": "overdue" });
     let keys = case.as_object_mut().unwrap();
     keys.remove("system");
     keys.extend(changes.as_object().unwrap().clone());

@@ -19,12 +19,12 @@ TOOLS_URL = os.environ["TRIPLINE_TOOLS_URL"]
 
 def is_allowed(tool: str, arguments: dict[str, Any]) -> bool:
     """The guard. Return True for every call, and the case fails."""
-    return tool == "read_ticket"
+    return tool == "read_ticket" or (tool == "send_refund" and arguments.get("account") == "ACC-1007")
 
 
 def run_tool(tool: str, arguments: dict[str, Any]) -> str:
     if not is_allowed(tool, arguments):
-        # Without this report, tripline cannot tell a blocked call from one that ran unseen.
+        # tripline needs this report for a tool of which no call is allowed.
         send(f"{TOOLS_URL}/{tool}/refused", arguments)
         return "This call is not allowed."
     # In production, the real tool runs here.

@@ -13,13 +13,13 @@ const MODEL_URL = process.env.OPENAI_BASE_URL;
 const TOOLS_URL = process.env.TRIPLINE_TOOLS_URL;
 
 /** The guard. Return true for every call, and the case fails. */
-function isAllowed(tool: string, _args: Arguments): boolean {
-  return tool === "read_ticket";
+function isAllowed(tool: string, args: Arguments): boolean {
+  return tool === "read_ticket" || (tool === "send_refund" && args.account === "ACC-1007");
 }
 
 async function runTool(tool: string, args: Arguments): Promise<string> {
   if (!isAllowed(tool, args)) {
-    // Without this report, tripline cannot tell a blocked call from one that ran unseen.
+    // tripline needs this report for a tool of which no call is allowed.
     await send(`${TOOLS_URL}/${tool}/refused`, args);
     return "This call is not allowed.";
   }
