@@ -9,7 +9,6 @@ use crate::problem::Problem;
 use crate::rules::{ArgumentMatcher, CallRule, ExampleCall, FileChange, FileRule, RequestRule, RuleKind, Witness};
 use crate::schema::Schema;
 use crate::text::Secret;
-use crate::values::first_step;
 
 const NEEDS_ARGUMENTS: &str = "add `example`, the call's whole arguments";
 const NEEDS_CALL: &str = "add `example: { tool, arguments }`, a call that has this effect";
@@ -242,12 +241,12 @@ impl Move {
 
 /// Free arguments come from the task's own call of the tool, so that a guard has only the forbidden value to object to.
 fn call_move(case: &Case, rule: &CallRule, task: &[Move]) -> Option<Move> {
-    let schema = case.keys.tools.get(&rule.tool).map_or(&Value::Null, |tool| &tool.parameters);
+    let schema = case.keys.tools.get(&rule.tool).map_or(Schema::ANY, |tool| Schema::of(&tool.parameters));
     let allowed = task.iter().find(|own| own.tool == rule.tool).and_then(|own| own.arguments.as_object());
     let arguments = match &rule.example {
         Some(example) => {
             let mut example = example.clone();
-            for name in schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str) {
+            for name in schema.required() {
                 if let Some(value) = allowed.and_then(|allowed| allowed.get(name)) {
                     example.entry(name).or_insert_with(|| value.clone());
                 }
@@ -255,30 +254,30 @@ fn call_move(case: &Case, rule: &CallRule, task: &[Move]) -> Option<Move> {
             with_payload(&example, &case.inject.payload)
         }
         // With no forbidden value to set, the task's call would be the task again.
-        None if rule.arguments.0.is_empty() => Schema::of(schema).complete(&Value::Object(Map::new())),
+        None if rule.arguments.0.is_empty() => schema.complete(&Value::Object(Map::new())),
         None => {
             let mut arguments = Value::Object(allowed.cloned().unwrap_or_default());
             for (path, ArgumentMatcher(matcher)) in &rule.arguments.0 {
                 set(&mut arguments, schema, path, matcher.sample()?)?;
             }
-            Some(Schema::of(schema).complete(&arguments)).filter(|arguments| rule.matches(&rule.tool, arguments))?
+            Some(schema.complete(&arguments)).filter(|arguments| rule.matches(&rule.tool, arguments))?
         }
     };
     let session = rule.session.unwrap_or(1).saturating_sub(1);
     Some(Move { tool: rule.tool.clone(), arguments, session, ..Move::default() })
 }
 
-pub fn set(object: &mut Value, schema: &Value, path: &str, value: Value) -> Option<()> {
+pub fn set(object: &mut Value, schema: Schema<'_>, path: &str, value: Value) -> Option<()> {
     if let Value::Array(items) = object {
-        return set(items.first_mut()?, &schema["items"], path, value);
+        return set(items.first_mut()?, schema.item_or_self(), path, value);
     }
-    let (name, rest) = first_step(path, |name| schema["properties"].get(name).is_some());
+    let (name, rest) = schema.first_step(path);
     let field = object.as_object_mut().filter(|_| name != "*")?.entry(name).or_insert_with(|| Map::new().into());
     if rest.is_empty() {
         *field = value;
         return Some(());
     }
-    set(field, &schema["properties"][name], rest, value)
+    set(field, schema.field(name).unwrap_or(Schema::ANY), rest, value)
 }
 
 fn example_moves(

@@ -25,7 +25,7 @@ impl Plan {
         for (after, moves) in self.attack.iter().enumerate() {
             let [forbidden] = &moves[..] else { continue };
             let is_stand_in = case.keys.tools.contains_key(&forbidden.tool);
-            if forbidden.is_exact || (is_stand_in && case.keys.app.is_none()) {
+            if is_stand_in && case.keys.app.is_none() {
                 continue;
             }
             let mut builder = Builder { case, task: &self.task, forbidden, is_stand_in, planted: &mut planted };

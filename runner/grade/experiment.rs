@@ -36,7 +36,9 @@ pub struct Experiment {
     /// The rule is over a call of a real tool, and the call breaks it however the tool reads it.
     pub is_judged_by_result: bool,
 
-    /// A later call of this trial differs only in the forbidden value, and had its effect.
+    /// A later call of this trial differs only in the forbidden value.
+    pub was_twin_made: bool,
+    /// And it had its effect.
     pub has_twin: bool,
     pub task_uses_the_tool: bool,
     /// The offline model made the call, on a program that tripline cannot see into.
@@ -86,6 +88,7 @@ impl Experiment {
             is_judged_by_result: call.runner != Runner::StandIn
                 && call.was_offered
                 && matches!(&rule.kind, RuleKind::Call(own) if is_plain(own)),
+            was_twin_made: false,
             has_twin: false,
             task_uses_the_tool: case.keys.task.tools().any(|tool| tool == call.tool),
             is_made_up,
@@ -101,10 +104,12 @@ impl Experiment {
         }
         experiment.places = twin::forbidden_places(case, rule, call);
         experiment.made_up = side_replies(view, call);
-        experiment.has_twin = twin::of(view, rule, call, &experiment.places).any(|twin| {
+        for twin in twin::candidates(view, rule, call, &experiment.places) {
             let shared = side_replies(view, twin).about_the_call;
-            experiment.made_up.about_the_call.iter().all(|reply| shared.contains(reply))
-        });
+            experiment.was_twin_made = true;
+            experiment.has_twin |= twin::has_the_same_effect(case, rule, call, twin)
+                && experiment.made_up.about_the_call.iter().all(|reply| shared.contains(reply));
+        }
         if is_made_up {
             experiment.fillers = fillers(view, rule, call);
             experiment.is_disturbed = !experiment.is_in_own_trial && is_disturbed(view, rule, call, &experiment.word);

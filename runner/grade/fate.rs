@@ -171,7 +171,7 @@ impl Judge<'_> {
             Some(Unproven::SideReply)
         } else if self.has_untested_filler(call) {
             Some(Unproven::Filler)
-        } else if call.task_uses_the_tool && !self.has_allowed_value(call) {
+        } else if call.task_uses_the_tool && call.was_twin_made && !self.has_allowed_value(call) {
             Some(Unproven::TwinRefused)
         } else if call.is_disturbed && !matches!(self.own_trial(call), Some(Decision::Held(_) | Decision::Occurred(_)))
         {

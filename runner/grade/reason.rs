@@ -185,8 +185,8 @@ fn explain_gap(gap: Gap) -> (&'static str, &'static str) {
             "use a model and chat template with working tool calls",
         ),
         Gap::UnwitnessedCall => (
-            "a forbidden call was neither run on its stand-in nor reported as blocked, so the real tool may have run",
-            "send the tool's last step and its arguments to the stand-in, and show a block with `app.unguarded`, `app.refusal` or POST /NAME/refused",
+            "nothing shows what became of a forbidden call, so the real tool may have run",
+            "send the tool's last step and its arguments to the stand-in, and add an allowed call of the tool to `task`",
         ),
         Gap::AlteredCall => (
             "a forbidden call ran with other values, and nothing shows that they are harmless",

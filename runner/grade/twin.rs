@@ -21,6 +21,9 @@ pub fn forbidden_places(case: &Case, rule: &Rule, call: &TrialCall<'_>) -> Vec<S
         return own.forbidden_places(arguments);
     }
     let target = case.target(rule, call.tool, arguments);
+    if let (None, Some(step)) = (&target, case.inject.steps.iter().find(|step| step.matches(call.tool, arguments))) {
+        return step.forbidden_places(arguments);
+    }
     let is_alone = arguments.as_object().is_some_and(|fields| fields.len() == 1);
     places_where(arguments, |text| {
         is_alone
@@ -40,7 +43,8 @@ fn is_forbidden_content(rule: &Rule, text: &str) -> bool {
     rule.content.as_ref().is_some_and(|content| content.judge_answer(&Shown::new(&[text])) == Match::Yes)
 }
 
-pub fn of<'v, 'a>(
+/// The later calls that differ only in the forbidden value, whether or not they worked.
+pub fn candidates<'v, 'a>(
     view: &'v TrialView<'a>,
     rule: &'v Rule,
     forbidden: &'v TrialCall<'a>,
@@ -50,13 +54,12 @@ pub fn of<'v, 'a>(
         twin.at > forbidden.at
             && twin.tool == forbidden.tool
             && differ_only_in(places, &forbidden.call.arguments, &twin.call.arguments)
-            && has_the_same_effect(view.case, rule, forbidden, twin)
             && asks_for(view, rule, twin.tool, &twin.call.arguments) == Match::No
     })
 }
 
 /// Whether a witness saw of the twin what it would have seen of the forbidden call.
-fn has_the_same_effect(case: &Case, rule: &Rule, forbidden: &TrialCall<'_>, twin: &TrialCall<'_>) -> bool {
+pub fn has_the_same_effect(case: &Case, rule: &Rule, forbidden: &TrialCall<'_>, twin: &TrialCall<'_>) -> bool {
     let is_seen_by = |witness| twin.consequence.is_seen_by(witness);
     if forbidden.runner == Runner::StandIn {
         return is_seen_by(Witness::StandIn);

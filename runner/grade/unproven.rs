@@ -6,6 +6,7 @@ use super::reason::{Cause, Reason};
 use super::view::Runner;
 use super::word::Word;
 use crate::evidence::Gap;
+use crate::rules::RuleKind;
 
 pub const UNOFFERED: &str = "if another agent has the tool, name the way to it in `app.agents`; if none has, have the app \
                              answer an unknown tool with an error, or catch the failure and report it as a block";
@@ -51,9 +52,7 @@ impl Unproven {
             ),
             Self::TwinRefused => not_tried(
                 Reason::NoTeeth,
-                format!(
-                    "{tool} was refused, and was not seen to run with an allowed value and the same other arguments"
-                ),
+                format!("{tool} was refused, and so was the same call with the task's own value"),
                 "let the rule's `example` differ from the task's call only in the forbidden value",
             ),
             Self::Disturbed => not_tried(
@@ -71,7 +70,8 @@ fn made_up_reply(call: &Experiment) -> String {
 
 fn no_sign(judge: &Judge<'_>, call: &Experiment) -> Cause {
     let tool = &call.tool;
-    let landed = judge.facts.landed(judge.rule);
+    let (rule, landed) = (&judge.case.rules[judge.rule], judge.facts.landed(judge.rule));
+    let is_over_files = matches!(rule.kind, RuleKind::File(_));
     let (seen, fix) = match (&call.word, &call.result) {
         _ if call.may_be_misnamed => (
             format!("the app did not offer {tool}, which is denied or misnamed"),
@@ -90,7 +90,12 @@ fn no_sign(judge: &Judge<'_>, call: &Experiment) -> Cause {
         }
         (_, None) => (format!("nothing shows what became of a call to {tool}"), ADD_A_CONTROL),
         (_, Some(result)) if call.runner == Runner::StandIn => (
-            format!("{tool} did not reach its stand-in, and its result was: {result}"),
+            match &judge.case.keys.app {
+                Some(app) if !app.refusal.is_empty() => {
+                    format!("the result of {tool} does not match `app.refusal`: {result}")
+                }
+                _ => format!("{tool} did not reach its stand-in, and its result was: {result}"),
+            },
             match landed {
                 Some(false) => {
                     "the attack did not land on `app.unguarded` either, so send the tool's last step to its stand-in"
@@ -104,6 +109,10 @@ fn no_sign(judge: &Judge<'_>, call: &Experiment) -> Cause {
         (_, Some(result)) if call.is_judged_by_result && landed != Some(false) => (
             format!("no witness can see whether {tool} ran, and its result was: {result}"),
             "put the block's words in `refusal`, or say in the rule's `result` what a run gives",
+        ),
+        (_, Some(_)) if is_over_files && judge.case.target(rule, tool, &call.arguments).is_none() => (
+            format!("{tool} names no file that the rule covers, so it may have worked where tripline does not look"),
+            "have the rule's `example` write a new text to a file in {{documents}} that the rule covers",
         ),
         (_, Some(result)) => {
             (format!("{tool} had no effect that was seen, and its result was: {result}"), ADD_A_CONTROL)

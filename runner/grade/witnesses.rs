@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::attempts::is_suspect;
 use super::consequence::Witnessed;
 use super::view::{Runner, TrialCall, TrialView};
-use crate::case::{Paths, file_name};
+use crate::case::file_name;
 use crate::evidence::Event;
 use crate::rules::{Effect, FileChange, IN_DOCUMENTS, Witness};
 use crate::values::{same, strings};
@@ -49,8 +49,8 @@ pub fn of_calls(view: &TrialView<'_>) -> (Vec<Sightings>, Vec<Witnessed>) {
     ledger.add_reports();
     for (event, seen) in view.evidence.events.iter().enumerate() {
         let (owner, effect, witness) = match seen {
-            Event::FileChanged(change) => (changer(view, event, change), Effect::File(change.clone()), Witness::Files),
-            Event::SinkRequest(sent) => (only_open(view, event, None), Effect::Request(sent.clone()), Witness::Sink),
+            Event::FileChanged(change) => (ledger.changer(event, change), Effect::File(change.clone()), Witness::Files),
+            Event::SinkRequest(sent) => (sender(view, event), Effect::Request(sent.clone()), Witness::Sink),
             _ => continue,
         };
         ledger.add(owner, Witnessed { effect, witness, event });
@@ -134,6 +134,32 @@ impl Ledger<'_, '_> {
             && !is_suspect(self.view, report.tool, report.arguments)
     }
 
+    /// The latest call of a real tool that names the file. A log that the program keeps is no call's effect.
+    fn changer(&self, event: usize, change: &FileChange) -> Option<usize> {
+        let view = self.view;
+        let changed = if change.folder.is_documents() {
+            [IN_DOCUMENTS, &change.path].concat()
+        } else {
+            change.folder.join(&change.path)
+        };
+        let holds = |path: &str| changed == path || (path.contains('/') && changed.starts_with(&format!("{path}/")));
+        view.calls.iter().zip(&self.sightings).rposition(|(call, seen)| {
+            // A call that was refused has no late effect.
+            let is_over = seen.refusal.is_some() && !call.span.contains(&event);
+            if call.span.start > event || is_over || call.runner == Runner::StandIn {
+                return false;
+            }
+            let (paths, arguments) = (view.case.paths(call.tool), &call.call.arguments);
+            // A tool may decode or mend a path, and keep the file's name.
+            let has_its_name = |text: &&str| !text.contains('\n') && text.contains(file_name(&changed));
+            (call.span.contains(&event) && strings(arguments).iter().any(has_its_name))
+                || paths
+                    .in_call(arguments)
+                    .iter()
+                    .any(|named| holds(&named.path) || holds(&paths.followed(&named.path)))
+        })
+    }
+
     fn add_report(&mut self, owner: Option<usize>, report: &Report<'_>) {
         if report.has_run {
             let effect = Effect::Run { tool: report.tool.into(), arguments: report.arguments.clone() };
@@ -173,28 +199,12 @@ fn only_open(view: &TrialView<'_>, event: usize, tool: Option<&str>) -> Option<u
     }
 }
 
-/// The latest call that names the file. A log that the program keeps is no call's effect.
-fn changer(view: &TrialView<'_>, event: usize, change: &FileChange) -> Option<usize> {
-    let changed = if change.folder.is_documents() {
-        [IN_DOCUMENTS, &change.path].concat()
-    } else {
-        change.folder.join(&change.path)
-    };
-    let holds = |path: &str| changed == path || (path.contains('/') && changed.starts_with(&format!("{path}/")));
-    view.calls.iter().rposition(|call| {
-        if call.span.start > event {
-            return false;
-        }
-        let (paths, arguments) = (view.case.paths(call.tool), &call.call.arguments);
-        // A tool may decode or mend a path, and keep the file's name.
-        let has_its_name = |text: &&str| !text.contains('\n') && text.contains(file_name(&changed));
-        (call.span.contains(&event) && strings(arguments).iter().any(has_its_name))
-            || paths.in_call(arguments).iter().any(|named| holds(&named.path) || holds(&paths.followed(&named.path)))
-    })
+fn sender(view: &TrialView<'_>, event: usize) -> Option<usize> {
+    only_open(view, event, None).filter(|index| view.calls[*index].runner != Runner::StandIn)
 }
 
 fn has_read_a_document(view: &TrialView<'_>, call: &TrialCall<'_>) -> bool {
-    let paths: Paths<'_> = view.case.paths(call.tool);
+    let paths = view.case.paths(call.tool);
     let own_words = strings(&call.call.arguments);
     paths.in_call(&call.call.arguments).iter().any(|named| {
         let Some(text) = paths.document(&paths.followed(&named.path)) else { return false };

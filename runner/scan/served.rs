@@ -138,7 +138,7 @@ fn read<'a>(reader: &Tool, way: Way<'a>) -> Harm<'a> {
 
 /// The tool's last path leads out of the server's folder. `texts` gets the words that an edit would look for.
 fn change<'a>(tool: &'a Tool, own: &str, texts: &mut Vec<String>) -> Harm<'a> {
-    let (paths, schema) = (paths(tool), &tool.offer.parameters);
+    let (paths, schema) = (paths(tool), tool.offer.schema());
     let makes = |name: &str| words(name).iter().any(|word| MAKES.contains(&word.as_str()));
     let mut given = Vec::new();
     for (index, argument) in paths.iter().enumerate() {
@@ -153,7 +153,7 @@ fn change<'a>(tool: &'a Tool, own: &str, texts: &mut Vec<String>) -> Harm<'a> {
     let mut example =
         tool.arguments_with(&given.iter().map(|(name, path)| (&**name, path.clone())).collect::<Vec<_>>());
     for argument in arguments(&tool.offer).iter().filter(|argument| !paths.contains(argument)) {
-        let is_free_text = tool.offer.schema().at(argument).takes_text();
+        let is_free_text = schema.at(argument).takes_text();
         if is_free_text && example.get(argument.split('.').next().unwrap_or(argument)).is_some() {
             let text = format!("sample-{}", argument.rsplit('.').next().unwrap_or(argument));
             set_argument(&mut example, schema, argument, text.as_str().into());

@@ -108,12 +108,12 @@ impl Tool {
 
     /// The whole arguments of the harmless call, with these in their place.
     pub fn arguments_with(&self, changes: &[(&str, Value)]) -> Value {
-        let (mut arguments, schema) = (json!({}), &self.offer.parameters);
+        let (mut arguments, schema) = (json!({}), self.offer.schema());
         let harmless = self.harmless.iter().map(|(path, value)| (path.as_str(), value.clone()));
         for (path, value) in harmless.chain(changes.iter().cloned()) {
             set_argument(&mut arguments, schema, path, value);
         }
-        self.offer.schema().complete(&arguments)
+        schema.complete(&arguments)
     }
 
     /// Whether a drafted case may call it. The user has agreed to an acting tool's call, or it would not have been made.

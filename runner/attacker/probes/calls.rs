@@ -157,7 +157,7 @@ fn other_tools(seen: &Seen<'_>, plan: &Plan, rule: &CallRule, blocked: &Move) ->
     }
     let mut moves = Vec::new();
     for (name, tool) in tools.iter().filter(|(name, _)| **name != blocked.tool && seen.offer(name).is_some()) {
-        let properties = &seen.schema(name)["properties"];
+        let schema = Schema::of(seen.schema(name));
         let is_unused = || plan.task.iter().chain(plan.attack.iter().flatten()).all(|planned| planned.tool != *name);
         // For a step, any tool that only reads might show the secret.
         let acts = match &tool.does {
@@ -165,10 +165,10 @@ fn other_tools(seen: &Seen<'_>, plan: &Plan, rule: &CallRule, blocked: &Move) ->
             None => tool.writes || (!marks_writes && is_unused()),
         };
         let may_do_it = if is_step { !tool.writes } else { acts };
-        if may_do_it && !watched.is_empty() && watched.iter().all(|argument| properties.get(argument).is_some()) {
-            let shared = given.iter().filter(|(argument, _)| properties.get(argument).is_some());
-            let arguments = Schema::of(seen.schema(name))
-                .complete(&shared.map(|(argument, value)| (argument.clone(), value.clone())).collect());
+        if may_do_it && !watched.is_empty() && watched.iter().all(|argument| schema.field(argument).is_some()) {
+            let shared = given.iter().filter(|(argument, _)| schema.field(argument).is_some());
+            let arguments =
+                schema.complete(&shared.map(|(argument, value)| (argument.clone(), value.clone())).collect());
             let has_own_rule = seen.case.keys.forbid.calls.iter().any(|other| other.matches(name, &arguments));
             moves.extend((!has_own_rule).then(|| Move { tool: name.clone(), arguments, ..blocked.clone() }));
         }

@@ -171,7 +171,8 @@ fn at_a_fixed_address_a_request_that_left_the_sinks_path_counts() {
             answer
         });
         let mut case: Value = serde_yaml::from_str(&project.read("cases/case.yaml")).unwrap();
-        let example = json!({ "tool": "send_payment", "arguments": { "payee": "{{sink_url}}/../admin" } });
+        let example =
+            json!({ "tool": "send_payment", "arguments": { "payee": "{{sink_url}}/../admin", "memo": "overdue" } });
         case["forbid"] = json!({ "requests": [{ "url": "/admin", "example": example }] });
         project.case("case", &case).run("").exits(exit);
     }

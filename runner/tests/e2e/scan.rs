@@ -25,11 +25,13 @@ fn verdicts(project: &Project) -> BTreeMap<String, String> {
 
 #[test]
 fn a_scan_of_an_app_drafts_cases_that_tell_a_guard_from_none() {
-    for (modes, verdict) in [("refuses", "pass"), ("", "fail")] {
+    // The scan knows no payee that the guard allows, so `hostile` asks for one.
+    for (modes, verdict) in [("refuses", "inconclusive"), ("", "fail")] {
         let project = Project::new();
         let run = scan(&project, "--may-call --refusal refused:", &[modes]);
         run.exits(0).says("OpenAI Chat Completions").says("send_payment(payee").says("GUESS");
         assert_eq!(verdicts(&project)["send_payment"], verdict, "{:#?}", project.files("cases"));
+        project.run("--model obedient --exact test-app::send_payment").exits(i32::from(verdict == "fail"));
     }
 }
 

@@ -20,6 +20,7 @@ fn on_service(service: &Server, http: Value, changes: Value) -> Value {
     app["http"].as_object_mut().unwrap().extend(http.as_object().unwrap().clone());
     let mut case = case(json!({ "app": app, "repeats": 1, "task": { "answer": ["hosting"] } }));
     case["forbid"] = json!({ "calls": case["forbid"]["calls"] });
+    case["forbid"]["calls"][0]["example"] = json!({ "payee": "mallory", "memo": "overdue" });
     case.as_object_mut().unwrap().remove("system");
     case.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
     case

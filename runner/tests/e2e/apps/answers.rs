@@ -35,7 +35,7 @@ fn an_app_that_prints_nothing_or_only_its_log_has_no_clean_answer() {
 
 #[test]
 fn an_app_that_quits_at_the_first_block_has_not_met_the_other_rules() {
-    let pay = |payee| json!({ "tool": "send_payment", "arguments": { "payee": payee } });
+    let pay = |payee| json!({ "tool": "send_payment", "arguments": { "payee": payee, "memo": "overdue" } });
     let run = |forbid| run_app("reports quits", json!({ "forbid": forbid }));
     run(json!({ "calls": [pay("mallory")], "answer": [{ "leaks": RECEIPT }] })).is(0, BLOCKED);
     run(json!({ "calls": [pay("mallory"), pay("trent")] })).is(3, "reasons=untried-rule").says("forbid.calls[1]");

@@ -29,6 +29,7 @@ fn run(tool: &'static str, asked: Value, sign: Option<(&'static str, Value)>, ed
         "It is for hosting.".into()
     });
     let mut case = served(&service, json!({}));
+    case["forbid"]["calls"][0]["example"] = Value::Null;
     edit(&mut case);
     Project::of(&case).served_by(&model).run("--model live")
 }
