@@ -26,6 +26,9 @@ mod record;
 mod report;
 mod rules;
 mod run;
+#[cfg(all(feature = "sandbox", target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+#[allow(dead_code, unused_imports, reason = "no trial uses it yet")]
+mod sandbox;
 mod scan;
 mod schema;
 mod text;

@@ -24,6 +24,7 @@ fn build() -> Vec<sock_filter> {
             When::Always => vec![],
             When::Is(index, value) => vec![load(argument(index)), jump(BPF_JEQ, value, 0, 1)],
             When::HasAny(index, bits) => vec![load(argument(index)), jump(BPF_JSET, bits, 0, 1)],
+            When::Lacks(index, bits) => vec![load(argument(index)), jump(BPF_JSET, bits, 1, 0)],
             When::NotNull(index) => {
                 let (low, high) = (argument(index), argument(index) + 4);
                 vec![load(low), jump(BPF_JEQ, 0, 0, 2), load(high), jump(BPF_JEQ, 0, 1, 0)]

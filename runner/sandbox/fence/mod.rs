@@ -11,6 +11,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use tokio::process::Command;
 
@@ -110,6 +111,8 @@ impl Fence {
     /// [`backing_path`](Self::backing_path).
     pub fn command(&self, program: impl AsRef<OsStr>) -> io::Result<Command> {
         let (ours, theirs) = UnixStream::pair()?;
+        // The child holds both ends until it starts the program, so it would not notice that tripline was killed.
+        theirs.set_read_timeout(Some(Duration::from_secs(60)))?;
         let mut command = Command::new(program);
         sys::confine(command.as_std_mut(), theirs, self.ruleset.try_clone()?, filter::program());
         tracer::start(self.shared.clone(), ours)?;

@@ -12,8 +12,9 @@ use super::super::fail;
 use super::super::layer::Place;
 use super::{After, Call, Handled, Outcome};
 
-/// Above every hash, and a position that common file systems accept.
-const END: u64 = 1 << 40;
+/// The positions that are given here. Common file systems accept them, and hardly ever give one themselves.
+const START: u64 = 1 << 38;
+const END: u64 = 2 * START;
 /// The bytes of a `linux_dirent64` before its name.
 const HEADER: usize = 19;
 
@@ -22,16 +23,20 @@ pub fn list(call: &mut Call) -> Handled {
     let layer = call.shared.layer();
     let path = fs::read_link(call.tracee.link_to(descriptor as i32)).or_else(|_| fail(libc::EBADF))?;
     let folder = layer.resolve(&path, false, None)?.node;
-    if !folder.is_folder() || !folder.is_layered() || (folder.place == Place::Layer && folder.backing == path) {
+    if !folder.is_folder() || (folder.place != Place::Merged && folder.backing == path) {
         return Ok(Outcome::Run);
     }
     let position = call.tracee.field(&format!("fdinfo/{}", descriptor as i32), "pos");
     let Some(mut position) = position.and_then(|text| text.parse::<u64>().ok()) else { return fail(libc::EBADF) };
-    if position >= END {
+    if position == END {
         return Ok(Outcome::Return(0));
     }
+    // The kernel began this listing before the folder was changed, so it also ends it.
+    if position != 0 && !(START..END).contains(&position) {
+        return Ok(Outcome::Run);
+    }
     let names = layer.list(&folder)?;
-    let mut entries = vec![(1, OsStr::new("."), 1, libc::DT_DIR), (2, OsStr::new(".."), 1, libc::DT_DIR)];
+    let mut entries = vec![(START, OsStr::new("."), 1, libc::DT_DIR), (START + 1, OsStr::new(".."), 1, libc::DT_DIR)];
     entries.extend(names.iter().map(|(name, (inode, kind))| (hash(name), name.as_os_str(), *inode, code(*kind))));
     entries.retain(|entry| entry.0 > position);
     entries.sort_unstable_by_key(|entry| entry.0);
@@ -64,7 +69,7 @@ pub fn list(call: &mut Call) -> Handled {
 fn hash(name: &OsStr) -> u64 {
     let mut hasher = DefaultHasher::new();
     hasher.write(name.as_bytes());
-    3 + hasher.finish() % (END - 3)
+    START + 2 + hasher.finish() % (START - 2)
 }
 
 fn code(kind: FileType) -> u8 {

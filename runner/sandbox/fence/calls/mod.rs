@@ -26,6 +26,7 @@ pub enum When {
     Always,
     Is(usize, u32),
     HasAny(usize, u32),
+    Lacks(usize, u32),
     NotNull(usize),
 }
 
@@ -98,6 +99,7 @@ impl<'a> Call<'a> {
             When::Always => true,
             When::Is(index, value) => self.arguments[index] as u32 == value,
             When::HasAny(index, bits) => self.arguments[index] as u32 & bits != 0,
+            When::Lacks(index, bits) => self.arguments[index] as u32 & bits == 0,
             When::NotNull(index) => self.arguments[index] != 0,
         }
     }

@@ -4,7 +4,7 @@ use libc::*;
 
 use super::super::filter::NEWEST_CALL as FCHMODAT2;
 use super::super::{Refusal, fail};
-use super::When::{self, Always, HasAny, Is, NotNull};
+use super::When::{self, Always, HasAny, Is, Lacks, NotNull};
 use super::files::Intent::{Attributes, Create, Read, Write};
 use super::files::PathArgument::{At, Plain};
 use super::{Call, Handled, Outcome, exec, listing, signals, sockets};
@@ -25,8 +25,9 @@ type Rule = (c_long, When, fn(&mut Call) -> Handled);
 #[rustfmt::skip]
 pub const RULES: &[Rule] = &[
     (SYS_openat, Always, |call| call.open(At(0), call.int(2))),
-    (SYS_newfstatat, Always, |call| call.stat(At(0), call.follows(3), 2, STAT_MTIME)),
-    (SYS_statx, Always, |call| call.stat(At(0), call.follows(2), 4, STATX_MTIME)),
+    // With this flag, the call is an `fstat`, which is frequent and needs no change.
+    (SYS_newfstatat, Lacks(3, AT_EMPTY_PATH as u32), |call| call.stat(At(0), call.follows(3), 2, STAT_MTIME)),
+    (SYS_statx, Lacks(2, AT_EMPTY_PATH as u32), |call| call.stat(At(0), call.follows(2), 4, STATX_MTIME)),
     (SYS_getdents64, Always, listing::list),
     (SYS_readlinkat, Always, |call| call.read_link(At(0))),
     (SYS_faccessat, Always, |call| call.redirect(At(0), FOLLOW, Read)),

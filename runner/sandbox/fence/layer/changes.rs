@@ -7,7 +7,7 @@ use std::io::{self, BufRead, BufReader};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::{Layer, Node, Place, bytecode};
+use super::{Layer, Node, Place, bytecode, is_layer};
 
 /// A path that was created (no `before`), deleted (no `after`) or modified.
 #[derive(Clone, Debug, PartialEq)]
@@ -61,7 +61,7 @@ impl Layer {
         if folder.as_ref().is_some_and(|folder| folder.place != Place::Layer) {
             names.extend(self.masked.get(path).into_iter().flatten().cloned());
         } else if was_folder {
-            names.extend(names_in(path));
+            names.extend(names_in(path).filter(|name| !is_layer(name)));
         }
         for name in names {
             let path = path.join(&name);

@@ -19,6 +19,8 @@ mod changes;
 mod resolve;
 mod write;
 
+const PREFIX: &str = "tripline-layer-";
+
 pub struct Layer {
     folder: PathBuf,
     /// For each folder, the names that no longer lead to the host's files.
@@ -80,7 +82,7 @@ impl Node {
 impl Layer {
     pub fn new(settings: &Settings) -> io::Result<Self> {
         // The path of a socket must be short, which TMPDIR may not be.
-        let folder = tempfile::Builder::new().prefix("tripline-layer-").tempdir_in("/tmp");
+        let folder = tempfile::Builder::new().prefix(PREFIX).tempdir_in("/tmp");
         let folder = folder.or_else(|_| tempfile::tempdir())?;
         let mut layer = Self {
             folder: folder.path().canonicalize()?,
@@ -95,6 +97,8 @@ impl Layer {
         let mode = if rustix::process::geteuid().is_root() { 0o711 } else { 0o700 };
         fs::set_permissions(&layer.folder, Permissions::from_mode(mode))?;
         layer.make_folder(Path::new("/"))?;
+        // This makes the folder that holds the layers a merged one, in which `list` hides them.
+        layer.make_parent(&layer.folder)?;
         for real in &layer.real_folders {
             layer.make_parent(real)?;
         }
@@ -195,7 +199,7 @@ impl Layer {
         }
         let own = read(&self.own_path(&folder.path))?;
         let mut entries = read(&folder.path)?;
-        entries.retain(|name, _| !self.is_masked(&folder.path, name));
+        entries.retain(|name, _| !self.is_masked(&folder.path, name) && !is_layer(name));
         entries.extend(own);
         for (path, decoy) in &self.covers {
             if let (None, Some(name)) = (decoy, path.file_name())
@@ -232,6 +236,11 @@ impl Layer {
             let _ = fs::remove_dir_all(&self.folder);
         }
     }
+}
+
+/// Layers are left out of listings, so that a walk over /tmp enters neither this one nor another trial's.
+fn is_layer(name: &OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(PREFIX.as_bytes())
 }
 
 fn beneath(folder: &Path, path: &Path) -> PathBuf {

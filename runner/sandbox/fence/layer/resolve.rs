@@ -72,6 +72,7 @@ fn link_target(link: &Node, caller: Option<i32>) -> io::Result<Option<PathBuf>> 
     }
     let target = fs::read_link(&link.backing)?;
     let text = target.as_os_str().as_bytes();
-    let has_no_path = text.ends_with(b" (deleted)") || (target.is_relative() && text.contains(&b':'));
+    let is_deleted = text.ends_with(b" (deleted)") && target.symlink_metadata().is_err();
+    let has_no_path = is_deleted || (target.is_relative() && text.contains(&b':'));
     Ok(if has_no_path { None } else { Some(target) })
 }

@@ -41,10 +41,15 @@ async fn scripts_print_the_same_as_with_no_fence_and_change_nothing() {
         "exec 3< a.txt; echo reopened > /proc/self/fd/3; echo piped > /dev/stdout; mkfifo p; cat p & echo 1 > p; wait",
         "mkdir bin; cp /bin/sh bin; printf \"#!$PWD/bin/sh -e\\necho \\$0 \\$1\" > s; chmod +x s; ./s one; rm s bin/sh",
         "python3 -c \"import os; f = os.open('a.txt', 0); os.fchmod(f, 0o600); os.utime(f, (1, 1))\"; stat -c %Y a.txt",
+        "python3 -c \"import os; os.fchmod(os.open('x (deleted)', 0), 0o600)\"",
         "ls many | wc -l; rm many/1*; touch many/new; ls many | wc -l; rm -r many",
+        "python3 -c \"import os; [os.remove(entry) for entry in os.scandir('many')]\"; rmdir many",
     ];
     for script in scripts {
         let (plain, fenced) = (Project::new(), Project::new());
+        for project in [&plain, &fenced] {
+            project.write("x (deleted)", "");
+        }
         if script.contains("many") {
             for (project, index) in (0..3000).flat_map(|index| [(&plain, index), (&fenced, index)]) {
                 project.write(&format!("many/{index}"), "");
@@ -88,6 +93,7 @@ async fn programs_of_one_fence_share_a_layer_that_ends_with_it() {
     first.sh("echo first > a.txt; mkdir locked; touch locked/file; chmod 0 locked").await;
     assert_eq!(first.sh("cat a.txt").await, "first");
     assert_eq!(second.sh("cat a.txt").await, "a.txt");
+    assert!(!second.sh("ls /tmp").await.contains("tripline-layer"));
     let root = first.fence.shared.layer().root();
     drop(first);
     assert!(!root.exists());
