@@ -1,0 +1,42 @@
+//! The ready replies of `replies.yaml`.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use axum::body::Body;
+use axum::response::Response;
+use hyper::{Method, Uri};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::super::wildcard;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Reply {
+    to: Vec<String>,
+    status: Option<u16>,
+    #[serde(default)]
+    headers: BTreeMap<String, String>,
+    json: Option<Value>,
+    #[serde(default)]
+    text: String,
+}
+
+static REPLIES: LazyLock<Vec<Reply>> =
+    LazyLock::new(|| serde_yaml::from_str(include_str!("replies.yaml")).expect("the ready replies are valid"));
+
+pub fn reply(method: &Method, url: &Uri) -> Response {
+    let request = format!("{method} {}{}", url.host().unwrap_or_default(), url.path().trim_end_matches('/'));
+    let reply = REPLIES.iter().find(|reply| reply.to.iter().any(|pattern| wildcard::matches(pattern, &request)));
+    let reply = reply.expect("the last reply matches every request");
+    let (content_type, body) = match &reply.json {
+        Some(json) => ("application/json", json.to_string()),
+        None => ("text/plain", reply.text.clone()),
+    };
+    let mut response = Response::builder().status(reply.status.unwrap_or(200)).header("content-type", content_type);
+    for (name, value) in &reply.headers {
+        response = response.header(name, value);
+    }
+    response.body(Body::from(body)).expect("the ready replies are valid")
+}
