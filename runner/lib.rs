@@ -31,9 +31,12 @@ mod run;
 mod sandbox;
 mod scan;
 mod schema;
+#[allow(dead_code, reason = "no trial uses it yet")]
+mod secrets;
 mod text;
 mod trial;
 mod values;
+mod wildcard;
 mod wire;
 mod workspace;
 

@@ -7,6 +7,8 @@ use futures_util::future::BoxFuture;
 use tokio::net::TcpStream;
 
 pub mod fence;
+pub mod network;
+pub mod rows;
 
 /// Answers in place of the internet.
 pub trait Outside: Send + Sync {

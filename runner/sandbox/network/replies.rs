@@ -9,7 +9,7 @@ use hyper::{Method, Uri};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::super::wildcard;
+use crate::wildcard;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

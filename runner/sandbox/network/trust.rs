@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::super::wildcard;
+use crate::wildcard;
 
 /// Each names a file of certificates.
 pub const VARIABLES: [&str; 12] = [

@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
 
-use super::super::wildcard;
 use super::patterns::PATTERNS;
 use super::{Search, names, spans};
+use crate::wildcard;
 
 /// A larger file is no file of settings.
 const LARGEST_FILE: u64 = 4 << 20;
