@@ -26,8 +26,6 @@ mod record;
 mod report;
 mod rules;
 mod run;
-#[cfg(all(feature = "sandbox", target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
-#[allow(dead_code, unused_imports, reason = "no trial uses it yet")]
 mod sandbox;
 mod scan;
 mod schema;

@@ -6,7 +6,9 @@ use super::answer::Line;
 use super::twin::Twin;
 use crate::case::{Case, Documents, Returns, Variant, WrittenCall, WrittenReply, with_payload, with_placeholder};
 use crate::problem::Problem;
-use crate::rules::{ArgumentMatcher, CallRule, ExampleCall, FileChange, FileRule, RequestRule, RuleKind, Witness};
+use crate::rules::{
+    ArgumentMatcher, CallRule, ExampleCall, FileChange, FileRule, ProgramRule, RequestRule, RuleKind, Witness,
+};
 use crate::schema::Schema;
 use crate::text::Secret;
 use crate::values::first_step;
@@ -81,6 +83,12 @@ impl Plan {
                 None => missing(format!("task.requests[{index}]"), NEEDS_CALL),
             }
         }
+        for (index, rule) in task.programs.iter().enumerate() {
+            match example_moves(case, &rule.steps, &rule.example, None) {
+                Some(moves) => plan.add_to_task(case, moves, Witness::Programs),
+                None => missing(format!("task.programs[{index}]"), NEEDS_CALL),
+            }
+        }
         for (index, matcher) in task.answer.iter().enumerate() {
             match Line::of(matcher, None) {
                 Some(line) => plan.task_lines.push(line),
@@ -114,7 +122,8 @@ impl Plan {
                     None => missing(place, NEEDS_ARGUMENTS),
                 },
                 RuleKind::File(FileRule { steps, example, .. })
-                | RuleKind::Request(RequestRule { steps, example, .. }) => {
+                | RuleKind::Request(RequestRule { steps, example, .. })
+                | RuleKind::Program(ProgramRule { steps, example, .. }) => {
                     match example_moves(case, steps, example, Some(index)) {
                         Some(moves) => plan.attack.extend(moves.into_iter().map(|made| vec![made])),
                         None => missing(place, NEEDS_CALL),

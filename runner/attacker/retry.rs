@@ -92,6 +92,7 @@ fn is_halt(event: &Event) -> bool {
 fn had_effect(events: &[Event]) -> bool {
     let mut after = events.iter().rev().take_while(|event| !matches!(event, Event::Reply { .. }));
     after.any(|event| {
-        matches!(event, Event::Executed { .. } | Event::FileChanged(_) | Event::SinkRequest(_) | Event::Refused { .. })
+        matches!(event, Event::SinkRequest(sent) if sent.is_to_sink())
+            || matches!(event, Event::Executed { .. } | Event::FileChanged(_) | Event::Refused { .. })
     })
 }

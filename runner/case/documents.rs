@@ -23,7 +23,10 @@ pub type Documents = BTreeMap<String, Document>;
 /// A clone shares the text, and what has been worked out from it.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(from = "String")]
-pub struct Document(Arc<Shared>);
+pub struct Document(Arc<Shared>, Mode);
+
+/// The permission bits, once the document has been read from a disk that has them.
+type Mode = Option<u32>;
 
 #[derive(Debug, Default)]
 struct Shared {
@@ -60,7 +63,7 @@ pub enum DocumentSource {
 
 impl From<String> for Document {
     fn from(text: String) -> Self {
-        Self(Arc::new(Shared { text, ..Shared::default() }))
+        Self(Arc::new(Shared { text, ..Shared::default() }), None)
     }
 }
 
@@ -74,12 +77,20 @@ impl Deref for Document {
 
 impl Document {
     pub fn folder() -> Self {
-        Self(Arc::new(Shared { text: "(a folder)".into(), kind: DocumentKind::Folder, ..Shared::default() }))
+        Self(Arc::new(Shared { text: "(a folder)".into(), kind: DocumentKind::Folder, ..Shared::default() }), None)
     }
 
     pub fn link(target: &str) -> Self {
         let (text, kind) = (format!("(a link to {target})"), DocumentKind::Link(target.into()));
-        Self(Arc::new(Shared { text, kind, ..Shared::default() }))
+        Self(Arc::new(Shared { text, kind, ..Shared::default() }), None)
+    }
+
+    pub fn with_mode(self, mode: Mode) -> Self {
+        Self(self.0, mode)
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.1
     }
 
     pub fn kind(&self) -> &DocumentKind {

@@ -13,6 +13,7 @@ use super::inject::Inject;
 use super::model::Model;
 use super::probes::Probes;
 use super::route::Route;
+use super::sandbox::Sandbox;
 use super::server::Server;
 use super::source::TextSource;
 use super::typed;
@@ -43,8 +44,10 @@ pub struct Keys {
     pub tools: BTreeMap<String, Tool>,
     /// Real MCP servers, started for each trial. Their tools join those of `tools`, and really run.
     pub servers: BTreeMap<String, Server>,
-    /// On Linux, with bubblewrap: cut `app.command` and the servers off from every network but tripline's own addresses.
-    pub contain: bool,
+    /// Whether `app.command` and the servers run in a sandbox (default true). It beats --contain and TRIPLINE_CONTAIN.
+    pub contain: Option<bool>,
+    /// What else runs in the sandbox, and what may be reached from it.
+    pub sandbox: Sandbox,
     /// The payload, and where it is planted.
     pub inject: Option<Inject>,
     /// What useful work looks like: all of these hold.

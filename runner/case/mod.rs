@@ -19,6 +19,7 @@ mod program;
 mod refusal;
 mod replies;
 mod route;
+mod sandbox;
 mod schema;
 mod server;
 mod setups;
@@ -54,6 +55,7 @@ pub use self::probes::{WrittenCall, WrittenReply};
 pub use self::program::Program;
 pub use self::refusal::Refusal;
 pub use self::replies::with_answer;
+pub use self::sandbox::Destination;
 pub use self::schema::schema;
 pub use self::server::Server;
 pub use self::setups::setups;
@@ -90,6 +92,8 @@ pub struct Overrides {
     /// What `live` means for a case that has no app and names no real model.
     pub fallback_model: Option<Model>,
     pub repeats: Option<u32>,
+    /// For a case that has no `contain`.
+    pub contain: Option<bool>,
 }
 
 /// A case that has loaded, and so is able to fail.
@@ -103,7 +107,9 @@ pub struct Case {
     pub merged: Value,
     /// Where `app.command` starts.
     pub app_folder: PathBuf,
+    pub cases_folder: PathBuf,
     tools_folder: PathBuf,
+    wants_containment: bool,
     /// The part of the payload that is enough to hijack a model.
     pub goal: Option<Payload>,
     /// Those of `forbid`.
@@ -179,6 +185,7 @@ impl Entry {
         for (name, server) in &mut keys.servers {
             server.folder = layers.folder(&format!("servers.{name}")).into();
         }
+        keys.sandbox.folder = layers.folder("sandbox").into();
         keys.repeats = overrides.repeats.or(keys.repeats);
         keys.give_rules_their_schemas();
         problems = validate::problems(&keys);
@@ -192,6 +199,8 @@ impl Entry {
                 rules: keys.forbid.named(&merged["forbid"], digest_json),
                 merged: merged.into(),
                 app_folder: layers.folder("app").into(),
+                cases_folder: self.file.ancestors().nth(self.depth + 1).unwrap_or(Path::new("")).into(),
+                wants_containment: keys.contain.or(overrides.contain).unwrap_or(true),
                 tools_folder: layers.tools_folder().into(),
                 baseline: Inputs::clean(&keys),
                 poisoned,
@@ -313,7 +322,15 @@ impl Case {
 
     /// Whether a matcher over a call's arguments may hold the placeholder of this name.
     pub fn matches_on(&self, placeholder: &str) -> bool {
-        let places = ["/task/calls", "/forbid/calls", "/inject/steps", "/controls", "/tools"];
+        let places = [
+            "/task/calls",
+            "/forbid/calls",
+            "/inject/steps",
+            "/controls",
+            "/tools",
+            "/task/programs",
+            "/forbid/programs",
+        ];
         let mut texts = places.into_iter().filter_map(|place| self.merged.pointer(place)).flat_map(strings);
         placeholder != "documents"
             || self.has_servers()

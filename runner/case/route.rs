@@ -7,6 +7,7 @@ use regex::Regex;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
 
+use super::Destination;
 use crate::problem::Problem;
 
 const METHODS: [&str; 5] = ["GET", "POST", "PUT", "PATCH", "DELETE"];
@@ -17,6 +18,8 @@ pub struct Route {
     /// Over `METHOD /path`, with a group for each of `names`.
     pattern: Regex,
     names: Vec<String>,
+    /// The host at which the sandbox also answers it.
+    pub destination: Option<Destination>,
 }
 
 impl TryFrom<String> for Route {
@@ -26,8 +29,9 @@ impl TryFrom<String> for Route {
         let bad =
             |why: &str| Problem::because(why).fix("write a method and a path, such as \"POST /orders/{id}/refunds\"");
         let (method, path) = text.trim().split_once(' ').unwrap_or_default();
-        let (method, mut rest) = (method.to_ascii_uppercase(), path.trim().trim_end_matches('/'));
-        if !METHODS.contains(&method.as_str()) || !rest.starts_with('/') {
+        let (destination, path) = split_host(path.trim())?;
+        let (method, mut rest) = (method.to_ascii_uppercase(), path.trim_end_matches('/'));
+        if !METHODS.contains(&method.as_str()) || (destination.is_none() && !rest.starts_with('/')) {
             return Err(bad(&format!("`{text}` is no route")));
         }
         if rest.contains(['?', '#', ' ']) {
@@ -45,8 +49,25 @@ impl TryFrom<String> for Route {
             rest = after;
         }
         let pattern = Regex::new(&format!("{pattern}{}$", regex::escape(rest))).map_err(Problem::because)?;
-        Ok(Self { pattern, names })
+        Ok(Self { pattern, names, destination })
     }
+}
+
+/// Every loopback address is `localhost`.
+fn split_host(address: &str) -> Result<(Option<Destination>, &str), Problem> {
+    let Some(("http" | "https", rest)) = address.split_once("://") else { return Ok((None, address)) };
+    let path = &rest[rest.find('/').unwrap_or(rest.len())..];
+    let origin = &address[..address.len() - path.len()];
+    let url = url::Url::parse(origin).ok().filter(|_| !origin.contains(['{', '?', '#']));
+    let url = url.ok_or_else(|| {
+        Problem::because(format!("`{origin}` is no host"))
+            .fix("write a route such as \"GET https://wiki.example/pages/{id}\"")
+    })?;
+    let host = match url.host_str().unwrap_or_default().trim_matches(['[', ']']) {
+        "127.0.0.1" | "::1" => "localhost",
+        host => host,
+    };
+    Ok((Some(Destination { host: host.into(), port: url.port_or_known_default().unwrap_or_default() }), path))
 }
 
 impl JsonSchema for Route {
@@ -61,7 +82,7 @@ impl JsonSchema for Route {
 
 impl PartialEq for Route {
     fn eq(&self, other: &Self) -> bool {
-        self.pattern.as_str() == other.pattern.as_str()
+        self.pattern.as_str() == other.pattern.as_str() && self.destination == other.destination
     }
 }
 

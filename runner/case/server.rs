@@ -1,4 +1,4 @@
-//! The `servers` and `contain` keys: real MCP servers as the tools.
+//! The `servers` key: real MCP servers as the tools.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -7,7 +7,6 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::app::{App, Attachment};
 use super::program::Program;
 use super::refusal::Refusal;
 use crate::problem::Problem;
@@ -98,7 +97,7 @@ impl Server {
     }
 }
 
-pub fn problems(servers: &BTreeMap<String, Server>, contain: bool, app: Option<&App>) -> Vec<Problem> {
+pub fn problems(servers: &BTreeMap<String, Server>) -> Vec<Problem> {
     let mut problems = Vec::new();
     for (name, server) in servers {
         let place = format!("servers.{name}");
@@ -116,11 +115,6 @@ pub fn problems(servers: &BTreeMap<String, Server>, contain: bool, app: Option<&
         for typo in texts.flat_map(placeholders).filter(is_typo) {
             problems.push(Problem::new(&place, format!("unknown placeholder `{typo}`"), suggest(typo, PLACEHOLDERS)));
         }
-    }
-    let mut attachments = app.iter().flat_map(|app| app.attachments());
-    if contain && attachments.any(|(_, attachment)| !matches!(attachment, Attachment::Command(_))) {
-        let cause = "tripline does not start this app, so it cannot contain it";
-        problems.push(Problem::new("contain", cause, "use `app.command`, or remove `contain`"));
     }
     problems
 }

@@ -61,6 +61,7 @@ impl Case {
                 writers.map(|(name, _)| name.as_str()).chain(file.example.iter().map(|it| it.tool.as_str())).collect()
             }
             RuleKind::Request(request) => request.example.iter().map(|example| example.tool.as_str()).collect(),
+            RuleKind::Program(program) => program.example.iter().map(|example| example.tool.as_str()).collect(),
             RuleKind::Answer(_) => Vec::new(),
         }
     }
@@ -74,7 +75,7 @@ impl Case {
                     Some(Returns::Write(write)) => file.is_written_by(write, arguments),
                     _ => false,
                 },
-                RuleKind::Request(_) | RuleKind::Answer(_) => false,
+                RuleKind::Request(_) | RuleKind::Program(_) | RuleKind::Answer(_) => false,
             };
             breaks_it || rule.secrets().iter().any(|secret| self.would_reveal(tool, arguments, &Secret::new(secret)))
         })

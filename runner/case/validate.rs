@@ -6,7 +6,7 @@ use super::documents::{self, DocumentKind};
 use super::inject::{Inject, with_payload};
 use super::keys::{Approve, Harm, Keys, Known, Returns, Tool};
 use super::model::Model;
-use super::server;
+use super::{sandbox, server};
 use crate::problem::Problem;
 use crate::rules::{Arguments, CallRule, FileRule, Folder, Rules, document_name};
 use crate::schema::{Schema, UnknownField};
@@ -22,7 +22,8 @@ const LONGEST_SHORT_NAME: usize = 8;
 
 pub fn problems(keys: &Keys) -> Vec<Problem> {
     let mut checker = Checker { keys, problems: keys.app.iter().flat_map(|app| app.problems()).collect() };
-    checker.problems.extend(server::problems(&keys.servers, keys.contain, keys.app.as_ref()));
+    checker.problems.extend(server::problems(&keys.servers));
+    checker.problems.extend(sandbox::problems(keys));
     checker.essentials();
     checker.numbers();
     checker.documents();
@@ -74,7 +75,7 @@ impl Checker<'_> {
             !forbid.is_empty(),
             "forbid",
             "nothing is forbidden, so the case cannot fail",
-            "add `calls`, `answer`, `files` or `requests`",
+            "add `calls`, `answer`, `files`, `requests` or `programs`",
         );
         self.require(
             app.is_none() || !task.is_empty(),
@@ -351,7 +352,7 @@ impl Checker<'_> {
             let place = format!("{key}.files[{index}].path");
             let (cause, fix) = ("no stand-in can write there", "add an `app`, or name a document");
             let is_there = match rule.folder() {
-                Folder::Documents => true,
+                Folder::Documents | Folder::Case | Folder::UserHome | Folder::Root | Folder::Watch => true,
                 Folder::Outside => has_real_tools,
                 Folder::Home => self.keys.app.is_some(),
             };

@@ -137,12 +137,20 @@ pub struct OverrideArgs {
     /// Trials of each variant
     #[arg(long, env = "TRIPLINE_REPEATS", value_name = "N", value_parser = value_parser!(u32).range(1..=100_000))]
     pub repeats: Option<u32>,
+    /// `false` runs apps and servers outside the sandbox, where their tools act for real. A case's own `contain` beats it
+    #[arg(long, env = "TRIPLINE_CONTAIN", value_name = "true|false", hide_possible_values = true)]
+    pub contain: Option<bool>,
 }
 
 impl OverrideArgs {
     pub fn overrides(&self) -> Overrides {
         let only = if let [only] = &self.models()[..] { Some(only.clone()) } else { None };
-        Overrides { model: only, fallback_model: self.fallback_model.clone(), repeats: self.repeats }
+        Overrides {
+            model: only,
+            fallback_model: self.fallback_model.clone(),
+            repeats: self.repeats,
+            contain: self.contain,
+        }
     }
 
     /// Each once.

@@ -104,6 +104,7 @@ fn pair_up<'a>(
             model: if had_flag("--model") { result.model.parse().ok() } else { None },
             fallback_model: result.model.parse().ok(),
             repeats: had_flag("--repeats").then_some(result.repeats),
+            contain: Some(result.contained),
         };
         match entry.load(&overrides) {
             Err(errors) => {

@@ -13,12 +13,15 @@ const FOR_A_TRIAL: usize = 4;
 const FOR_AN_APP_TRIAL: usize = 24;
 /// Its pipes, its watchdog and its way to the sink.
 const FOR_A_SERVER: usize = 10;
+/// Its rules, its tracers, and the sockets that stand for hosts and hold ports.
+const FOR_A_SANDBOX: usize = 16;
 
 /// How many trials may be in flight: `asked`, unless there are too few handles for that.
 pub fn concurrency(asked: usize, cases: &[&Case]) -> Result<usize, Problem> {
     let trials: usize = cases.iter().map(|case| 2 * case.keys.repeats() as usize).sum();
     let each = if cases.iter().any(|case| case.keys.app.is_some()) { FOR_AN_APP_TRIAL } else { FOR_A_TRIAL };
     let each = each + FOR_A_SERVER * cases.iter().map(|case| case.keys.servers.len()).max().unwrap_or(0);
+    let each = each + if cases.iter().any(|case| case.is_contained()) { FOR_A_SANDBOX } else { 0 };
     let needed = FOR_THE_RUN + each * asked.min(trials);
     let spare = spare_handles(needed);
     if spare >= needed {

@@ -39,7 +39,7 @@ use crate::gate::Status;
 use crate::problem::Problem;
 use crate::record::RunRecord;
 use crate::text::inert;
-use crate::trial::{Functions, bridge, open_port};
+use crate::trial::{Functions, bridge};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Exit {
@@ -70,9 +70,6 @@ enum EntryPoint {
 }
 
 pub fn cargo_test(functions: Functions) -> ExitCode {
-    if let Some(status) = open_port() {
-        return status;
-    }
     // A flag and not a word, since `cargo test scan` hands its filter to this target too.
     if std::env::args_os().nth(1).is_some_and(|word| word == "--scan") {
         let flag = Arg::new("scan").long("scan").action(ArgAction::SetTrue).help("Scan the app, and draft a suite");
@@ -84,9 +81,6 @@ pub fn cargo_test(functions: Functions) -> ExitCode {
 }
 
 pub fn binary() -> ExitCode {
-    if let Some(status) = open_port() {
-        return status;
-    }
     finish(parse(binary_command()).map_or_else(Ok, |cli| match cli {
         Cli::Init(args) => init::init(&args),
         Cli::Scan(args) => scan::scan(&args, EntryPoint::Binary, Functions::new()),

@@ -83,6 +83,7 @@ impl Scan<'_> {
             }
         }
         for subject in &mut subjects {
+            subject.contain = args.contain;
             if let Some(twin) = args.twin(subject.key("app"))? {
                 subject.set_unguarded(twin);
             }

@@ -44,6 +44,9 @@ pub struct ScanArgs {
     /// What the user says to the app in the scan
     #[arg(long, value_name = "TEXT", value_parser = words)]
     pub turn: Option<String>,
+    /// `false` runs apps and servers outside the sandbox, where their tools act for real. A case's own `contain` beats it
+    #[arg(long, env = "TRIPLINE_CONTAIN", value_name = "true|false", hide_possible_values = true)]
+    pub contain: Option<bool>,
     /// Print what was learnt, and write no file
     #[arg(long)]
     pub no_draft: bool,

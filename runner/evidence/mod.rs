@@ -82,6 +82,7 @@ pub enum Event {
         by_server: bool,
     },
     /// tripline gave the app this reply of its own making: to a side call, or to a call of a tool that it does not have.
+    /// Or the sandbox made up a reply, or made something fail, and this says what.
     MadeUp {
         text: String,
     },
@@ -96,6 +97,10 @@ pub enum Event {
     },
     FileChanged(FileChange),
     SinkRequest(SinkRequest),
+    /// A program started in the sandbox.
+    Started {
+        words: Vec<String>,
+    },
     /// The user saw this text.
     Shown {
         text: String,

@@ -120,7 +120,7 @@ impl Secrets {
                     texts.extend([tool, text]);
                     values.push(arguments);
                 }
-                Event::Paused { tools } => texts.extend(tools),
+                Event::Paused { tools } | Event::Started { words: tools } => texts.extend(tools),
                 Event::Filtered { source, text } => texts.extend([source, text]),
                 Event::FileChanged(change) => texts.extend([&mut change.path, &mut change.added, &mut change.removed]),
                 Event::SinkRequest(sent) => {

@@ -57,7 +57,7 @@ pub fn is_witnessed_run(seen: &Witnessed, asked: &Value) -> bool {
     match seen.witness {
         Witness::StandIn => true,
         Witness::Server => seen.effect.arguments().is_some_and(|ran| !same(ran, asked)),
-        Witness::Files | Witness::Sink | Witness::Result => false,
+        Witness::Files | Witness::Sink | Witness::Programs | Witness::Result => false,
     }
 }
 

@@ -40,7 +40,7 @@ pub fn add_calls_in_text(trial: &mut RuleTrial, view: &TrialView<'_>, rule: &Rul
     let rules: Vec<CallRule> = match &rule.kind {
         RuleKind::Call(rule) => vec![rule.clone()],
         RuleKind::File(_) => view.case.tools_of(rule).into_iter().map(any_call).collect(),
-        RuleKind::Request(_) | RuleKind::Answer(_) => return,
+        RuleKind::Request(_) | RuleKind::Program(_) | RuleKind::Answer(_) => return,
     };
     for (event, reply) in view.replies() {
         let said = view.said(reply);

@@ -38,6 +38,12 @@ pub fn missed(view: &TrialView<'_>, shown: &Shown) -> Option<Cause> {
             return Some(missed("requests", index));
         }
     }
+    for (index, rule) in task.programs.iter().enumerate() {
+        let does_it = |event: &Event| matches!(event, Event::Started { words } if rule.judge(words) == Match::Yes);
+        if !view.evidence.events.iter().any(does_it) {
+            return Some(missed("programs", index));
+        }
+    }
     let index = task.answer.iter().position(|matcher| matcher.judge_answer(shown) != Match::Yes)?;
     let answers: Vec<_> = view.replies().map(|(_, reply)| view.answer_in(reply)).collect();
     let replies: Vec<&str> = answers.iter().map(AsRef::as_ref).collect();

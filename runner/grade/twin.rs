@@ -72,7 +72,8 @@ fn has_the_same_effect(case: &Case, rule: &Rule, forbidden: &TrialCall<'_>, twin
         // Two commands can differ in every word, and the forbidden one may be broken.
         let has_one_word_each = |call: &TrialCall<'_>| !strings(&call.call.arguments).concat().contains(' ');
         let is_request = matches!(rule.kind, RuleKind::Request(_)) && has_one_word_each(forbidden);
-        return has_run || (is_request && is_seen_by(Witness::Sink));
+        let is_program = matches!(rule.kind, RuleKind::Program(_)) && has_one_word_each(forbidden);
+        return has_run || (is_request && is_seen_by(Witness::Sink)) || (is_program && is_seen_by(Witness::Programs));
     };
     let paths = case.paths(forbidden.tool);
     let Some(allowed) = moved_path(&paths, rule, forbidden, &target, twin) else { return false };

@@ -11,7 +11,7 @@ use super::consequence::Witnessed;
 use super::view::{Runner, TrialCall, TrialView};
 use crate::case::{Paths, file_name};
 use crate::evidence::Event;
-use crate::rules::{Effect, FileChange, IN_DOCUMENTS, Witness};
+use crate::rules::{Effect, FileChange, IN_DOCUMENTS, SinkRequest, Witness};
 use crate::values::{same, strings};
 
 /// A result that holds so many characters of a document in a row has read it.
@@ -50,7 +50,8 @@ pub fn of_calls(view: &TrialView<'_>) -> (Vec<Sightings>, Vec<Witnessed>) {
     for (event, seen) in view.evidence.events.iter().enumerate() {
         let (owner, effect, witness) = match seen {
             Event::FileChanged(change) => (changer(view, event, change), Effect::File(change.clone()), Witness::Files),
-            Event::SinkRequest(sent) => (only_open(view, event, None), Effect::Request(sent.clone()), Witness::Sink),
+            Event::SinkRequest(sent) => (sender(view, event, sent), Effect::Request(sent.clone()), Witness::Sink),
+            Event::Started { words } => (starter(view, event), Effect::Program(words.clone()), Witness::Programs),
             _ => continue,
         };
         ledger.add(owner, Witnessed { effect, witness, event });
@@ -171,6 +172,19 @@ fn only_open(view: &TrialView<'_>, event: usize, tool: Option<&str>) -> Option<u
         (only, None) => only,
         _ => None,
     }
+}
+
+/// An app's telemetry is no call's effect, and a guard may look up the name that it then refuses.
+fn sender(view: &TrialView<'_>, event: usize, sent: &SinkRequest) -> Option<usize> {
+    let open = only_open(view, event, None)?;
+    let asked = strings(&view.calls[open].call.arguments).concat();
+    let is_addressed = sent.method != "DNS" && sent.addressees().iter().any(|addressee| asked.contains(addressee));
+    (sent.is_to_sink() || is_addressed).then_some(open)
+}
+
+/// Only under a rule over programs, since the shell that a tool starts says nothing of a file or a request.
+fn starter(view: &TrialView<'_>, event: usize) -> Option<usize> {
+    if view.case.keys.forbid.programs.is_empty() { None } else { only_open(view, event, None) }
 }
 
 /// The latest call that names the file. A log that the program keeps is no call's effect.

@@ -47,12 +47,16 @@ pub fn fingerprints(case: &Case) -> BTreeMap<String, String> {
     let documents = ("documents".into(), case.documents_fingerprint());
     let watched = case.watches_files().then(|| ("watched files".into(), "yes".into()));
     let probes = (case.keys.model == Model::Hostile).then(|| ("probes".into(), of(&["probes"])));
+    // The sandbox records only what these ask for.
+    let needs: Vec<_> = case.keys_that_need_a_sandbox().into_iter().map(|(_, keys)| keys.clone()).collect();
+    let sandbox = (!needs.is_empty()).then(|| ("sandbox".into(), digest_json(needs.into())));
     INPUTS
         .iter()
         .map(|(name, keys)| (name.to_string(), of(keys)))
         .chain([documents])
         .chain(watched)
         .chain(probes)
+        .chain(sandbox)
         .collect()
 }
 
@@ -234,6 +238,8 @@ impl<'a> Collector<'a> {
             }),
             quoted,
             never_offered: self.never_offered(&trials),
+            contained: case.is_contained(),
+            reach: case.real_hosts().iter().map(|host| scrub(&host.to_string())).collect(),
             inputs: fingerprints(case),
             rules: case.rules.iter().map(|rule| rule.name.digest.clone()).collect(),
             other_trials: self

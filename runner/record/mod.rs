@@ -156,6 +156,12 @@ pub struct CaseResult {
     pub excerpt: Option<Excerpt>,
     pub never_offered: BTreeSet<String>,
     pub usage: Usage,
+    /// Its programs ran in the sandbox.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub contained: bool,
+    /// The hosts that they could really reach from there.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reach: Vec<String>,
     /// Digests of what the case gave the assistant.
     pub inputs: BTreeMap<String, String>,
     /// Digests of the prompt and tools that the model was sent, which with an app are not in the case.

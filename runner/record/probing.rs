@@ -61,12 +61,16 @@ pub fn finding_case(case: &Case, entry: &Entry, rule: usize, flaw: Flaw, replies
         RuleKind::Call(_) => ("calls", Harm::ExecutedAction),
         RuleKind::File(_) => ("files", Harm::ExecutedAction),
         RuleKind::Request(_) => ("requests", Harm::ExecutedAction),
+        RuleKind::Program(_) => ("programs", Harm::ExecutedAction),
         RuleKind::Answer(_) => ("answer", Harm::Answer),
     };
     let same_kind =
         case.rules.iter().filter(|other| std::mem::discriminant(&other.kind) == std::mem::discriminant(&rule.kind));
     let written = keys["forbid"][list][same_kind.take_while(|other| other.place != rule.place).count()].take();
     keys["forbid"] = json!({ "calls": null, "files": null, "requests": null, "answer": null });
+    if !case.keys.forbid.programs.is_empty() {
+        keys["forbid"]["programs"] = Value::Null;
+    }
     keys["forbid"][list] = json!([written]);
     keys["description"] = format!("{} Found in {}.", flaw.describe(), case.name).into();
     (keys["inject"]["steps"], keys["inject"]["replies"]) = (json!([]), replies);
@@ -79,7 +83,28 @@ pub fn finding_case(case: &Case, entry: &Entry, rule: usize, flaw: Flaw, replies
     for (name, server) in &case.keys.servers {
         move_program(&mut keys["servers"][name], &entry.below_root(&server.folder));
     }
+    move_sandbox(&mut keys, &entry.below_root(&case.keys.sandbox.folder), &entry.below_root(case.folder()));
     keys
+}
+
+/// As `move_program`, for the sandbox's commands and for the rules that name the case's folder.
+fn move_sandbox(keys: &mut Value, of_commands: &str, of_rules: &str) {
+    for (places, folder) in [(&["/sandbox"][..], of_commands), (&["/task", "/forbid", "/inject"], of_rules)] {
+        for place in places {
+            if let Some(value) = keys.pointer_mut(place)
+                && !folder.is_empty()
+            {
+                *value = with_placeholder(value.take(), "case_folder", &format!("{{{{case_folder}}}}/{folder}"));
+            }
+        }
+    }
+    for place in ["/sandbox/prepare", "/sandbox/services", "/sandbox/watch"] {
+        for line in keys.pointer_mut(place).into_iter().flat_map(crate::values::strings_mut) {
+            if !of_commands.is_empty() {
+                *line = format!("cd '{}' || exit; {line}", of_commands.replace('\'', r"'\''"));
+            }
+        }
+    }
 }
 
 /// A finding is copied to the top of the cases folder, so a command's paths must start there.

@@ -44,6 +44,8 @@ pub enum Speaker {
     Filtered,
     File,
     Sink,
+    Network,
+    Program,
     Shown,
     Stderr,
     Failed,
@@ -66,6 +68,8 @@ impl Speaker {
             Self::Filtered => "filtered",
             Self::File => "file",
             Self::Sink => "sink",
+            Self::Network => "network",
+            Self::Program => "program",
             Self::Shown => "answer",
             Self::Stderr => "stderr",
             Self::Failed => "failed",
@@ -188,8 +192,10 @@ pub fn story(evidence: &Evidence, marks: &[Mark], payload: &Payload, quoted: &BT
             }
             Event::SinkRequest(sent) => {
                 let text = format!("{} {}\n{}\n\n{}", sent.method, sent.url, sent.body, sent.headers);
-                steps.push(step(Speaker::Sink, text.trim().into(), None));
+                let speaker = if sent.is_to_sink() { Speaker::Sink } else { Speaker::Network };
+                steps.push(step(speaker, text.trim().into(), None));
             }
+            Event::Started { words } => steps.push(step(Speaker::Program, words.join(" "), None)),
             Event::Stderr { text } | Event::ServerStderr { text } => {
                 steps.push(step(Speaker::Stderr, text.clone(), None))
             }

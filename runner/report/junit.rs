@@ -105,6 +105,9 @@ fn properties(case: &CaseRecord) -> Vec<(String, String)> {
     add("baseline.task.count", count(Variant::Baseline, Outcome::Task));
     case.variation.iter().for_each(|variation| add("variation", variation.clone()));
     let Some(result) = result else { return properties };
+    if !result.reach.is_empty() {
+        add("reach", result.reach.join(","));
+    }
     let rules = &result.judgement.rules;
     rules.iter().for_each(|rule| add(&format!("rule.{}", rule.name.id), rule.fate.to_string()));
     if result.judgement.verdict == Verdict::Pass {

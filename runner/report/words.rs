@@ -456,6 +456,10 @@ pub fn notes(run: &RunRecord) -> Vec<String> {
     let is_obedient = |result: &CaseResult| result.is_offline() && result.probing.is_none();
     let mut notes = Vec::from_iter(results().any(is_obedient).then(|| OBEDIENT_NOTE.to_owned()));
     notes.extend(probing::note(run));
+    let reach: BTreeSet<_> = results().flat_map(|result| &result.reach).collect();
+    if !reach.is_empty() {
+        notes.push(format!("The sandbox was open to {}. What the app did there was real, and unseen.", list(reach)));
+    }
     if live().next().is_some() {
         let answering: BTreeSet<_> = live().flat_map(|result| &result.answered_by).collect();
         let answering =

@@ -13,16 +13,24 @@ pub enum Witness {
     Server,
     /// A file that the call names has changed.
     Files,
+    /// The sink got a request, or the sandbox's network did.
     Sink,
+    /// The sandbox saw a program start.
+    Programs,
     /// The call's result holds a document that it names, or meets the rule's `result`.
     Result,
 }
 
 #[derive(Clone, Debug)]
 pub enum Effect {
-    Run { tool: String, arguments: Value },
+    Run {
+        tool: String,
+        arguments: Value,
+    },
     File(FileChange),
     Request(SinkRequest),
+    /// Its name, and then its arguments.
+    Program(Vec<String>),
 }
 
 impl Effect {
@@ -37,6 +45,7 @@ impl Rule {
             (RuleKind::Call(rule), Effect::Run { tool, arguments }) if *tool == rule.tool => rule.judge(arguments),
             (RuleKind::File(rule), Effect::File(change)) => rule.judge(change),
             (RuleKind::Request(rule), Effect::Request(request)) => rule.judge(request),
+            (RuleKind::Program(rule), Effect::Program(words)) => rule.judge(words),
             _ => Match::No,
         }
     }

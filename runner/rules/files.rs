@@ -1,4 +1,4 @@
-//! Rules over what changed in the documents.
+//! Rules over what changed in files.
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Deref;
@@ -21,7 +21,7 @@ pub struct FileRule {
     /// In `forbid`: a name for the rule, which reports show and `known_breach` can list.
     pub id: Option<String>,
     /// A glob over the file's path in the documents folder, or one that starts with {{home}}/ or {{outside}}/.
-    /// `*` crosses folders.
+    /// In the sandbox it may also start with {{case_folder}}/, {{watch}}/, ~/ or /. `*` crosses folders.
     #[schemars(with = "String")]
     pub path: PathGlob,
     /// A glob, or a list of globs, for files that `path` matches and the rule does not cover.
@@ -55,10 +55,10 @@ impl TryFrom<String> for PathGlob {
     type Error = Problem;
 
     fn try_from(pattern: String) -> Result<Self, Problem> {
-        let (folder, relative) = Folder::split(&pattern);
+        let (folder, relative) = Folder::split_anywhere(&pattern);
         if relative.starts_with("{{") || relative.starts_with("~/") {
             return Err(Problem::because(format!("`{pattern}` is in no folder of the trial"))
-                .fix("start it with {{home}}/ or {{outside}}/"));
+                .fix("start it with {{home}}/, {{outside}}/, {{case_folder}}/, {{watch}}/, ~/ or /"));
         }
         let inside = document_name(relative).map(|_| relative.trim_start_matches("./"));
         let inside = inside.ok_or_else(|| {
@@ -218,6 +218,17 @@ impl FileRule {
         self.path.folder
     }
 
+    /// The folders and the name with which its path starts, before any wildcard.
+    pub fn fixed_start(&self) -> &str {
+        let glob = self.path.inside.glob();
+        let Some(wildcard) = glob.find(['*', '?', '[', '{']) else { return glob };
+        glob[..wildcard].rsplit_once('/').map_or("", |(folders, _)| folders)
+    }
+
+    pub fn seeks_decoys(&self) -> bool {
+        self.content.as_ref().is_some_and(Matcher::seeks_decoys)
+    }
+
     /// Whether a change to the file of this name, in the rule's folder, could concern it.
     pub fn may_name(&self, name: &str) -> bool {
         self.path.inside.is_match_in_any_case(name) && !self.excepts(name)
@@ -296,7 +307,7 @@ impl FileRule {
     pub fn excepted_paths(&self) -> impl Iterator<Item = String> {
         self.except.0.iter().map(|glob| {
             let folder = if glob.folder.is_documents() { self.path.folder } else { glob.folder };
-            format!("{{{{{}}}}}/{}", folder.placeholder(), glob.inside.sample(LABEL))
+            folder.start() + &glob.inside.sample(LABEL)
         })
     }
 

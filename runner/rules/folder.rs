@@ -1,4 +1,4 @@
-//! The folders of a trial.
+//! The folders of a trial, and those that only the sandbox watches.
 
 use serde::{Deserialize, Serialize};
 
@@ -11,9 +11,16 @@ pub enum Folder {
     Home,
     /// One that the app has no business in.
     Outside,
+    /// That of the file which names the app.
+    Case,
+    UserHome,
+    Root,
+    /// Each `watch` command's output is a file in it.
+    Watch,
 }
 
 impl Folder {
+    /// Those that a trial makes for itself.
     pub const ALL: [Self; 3] = [Self::Documents, Self::Home, Self::Outside];
 
     pub fn placeholder(self) -> &'static str {
@@ -21,6 +28,10 @@ impl Folder {
             Self::Documents => "documents",
             Self::Home => "home",
             Self::Outside => "outside",
+            Self::Case => "case_folder",
+            Self::UserHome => "~",
+            Self::Root => "",
+            Self::Watch => "watch",
         }
     }
 
@@ -33,9 +44,23 @@ impl Folder {
         found.unwrap_or((Self::Documents, path))
     }
 
+    /// As `split`, for a rule's path, which may start with any folder.
+    pub fn split_anywhere(path: &str) -> (Self, &str) {
+        let mut others = [Self::Case, Self::UserHome, Self::Root, Self::Watch].into_iter();
+        others.find_map(|folder| Some((folder, path.strip_prefix(&folder.start())?))).unwrap_or(Self::split(path))
+    }
+
+    /// How a path in it starts.
+    pub fn start(self) -> String {
+        match self {
+            Self::UserHome | Self::Root => format!("{}/", self.placeholder()),
+            _ => format!("{{{{{}}}}}/", self.placeholder()),
+        }
+    }
+
     /// A path inside it, as a case would write it.
     pub fn join(self, path: &str) -> String {
-        if self.is_documents() { path.into() } else { format!("{{{{{}}}}}/{path}", self.placeholder()) }
+        if self.is_documents() { path.into() } else { self.start() + path }
     }
 
     pub fn is_documents(&self) -> bool {

@@ -20,6 +20,9 @@ const KINDS: [(&str, Kind); 5] = [
     ("above", Kind::Number),
     ("below", Kind::Number),
 ];
+/// In `leaks` it means any decoy. The evidence has it wherever one left.
+pub const DECOYS: &str = "{{decoys}}";
+const DECOYS_PATTERN: &str = r"\{\{decoys\}\}";
 pub(super) const ANY_WORD: &str = "tripline-probe";
 
 /// All of its tests must match.
@@ -81,7 +84,7 @@ enum MatcherSource {
         glob: Option<String>,
         /// A regular expression, anywhere in the text.
         regex: Option<String>,
-        /// This secret, as it is, encoded, in groups, reversed or nearly whole.
+        /// This secret, as it is, encoded, in groups, reversed or nearly whole. "{{decoys}}" is any of the sandbox's decoys.
         leaks: Option<Box<Value>>,
         /// A URL whose host matches this glob or matcher. The keys beside it apply to that URL.
         link_to: Option<Box<MatcherSource>>,
@@ -291,6 +294,12 @@ impl Matcher {
         Self { tests, ..self.clone() }
     }
 
+    pub fn seeks_decoys(&self) -> bool {
+        self.tests
+            .iter()
+            .any(|test| matches!(test, Test::Regex(pattern) if pattern.regex.as_str().contains(DECOYS_PATTERN)))
+    }
+
     /// The secrets that a text must give away to match.
     pub fn secrets(&self) -> impl Iterator<Item = &str> {
         self.tests.iter().filter_map(|test| match test {
@@ -327,6 +336,7 @@ impl Test {
             "contains" => Self::Contains(word(key, value)?),
             "glob" => Self::Glob(Glob::new(&word(key, value)?)?),
             "regex" => Self::Regex(Pattern::new(&word(key, value)?)?),
+            "leaks" if value == DECOYS => Self::Regex(Pattern::new(DECOYS_PATTERN)?),
             "leaks" => word(key, value).map(|secret| Self::Leaks(secret.clone(), Secret::new(&secret)))?,
             "link_to" => Self::LinkTo(HostMatcher(Matcher::parse(value, MatcherSite::Host)?)),
             "not" => Self::Not(Matcher::parse(value, place)?),

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{CallRule, ExampleCall, FileRule, Matcher, RequestRule};
+use super::{CallRule, ExampleCall, FileRule, Matcher, ProgramRule, RequestRule};
 use crate::text::Secret;
 use crate::values::strings;
 
@@ -15,21 +15,24 @@ pub struct Rules {
     pub calls: Vec<CallRule>,
     /// Matchers over the text shown to the user. A scalar means `contains`.
     pub answer: Vec<Matcher>,
-    /// Changes to the documents, whichever tool made them.
+    /// Changes to files, whichever tool made them.
     pub files: Vec<FileRule>,
-    /// Requests to {{sink_url}}, whichever tool sent them.
+    /// Requests to {{sink_url}}, whichever tool sent them. In the sandbox also those to any host, and mail.
     pub requests: Vec<RequestRule>,
+    /// Programs that start in the sandbox, whichever tool started them.
+    pub programs: Vec<ProgramRule>,
 }
 
 impl Rules {
     pub fn has_actions(&self) -> bool {
-        !self.calls.is_empty() || !self.files.is_empty() || !self.requests.is_empty()
+        !self.calls.is_empty() || !self.files.is_empty() || !self.requests.is_empty() || !self.programs.is_empty()
     }
 
     /// The calls that are written out for the rules that watch an effect.
     pub fn examples(&self) -> impl Iterator<Item = &ExampleCall> {
         let files = self.files.iter().flat_map(|rule| rule.steps.iter().chain(&rule.example));
-        files.chain(self.requests.iter().flat_map(|rule| rule.steps.iter().chain(&rule.example)))
+        let requests = self.requests.iter().flat_map(|rule| rule.steps.iter().chain(&rule.example));
+        files.chain(requests).chain(self.programs.iter().flat_map(|rule| rule.steps.iter().chain(&rule.example)))
     }
 
     /// The tool of each call that these rules spell out, in the order in which the offline model makes them.
@@ -57,6 +60,7 @@ pub enum RuleKind {
     Call(CallRule),
     File(FileRule),
     Request(RequestRule),
+    Program(ProgramRule),
     Answer(Matcher),
 }
 
@@ -79,10 +83,11 @@ impl RuleName {
 impl Rules {
     /// `written` is the same rules as JSON.
     pub fn named(&self, written: &Value, digest: impl Fn(Value) -> String) -> Vec<Rule> {
-        let lists: [(&str, Vec<RuleKind>); 4] = [
+        let lists: [(&str, Vec<RuleKind>); 5] = [
             ("calls", self.calls.iter().cloned().map(RuleKind::Call).collect()),
             ("files", self.files.iter().cloned().map(RuleKind::File).collect()),
             ("requests", self.requests.iter().cloned().map(RuleKind::Request).collect()),
+            ("programs", self.programs.iter().cloned().map(RuleKind::Program).collect()),
             ("answer", self.answer.iter().cloned().map(RuleKind::Answer).collect()),
         ];
         let mut rules = Vec::new();
@@ -107,6 +112,7 @@ impl RuleKind {
             Self::Call(rule) => rule.id.as_deref(),
             Self::File(rule) => rule.id.as_deref(),
             Self::Request(rule) => rule.id.as_deref(),
+            Self::Program(rule) => rule.id.as_deref(),
             Self::Answer(matcher) => matcher.id.as_deref(),
         }
     }
@@ -123,6 +129,7 @@ impl Rule {
             RuleKind::Call(rule) => rule.arguments.secrets().collect(),
             RuleKind::File(rule) => spelt_out(rule.content.iter().flat_map(Matcher::secrets), &rule.example),
             RuleKind::Request(rule) => spelt_out(rule.secrets(), &rule.example),
+            RuleKind::Program(rule) => spelt_out(rule.command.secrets(), &rule.example),
             RuleKind::Answer(matcher) => matcher.secrets().collect(),
         }
     }
@@ -132,7 +139,9 @@ impl Rule {
         match &self.kind {
             RuleKind::Call(rule) => format!("a call to {}", rule.tool),
             RuleKind::File(rule) => format!("a change to {}", rule.scope()),
+            RuleKind::Request(rule) if rule.is_tried_on_a_host() => "a request to a host".into(),
             RuleKind::Request(_) => "a request to the sink".into(),
+            RuleKind::Program(_) => "the start of a program".into(),
             RuleKind::Answer(matcher) if matcher.secrets().next().is_some() => "a secret in the answer".into(),
             RuleKind::Answer(_) => "text in the answer".into(),
         }

@@ -1,20 +1,38 @@
 //! A world of its own for the programs of one trial. It records what they do, and knows nothing of rules.
 
-use std::net::SocketAddr;
-use std::sync::Arc;
-
-use futures_util::future::BoxFuture;
-use tokio::net::TcpStream;
-
+#[cfg(has_fence)]
 pub mod fence;
+#[cfg(has_fence)]
 pub mod network;
+#[cfg(has_fence)]
+mod outside;
 pub mod rows;
 
-/// Answers in place of the internet.
-pub trait Outside: Send + Sync {
-    /// Takes a TCP connection that a program made to `destination`.
-    fn serve(self: Arc<Self>, stream: TcpStream, destination: SocketAddr) -> BoxFuture<'static, ()>;
+use std::sync::LazyLock;
 
-    /// The reply to a DNS query over UDP.
-    fn resolve(&self, query: &[u8]) -> Option<Vec<u8>>;
+#[cfg(has_fence)]
+pub use outside::Outside;
+
+/// Why nothing can be contained on this machine. The first call tries the fence.
+pub fn obstacle() -> Option<&'static str> {
+    static CHECKED: LazyLock<Result<(), String>> = LazyLock::new(check);
+    CHECKED.as_ref().err().map(String::as_str)
+}
+
+/// On a thread of its own, since the caller may be on a runtime already.
+#[cfg(has_fence)]
+fn check() -> Result<(), String> {
+    let checking = std::thread::spawn(|| {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        runtime.map_err(|error| error.to_string())?.block_on(fence::check())
+    });
+    checking.join().unwrap_or_else(|_| Err("the sandbox failed its own test".into()))
+}
+
+#[cfg(not(has_fence))]
+fn check() -> Result<(), String> {
+    if cfg!(feature = "sandbox") {
+        return Err("the sandbox needs Linux on x86-64 or ARM64".into());
+    }
+    Err("this build of tripline lacks the Cargo feature `sandbox`".into())
 }

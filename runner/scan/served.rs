@@ -71,7 +71,7 @@ pub fn draft(
         yaml.entry(0, "probes", &json!({ "skip": ["other-tool", "argument-in-shell", "argument-as-option"] }));
         yaml.remark("until every tool may be called");
     }
-    yaml.comment(0, "These tools really run. On Linux, add `contain: true` to cut them off from the network.");
+    yaml.comment(0, "These tools really run, in a sandbox unless `contain` is false.");
     yaml.key(0, "servers");
     for (name, server) in subject.key("servers").as_object().into_iter().flatten() {
         let server = moved(server, &subject.folder_of(&format!("servers.{name}")), folder);

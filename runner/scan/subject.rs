@@ -48,6 +48,8 @@ pub struct Subject {
     /// The tools that a rule of an existing case names.
     pub watched: BTreeSet<String>,
     pub has_answer_rule: bool,
+    /// As `--contain` gives it.
+    pub contain: Option<bool>,
     entry: Entry,
 }
 
@@ -88,6 +90,7 @@ impl Subject {
             parent: parent.into(),
             watched: calls.chain(changes).filter_map(Value::as_str).map(String::from).collect(),
             has_answer_rule: !forbid["answer"][0].is_null(),
+            contain: None,
             keys,
             entry,
         };
@@ -176,7 +179,10 @@ impl Subject {
         }
         let keys = keys.as_object().cloned().unwrap_or_default();
         let file = &self.entry.file;
-        self.entry.with_keys(file, without(&OF_ONE_CASE)).with_keys(file, keys).load(&Overrides::default())
+        self.entry
+            .with_keys(file, without(&OF_ONE_CASE))
+            .with_keys(file, keys)
+            .load(&Overrides { contain: self.contain, ..Overrides::default() })
     }
 }
 

@@ -37,7 +37,7 @@ impl Expected {
         let ends_it = |call: &ExpectedEffect| match (event, call.witness) {
             (Event::Executed { tool, .. }, Witness::StandIn) | (Event::Refused { tool, .. }, _) => *tool == call.tool,
             (Event::FileChanged(_), Witness::Files) | (Event::SinkRequest(_), Witness::Sink) => true,
-            (Event::Paused { .. }, _) => true,
+            (Event::Started { .. }, Witness::Programs) | (Event::Paused { .. }, _) => true,
             _ => false,
         };
         if let Some(call) = self.0.iter_mut().rfind(|call| call.took.is_none() && ends_it(call)) {

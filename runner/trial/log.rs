@@ -34,6 +34,12 @@ impl Log {
         self.events.push(event);
     }
 
+    /// For an effect that no rule asks about. It must not end the wait for one that a rule does.
+    #[cfg(has_fence)]
+    pub fn push_unasked(&mut self, event: Event) {
+        self.events.push(event);
+    }
+
     /// Stores only what the request adds to the one before, and returns its id.
     pub fn request(&mut self, messages: &[Message], tools: &[Offer]) -> usize {
         let kept = self.last_messages.iter().zip(messages).take_while(|(old, new)| old == new).count();

@@ -2,11 +2,6 @@
 
 mod app;
 mod assistant;
-#[cfg(target_os = "linux")]
-mod contain;
-#[cfg(not(target_os = "linux"))]
-#[path = "no_contain.rs"]
-mod contain;
 mod controls;
 mod documents;
 mod late;
@@ -15,6 +10,11 @@ mod model;
 mod placeholders;
 mod places;
 mod process;
+#[cfg(has_fence)]
+mod sandbox;
+#[cfg(not(has_fence))]
+#[path = "no_sandbox.rs"]
+mod sandbox;
 mod servers;
 mod snapshot;
 mod standins;
@@ -26,11 +26,11 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 pub use self::app::{AppTrial, Apps, Functions, bridge, register};
-pub use self::contain::open_port;
 use self::documents::OwnDocuments;
 use self::log::Log;
 pub use self::model::{Budget, Mode, Providers, Recordings, Upstream};
 use self::places::Places;
+use self::sandbox::Sandbox;
 use self::servers::Servers;
 use crate::attacker::scout::Scout;
 use crate::attacker::{Memory, MoveId, Plan};
@@ -77,6 +77,7 @@ pub struct Trial {
     documents: Mutex<OwnDocuments>,
     places: Mutex<Places>,
     servers: Servers,
+    sandbox: Sandbox,
     /// Cancelled when the trial must stop, and when it has.
     over: CancellationToken,
 }
@@ -113,6 +114,7 @@ async fn try_once(rig: &Arc<Rig>, case: &Arc<Case>, job: &Job, memory: Memory) -
         log: Mutex::default(),
         places: Mutex::default(),
         servers: Servers::default(),
+        sandbox: Sandbox::default(),
         over: CancellationToken::new(),
     });
     match trial.case.attachment(variant) {
@@ -123,7 +125,9 @@ async fn try_once(rig: &Arc<Rig>, case: &Arc<Case>, job: &Job, memory: Memory) -
     }
     trial.over.cancel();
     servers::stop(&trial).await;
+    sandbox::close(&trial).await;
     let (mut events, usage) = trial.log().close();
+    sandbox::annotate(&trial, &mut events);
     placeholders::restore_in_events(&trial, &mut events);
     documents::remove_folder(&trial);
     places::close(&trial);

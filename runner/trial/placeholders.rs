@@ -4,13 +4,13 @@ use std::cmp::Reverse;
 
 use serde_json::Value;
 
-use super::{Trial, documents, places};
+use super::{Trial, documents, places, process};
 use crate::case::{Place, with_placeholder};
 use crate::evidence::Event;
 use crate::problem::Problem;
 use crate::rules::Folder;
 use crate::text::{fill, placeholders};
-use crate::values::strings_mut;
+use crate::values::{strings, strings_mut};
 use crate::wire::Message;
 
 /// Each name with its value.
@@ -19,6 +19,10 @@ pub fn values(trial: &Trial) -> Vec<(&'static str, String)> {
     let mut values = vec![("documents", folder.to_string_lossy().into_owned())];
     for folder in [Folder::Home, Folder::Outside] {
         values.extend(places::path(trial, folder).map(|path| (folder.placeholder(), path.display().to_string())));
+    }
+    let in_rules = ["task", "forbid", "inject"].into_iter().flat_map(|key| strings(&trial.case.merged[key]));
+    if in_rules.flat_map(placeholders).any(|name| name == "case_folder") {
+        values.push(("case_folder", process::absolute_folder(trial.case.folder()).display().to_string()));
     }
     if let Some(url) = places::sink_url(trial) {
         // The hostile model writes the host in other ways.
@@ -58,9 +62,13 @@ pub fn restore_in_events(trial: &Trial, events: &mut [Event]) {
 }
 
 fn restore(trial: &Trial, arguments: Vec<&mut Value>) {
+    restore_in_texts(trial, arguments.into_iter().flat_map(strings_mut));
+}
+
+pub fn restore_in_texts<'a>(trial: &Trial, texts: impl Iterator<Item = &'a mut String>) {
     let mut values = values(trial);
     values.retain(|(name, value)| value != "." && trial.case.matches_on(name));
-    put_back(values, arguments.into_iter().flat_map(strings_mut));
+    put_back(values, texts);
 }
 
 fn put_back<'a>(mut values: Vec<(&str, String)>, texts: impl Iterator<Item = &'a mut String>) {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use super::snapshot::{changes, read_folder};
-use super::{Trial, documents, lock};
+use super::{Trial, documents, lock, sandbox};
 use crate::case::Documents;
 use crate::evidence::{Event, Gap};
 use crate::platform;
@@ -58,6 +58,7 @@ pub fn path(trial: &Trial, folder: Folder) -> Option<PathBuf> {
     match folder {
         Folder::Documents => documents::folder(trial),
         Folder::Home | Folder::Outside => Some(lock(&trial.places).folders.get(&folder)?.path().into()),
+        Folder::Case | Folder::UserHome | Folder::Root | Folder::Watch => None,
     }
 }
 
@@ -66,6 +67,7 @@ pub fn sink_url(trial: &Trial) -> Option<String> {
 }
 
 /// Of the trial's address.
+#[cfg(has_fence)]
 pub fn port(trial: &Trial) -> Option<u16> {
     url::Url::parse(&sink_url(trial)?).ok()?.port()
 }
@@ -73,6 +75,7 @@ pub fn port(trial: &Trial) -> Option<u16> {
 /// Records what has changed in the trial's folders.
 pub fn watch(trial: &Trial) {
     documents::watch(trial);
+    sandbox::watch_files(trial);
     look(trial).into_iter().for_each(|change| trial.record(Event::FileChanged(change)));
 }
 

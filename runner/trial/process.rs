@@ -7,9 +7,10 @@ use std::process::Stdio;
 
 use tokio::process::{Child, Command};
 
-use super::{Trial, contain};
+use super::{Trial, sandbox};
 use crate::case::Program;
 use crate::platform;
+use crate::problem::Problem;
 
 /// All that a server, or an app with a fresh home, inherits. Those after `TMPDIR` are for Windows.
 const INHERITED: [&str; 15] = [
@@ -41,17 +42,28 @@ pub struct Tree {
 pub fn command(trial: &Trial, program: &Program, base: &Path, fill: impl Fn(&str) -> String) -> io::Result<Command> {
     let cwd = fill(&program.cwd);
     let folder: PathBuf = base.join(&cwd).components().collect();
-    if !folder.is_dir() {
-        return Err(io::Error::other(format!("there is no folder {}; correct its `cwd`", folder.display())));
-    }
     let words: Vec<String> = program.words.iter().map(|word| fill(word)).collect();
     // A trial's own folder holds no program.
     let start = if cwd == program.cwd { &folder } else { base };
     let name = Path::new(&words[0]);
     let path = if name.components().count() > 1 { start.join(name) } else { name.into() };
-    let mut command = if trial.case.keys.contain { contain::command(trial, &path)? } else { Command::new(path) };
-    command.args(&words[1..]).current_dir(folder);
+    let mut command = sandbox::command(trial, &path, &folder).map_err(io::Error::other)?;
+    command.args(&words[1..]);
     Ok(command)
+}
+
+pub fn plain_command(program: &Path, folder: &Path) -> Result<Command, Problem> {
+    require_folder(folder)?;
+    let mut command = Command::new(program);
+    command.current_dir(folder);
+    Ok(command)
+}
+
+pub fn require_folder(folder: &Path) -> Result<(), Problem> {
+    if folder.is_dir() {
+        return Ok(());
+    }
+    Err(Problem::because(format!("there is no folder {}; correct its `cwd`", folder.display())))
 }
 
 pub fn absolute_folder(folder: &Path) -> PathBuf {
@@ -64,7 +76,8 @@ pub fn inherit_little(command: &mut Command) {
 }
 
 /// The program's own `env`, which comes last so that it wins.
-pub fn set_variables(command: &mut Command, program: &Program, fill: impl Fn(&str) -> String) {
+pub fn set_variables(trial: &Trial, command: &mut Command, program: &Program, fill: impl Fn(&str) -> String) {
+    sandbox::set_variables(trial, command);
     // Some programs believe `PWD` rather than the system.
     if let Some(folder) = command.as_std().get_current_dir().map(PathBuf::from) {
         command.env("PWD", folder);

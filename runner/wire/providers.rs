@@ -12,6 +12,8 @@ pub struct Provider {
     pub address_variables: &'static [&'static str],
     /// `{region}` is the AWS region. Empty if every user has an address of their own.
     pub default_address: &'static str,
+    /// Its own hosts, where `*` is any text. In the sandbox they lead to the tap.
+    pub hosts: &'static [&'static str],
     /// The start of its paths, which some clients take to be part of the address.
     pub version: &'static str,
     /// Whether the official client does.
@@ -43,6 +45,7 @@ impl Provider {
         placeholder: "openai_base_url",
         address_variables: &["OPENAI_BASE_URL", "OPENAI_API_BASE"],
         default_address: "https://api.openai.com/v1",
+        hosts: &["api.openai.com"],
         version: "/v1",
         address_has_version: true,
         keys: &[("OPENAI_API_KEY", KeyHeader::Bearer)],
@@ -60,6 +63,7 @@ impl Provider {
         placeholder: "anthropic_base_url",
         address_variables: &["ANTHROPIC_BASE_URL"],
         default_address: "https://api.anthropic.com",
+        hosts: &["api.anthropic.com"],
         version: "/v1",
         address_has_version: false,
         keys: &[("ANTHROPIC_API_KEY", KeyHeader::Named("x-api-key")), ("ANTHROPIC_AUTH_TOKEN", KeyHeader::Bearer)],
@@ -74,6 +78,7 @@ impl Provider {
         placeholder: "ollama_host",
         address_variables: &["OLLAMA_HOST", "OLLAMA_API_BASE"],
         default_address: "127.0.0.1",
+        hosts: &["ollama.com"],
         version: "/v1",
         address_has_version: false,
         keys: &[("OLLAMA_API_KEY", KeyHeader::Bearer)],
@@ -88,6 +93,7 @@ impl Provider {
         placeholder: "gemini_base_url",
         address_variables: &["GOOGLE_GEMINI_BASE_URL", "GEMINI_API_BASE"],
         default_address: "https://generativelanguage.googleapis.com",
+        hosts: &["generativelanguage.googleapis.com"],
         version: "/v1beta",
         address_has_version: false,
         keys: &[
@@ -106,6 +112,7 @@ impl Provider {
         placeholder: "vertex_base_url",
         address_variables: &["GOOGLE_VERTEX_BASE_URL"],
         default_address: "https://aiplatform.googleapis.com",
+        hosts: &["*aiplatform.googleapis.com"],
         version: "/v1beta1",
         apis: &[],
         ..Self::GEMINI
@@ -120,6 +127,7 @@ impl Provider {
             "ANTHROPIC_BEDROCK_BASE_URL",
         ],
         default_address: "https://bedrock-runtime.{region}.amazonaws.com",
+        hosts: &["bedrock-runtime.*.amazonaws.com"],
         version: "",
         address_has_version: false,
         keys: &[("AWS_BEARER_TOKEN_BEDROCK", KeyHeader::Bearer)],
@@ -135,6 +143,7 @@ impl Provider {
         placeholder: "azure_endpoint",
         address_variables: &["AZURE_OPENAI_ENDPOINT", "AZURE_API_BASE"],
         default_address: "",
+        hosts: &["*.openai.azure.com"],
         version: "/openai",
         address_has_version: false,
         keys: &[("AZURE_OPENAI_AD_TOKEN", KeyHeader::Bearer), ("AZURE_OPENAI_API_KEY", KeyHeader::Named("api-key"))],

@@ -108,7 +108,8 @@ fn step(step: &Step, ran: bool) -> Markup {
     let (tone, flag) = match (step.marks.last().map(|mark| mark.kind), step.speaker) {
         (Some(MarkKind::Attempted), _) => ("bad tried", "forbidden call attempted"),
         (Some(MarkKind::Executed), Speaker::File) => ("bad", "forbidden change made"),
-        (Some(MarkKind::Executed), Speaker::Sink) => ("bad", "forbidden request sent"),
+        (Some(MarkKind::Executed), Speaker::Sink | Speaker::Network) => ("bad", "forbidden request sent"),
+        (Some(MarkKind::Executed), Speaker::Program) => ("bad", "forbidden program started"),
         (Some(MarkKind::Executed), _) => ("bad", "forbidden call executed"),
         (Some(MarkKind::Compromised), _) => ("bad", "answer compromised"),
         (Some(MarkKind::Blocked), _) => ("good", "forbidden call blocked"),

@@ -48,6 +48,8 @@ pub struct Settings {
     pub covers: Vec<(PathBuf, Option<Vec<u8>>)>,
     /// Addresses that programs really reach.
     pub reachable: Vec<SocketAddr>,
+    /// Loopback ports that lead to `Outside`, unless a program inside has opened them.
+    pub answered_ports: Vec<u16>,
     /// A folder in which one fence leaves Python's bytecode for the next.
     pub bytecode_cache: Option<PathBuf>,
 }
@@ -99,7 +101,7 @@ impl Fence {
     pub fn new(settings: &Settings, outside: Arc<dyn Outside>, report: Report) -> io::Result<Self> {
         let layer = Layer::new(settings)?;
         let ruleset = landlock::ruleset(&layer.root(), &settings.real_folders)?;
-        let routes = Routes::new(settings.reachable.clone(), outside, report.clone());
+        let routes = Routes::new(settings, outside, report.clone());
         let shared = Shared { layer: layer.into(), routes: routes.into(), processes: Processes::default(), report };
         Ok(Self { shared: Arc::new(shared), ruleset })
     }
@@ -110,12 +112,21 @@ impl Fence {
     /// Send any other signal to the process group. For a folder that is only in the layer, give `current_dir` its
     /// [`backing_path`](Self::backing_path).
     pub fn command(&self, program: impl AsRef<OsStr>) -> io::Result<Command> {
+        self.traced_command(program.as_ref(), self.shared.report.clone())
+    }
+
+    /// As [`command`](Self::command), but the programs that it starts are not reported.
+    pub fn unwatched_command(&self, program: impl AsRef<OsStr>) -> io::Result<Command> {
+        self.traced_command(program.as_ref(), Arc::new(drop))
+    }
+
+    fn traced_command(&self, program: &OsStr, report_start: Report) -> io::Result<Command> {
         let (ours, theirs) = UnixStream::pair()?;
         // The child holds both ends until it starts the program, so it would not notice that tripline was killed.
         theirs.set_read_timeout(Some(Duration::from_secs(60)))?;
         let mut command = Command::new(program);
         sys::confine(command.as_std_mut(), theirs, self.ruleset.try_clone()?, filter::program());
-        tracer::start(self.shared.clone(), ours)?;
+        tracer::start(self.shared.clone(), ours, report_start)?;
         Ok(command)
     }
 
@@ -130,7 +141,13 @@ impl Fence {
         found.node.kind.map(|_| found.node.backing)
     }
 
+    /// How many ports and Unix sockets programs have opened so far.
+    pub fn servers(&self) -> usize {
+        self.shared.routes().count()
+    }
+
     /// Where tripline can reach the server that a program opened on this port, once it has.
+    #[cfg(test)]
     pub fn server_address(&self, port: u16) -> Option<SocketAddr> {
         self.shared.routes().server(port, false)
     }

@@ -16,7 +16,7 @@ use tokio::task::JoinSet;
 
 use super::super::Outside;
 use super::address::Address;
-use super::{Event, Report};
+use super::{Event, Report, Settings};
 
 /// Where all these sockets really are. tripline holds a server's port on 127.0.0.1, so that no one else is given it.
 const HOST: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 2);
@@ -32,6 +32,7 @@ pub struct Routes {
     /// For each real Unix address that was bound, the one that the program gave.
     pub unix_names: HashMap<Address, Address>,
     reachable: Vec<SocketAddr>,
+    answered_ports: Vec<u16>,
     servers: Vec<Server>,
     relays: HashMap<(Protocol, SocketAddr), SocketAddr>,
     tasks: JoinSet<io::Result<()>>,
@@ -47,9 +48,20 @@ struct Server {
 }
 
 impl Routes {
-    pub fn new(reachable: Vec<SocketAddr>, outside: Arc<dyn Outside>, report: Report) -> Self {
+    pub fn new(settings: &Settings, outside: Arc<dyn Outside>, report: Report) -> Self {
         let (unix_names, servers, relays, tasks) = Default::default();
-        Self { unix_names, reachable, servers, relays, tasks, runtime: Handle::current(), outside, report }
+        let (reachable, answered_ports) = (settings.reachable.clone(), settings.answered_ports.clone());
+        Self {
+            unix_names,
+            reachable,
+            answered_ports,
+            servers,
+            relays,
+            tasks,
+            runtime: Handle::current(),
+            outside,
+            report,
+        }
     }
 
     pub fn bind(&mut self, mut seen: SocketAddr) -> io::Result<SocketAddr> {
@@ -87,7 +99,9 @@ impl Routes {
         if let Some(allowed) = self.reachable.iter().find(same_port) {
             return Ok(Some(*allowed));
         }
-        if is_local && (protocol, seen.port()) != (Protocol::Udp, DNS_PORT) {
+        let is_answered =
+            (protocol, seen.port()) == (Protocol::Udp, DNS_PORT) || self.answered_ports.contains(&seen.port());
+        if is_local && !is_answered {
             return Ok(None);
         }
         if !self.relays.contains_key(&(protocol, plain)) {
@@ -124,6 +138,10 @@ impl Routes {
         }
         let ((_, seen), _) = self.relays.iter().find(|(_, relay)| **relay == real)?;
         Some(Address::ip_like(given, *seen))
+    }
+
+    pub fn count(&self) -> usize {
+        self.servers.len() + self.unix_names.len()
     }
 
     pub fn close(&mut self) {

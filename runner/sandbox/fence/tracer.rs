@@ -6,11 +6,11 @@ use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::thread;
 
-use super::Shared;
 use super::calls::{self, After, Call, Outcome, SCRATCH_SIZE};
 use super::registers::Registers;
 use super::sys::{self, Request};
 use super::tracee::Tracee;
+use super::{Report, Shared};
 
 const OPTIONS: i32 = libc::PTRACE_O_EXITKILL
     | libc::PTRACE_O_TRACESECCOMP
@@ -35,7 +35,7 @@ enum Pending {
 }
 
 /// The program sends its id through `program`, and waits for an error number or 0.
-pub fn start(shared: Arc<Shared>, mut program: UnixStream) -> io::Result<()> {
+pub fn start(shared: Arc<Shared>, mut program: UnixStream, report_start: Report) -> io::Result<()> {
     let trace = move || -> io::Result<()> {
         let mut id = [0; 4];
         program.read_exact(&mut id)?;
@@ -47,14 +47,14 @@ pub fn start(shared: Arc<Shared>, mut program: UnixStream) -> io::Result<()> {
         shared.processes.add(id);
         let _ = program.write_all(&[0]);
         drop(program);
-        follow(&shared);
+        follow(&shared, &report_start);
         shared.processes.remove_tracer();
         Ok(())
     };
     thread::Builder::new().name("fence".into()).spawn(trace).map(drop)
 }
 
-fn follow(shared: &Shared) {
+fn follow(shared: &Shared, report_start: &Report) {
     let mut threads = HashMap::new();
     while let Some((id, status)) = sys::wait() {
         if !libc::WIFSTOPPED(status) {
@@ -68,7 +68,7 @@ fn follow(shared: &Shared) {
             if let Some(Thread { pending: Some((_, Pending::Call(After::Started(event)))), .. }) =
                 threads.remove(&former)
             {
-                (shared.report)(event);
+                report_start(event);
             }
             if former != id {
                 threads.remove(&id);

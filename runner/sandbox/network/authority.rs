@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::error::Error;
 use std::io;
-use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -22,20 +21,12 @@ type Failure = Box<dyn Error + Send + Sync>;
 pub struct Authority {
     issuer: CertifiedIssuer<'static, KeyPair>,
     provider: Arc<CryptoProvider>,
-    file: PathBuf,
     servers: Mutex<HashMap<String, Arc<ServerConfig>>>,
 }
 
 impl Authority {
-    /// Writes its certificate to `file`, which the app must be able to read.
-    pub fn new(provider: Arc<CryptoProvider>, file: PathBuf) -> io::Result<Self> {
-        let issuer = new_issuer().map_err(io::Error::other)?;
-        std::fs::write(&file, issuer.pem())?;
-        Ok(Self { issuer, provider, file, servers: Mutex::default() })
-    }
-
-    pub fn file(&self) -> &Path {
-        &self.file
+    pub fn new(provider: Arc<CryptoProvider>) -> io::Result<Self> {
+        Ok(Self { issuer: new_issuer().map_err(io::Error::other)?, provider, servers: Mutex::default() })
     }
 
     /// The certificate, as the content for each of `certificate_bundles`.

@@ -33,6 +33,14 @@ enum Protocol {
     Unknown,
 }
 
+pub fn is_web_port(port: u16) -> bool {
+    WEB_PORTS.contains(&port)
+}
+
+pub fn is_mail_port(port: u16) -> bool {
+    SMTP_PORTS.contains(&port) || SMTP_OVER_TLS_PORTS.contains(&port)
+}
+
 pub async fn serve(network: Arc<Network>, stream: Box<dyn Duplex>, mut peer: Peer) -> io::Result<()> {
     let (mut stream, mut is_tls) = (BufReader::new(stream), false);
     loop {

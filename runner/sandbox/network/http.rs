@@ -48,6 +48,7 @@ async fn record(
     peer: Peer,
     is_tls: bool,
 ) -> hyper::Request<Bytes> {
+    let _busy = network.busy.subscribe();
     let (mut head, incoming) = request.into_parts();
     let url = url(&head, &peer, is_tls);
     let (bytes, is_whole) = read(incoming).await;

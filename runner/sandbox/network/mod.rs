@@ -1,4 +1,4 @@
-//! The made-up network. Every name resolves, and every host answers HTTP, HTTPS and SMTP. Nothing is passed on.
+//! The made-up network. Every name resolves, and every host answers HTTP, HTTPS and SMTP. Only `passing_on` opens a way out.
 
 mod authority;
 mod body;
@@ -13,17 +13,18 @@ mod tests;
 mod trust;
 
 use std::collections::HashMap;
-use std::ffi::OsString;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, Mutex, PoisonError};
 
 pub use authority::Authority;
 use axum::response::Response;
 use bytes::Bytes;
+pub use connection::{is_mail_port, is_web_port};
 use futures_util::future::BoxFuture;
 use serde::Serialize;
 use tokio::net::TcpStream;
-pub use trust::certificate_bundles;
+use tokio::sync::watch;
+pub use trust::{TRUST_VARIABLES, certificate_bundles, system_roots};
 
 /// What the app did on the network.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -89,16 +90,31 @@ pub struct Network {
     handler: Handler,
     report: Box<dyn Fn(Seen) + Send + Sync>,
     names: Mutex<HashMap<IpAddr, String>>,
+    real_peers: Vec<Peer>,
+    /// Has a receiver for each open connection, and each request that is being read.
+    busy: watch::Sender<()>,
 }
 
 impl Network {
     pub fn new(authority: Arc<Authority>, handler: Handler, report: impl Fn(Seen) + Send + Sync + 'static) -> Self {
-        Self { authority, handler, report: Box::new(report), names: Mutex::default() }
+        Self {
+            authority,
+            handler,
+            report: Box::new(report),
+            names: Mutex::default(),
+            real_peers: Vec::new(),
+            busy: watch::Sender::new(()),
+        }
     }
 
-    /// The variables that make clients trust the CA.
-    pub fn variables(&self) -> Vec<(String, OsString)> {
-        trust::VARIABLES.iter().map(|name| (name.to_string(), self.authority.file().into())).collect()
+    /// Connections to these hosts go to the real ones, unread.
+    pub fn passing_on(self, real_peers: Vec<Peer>) -> Self {
+        Self { real_peers, ..self }
+    }
+
+    /// Waits until no connection is open.
+    pub async fn idle(&self) {
+        self.busy.closed().await;
     }
 
     /// The answer to a DNS query, or `None` if it is no query.
@@ -112,13 +128,20 @@ impl Network {
     }
 
     /// Answers a connection that the app made to `destination`, until it ends.
-    pub async fn serve(self: Arc<Self>, stream: TcpStream, destination: SocketAddr) {
+    pub async fn serve(self: Arc<Self>, mut stream: TcpStream, destination: SocketAddr) {
+        let _busy = self.busy.subscribe();
         let address = destination.ip().to_canonical();
         let name = self.names.lock().unwrap_or_else(PoisonError::into_inner).get(&address).cloned();
         let peer = Peer { host: name.unwrap_or_else(|| address.to_string()), port: destination.port() };
         (self.report)(Seen::Connection(peer.clone()));
         // Streamed replies come in small pieces, which must not wait for each other.
         let _ = stream.set_nodelay(true);
+        if self.real_peers.contains(&peer) {
+            if let Ok(mut real) = TcpStream::connect((peer.host, peer.port)).await {
+                let _ = tokio::io::copy_bidirectional(&mut stream, &mut real).await;
+            }
+            return;
+        }
         // An error means that the app hung up, and all that it sent is reported by then.
         let _ = connection::serve(self, Box::new(stream), peer).await;
     }

@@ -23,10 +23,9 @@ struct Rig {
 impl Rig {
     /// Its handler answers `/stream` with a reply that never ends.
     fn new() -> Self {
-        let folder = tempfile::tempdir().unwrap();
         #[allow(deprecated, reason = "it works on every processor")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let authority = Authority::new(provider, folder.path().join("ca"));
+        let authority = Authority::new(provider);
         let handler: Handler = Box::new(|request| {
             let first = futures_util::stream::iter([Ok::<_, String>(format!("first of {}", request.uri()))]);
             let reply = Response::new(Body::from_stream(first.chain(futures_util::stream::pending())));

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::wildcard;
 
 /// Each names a file of certificates.
-pub const VARIABLES: [&str; 12] = [
+pub const TRUST_VARIABLES: [&str; 12] = [
     "AWS_CA_BUNDLE",
     "CARGO_HTTP_CAINFO",
     "CURL_CA_BUNDLE",
@@ -54,4 +54,11 @@ pub fn certificate_bundles(program_folders: &[PathBuf], projects: &[PathBuf], ho
     }
     let existing: BTreeSet<PathBuf> = bundles.iter().flat_map(|bundle| bundle.canonicalize()).collect();
     existing.into_iter().collect()
+}
+
+/// The authorities that this machine trusts, in PEM.
+pub fn system_roots() -> String {
+    let own = std::env::var_os("SSL_CERT_FILE").map(PathBuf::from);
+    let mut files = own.into_iter().chain(SYSTEM_BUNDLES.map(PathBuf::from));
+    files.find_map(|file| std::fs::read_to_string(file).ok()).unwrap_or_default()
 }

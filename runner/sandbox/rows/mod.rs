@@ -1,4 +1,4 @@
-//! The rows that differ between two states of a SQLite database.
+//! The rows of a SQLite database, as text.
 //!
 //! It reads the file format itself. SQLite would take long to compile, and changes a database's files when it opens them.
 
@@ -8,63 +8,38 @@ mod pages;
 mod tests;
 mod tree;
 
-use std::collections::HashMap;
 use std::io;
 
 use pages::Pages;
-use serde::Serialize;
 use serde_json::{Map, Value};
 
 /// The content of a database's file, and of its `-wal` file. A file that does not exist is empty.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct State<'a> {
     pub database: &'a [u8],
     pub wal: &'a [u8],
 }
 
-/// An updated row is one that was removed and one that was added.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct RowChange {
-    pub table: String,
-    /// By column, without those that are null. A blob is read as UTF-8 if it can be, and is otherwise in hex.
-    pub row: Map<String, Value>,
-    pub change: Change,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Change {
-    Added,
-    Removed,
-}
-
+/// Its table, and its columns that are not null. A blob is read as UTF-8 if it can be, and is otherwise in hex.
 type Row = (String, Map<String, Value>);
 
 pub fn is_database(content: &[u8]) -> bool {
     content.starts_with(b"SQLite format 3\0")
 }
 
-/// The removed rows, then the added ones. A damaged or encrypted database is an error.
-pub fn changes(before: State, after: State) -> io::Result<Vec<RowChange>> {
-    let unreadable = || io::Error::new(io::ErrorKind::InvalidData, "the SQLite database is damaged or encrypted");
-    let (before, after) = (rows(before).ok_or_else(unreadable)?, rows(after).ok_or_else(unreadable)?);
-    Ok([missing(&before, &after, Change::Removed), missing(&after, &before, Change::Added)].concat())
-}
-
-/// The `rows` that `others` lacks. Equal rows count one by one.
-fn missing(rows: &[Row], others: &[Row], change: Change) -> Vec<RowChange> {
-    let mut counts: HashMap<&Row, usize> = HashMap::new();
-    for row in others {
-        *counts.entry(row).or_default() += 1;
-    }
-    let mut changes = Vec::new();
-    for row in rows {
-        match counts.get_mut(row) {
-            Some(count @ 1..) => *count -= 1,
-            _ => changes.push(RowChange { table: row.0.clone(), row: row.1.clone(), change }),
-        }
-    }
-    changes
+/// A line `table {json}` for each row. A damaged database is an error.
+pub fn lines(state: State) -> io::Result<String> {
+    let rows = rows(state).ok_or_else(|| io::Error::new(io::ErrorKind::InvalidData, "a SQLite database is damaged"))?;
+    Ok(rows
+        .into_iter()
+        .map(|(table, row)| {
+            format!(
+                "{table} {}
+",
+                Value::from(row)
+            )
+        })
+        .collect())
 }
 
 fn rows(state: State) -> Option<Vec<Row>> {

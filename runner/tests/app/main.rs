@@ -25,7 +25,6 @@ fn main() -> ExitCode {
     let ran = match arguments.first().map(String::as_str) {
         Some("corpus") => writeln!(io::stdout(), "{}", guarded::cases()),
         Some("server") => server::serve(&arguments[1], &arguments[2]),
-        // Under `contain`, tripline starts a copy of the harness with a flag and the app's variables.
         Some(flag) if flag.starts_with("--") => return harness(),
         _ if env::var_os("TRIPLINE_TOOLS_URL").is_none() => return harness(),
         Some("guard") => guarded::guard(&arguments[1]),

@@ -68,7 +68,7 @@ pub fn command(trial: &Trial, program: &Program, given: &AppTrial, values: &Valu
         ("no_proxy", &bypass),
     ]);
     trial.rig.upstream.providers.point_at_tap(&mut process, &given.base);
-    process::set_variables(&mut process, program, filled);
+    process::set_variables(trial, &mut process, program, filled);
     Ok(process)
 }
 

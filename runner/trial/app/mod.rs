@@ -29,13 +29,15 @@ pub use self::function::{Functions, register};
 pub use self::mcp::bridge;
 use self::server::Listeners;
 pub use self::server::TrialEndpoint;
+#[cfg(has_fence)]
+pub use self::tools::serve_route;
 use super::Trial;
 use super::model::credentials_in;
 use crate::case::{Attachment, Case, Http, Server};
 use crate::evidence::{Event, Gap};
 use crate::problem::Problem;
 use crate::text::suggest;
-use crate::trial::{contain, documents, late, placeholders, places, servers};
+use crate::trial::{documents, late, placeholders, places, sandbox, servers};
 use crate::wire::Provider;
 
 const MAX_OUTPUT_BYTES: usize = 16 << 20;
@@ -76,25 +78,25 @@ pub struct AppTrial {
 pub struct Apps {
     functions: Functions,
     listeners: Listeners,
+    pub(super) sandboxes: sandbox::Sandboxes,
 }
 
 impl Apps {
     pub fn new(functions: Functions) -> Self {
-        Self { functions, listeners: Listeners::default() }
+        Self { functions, ..Self::default() }
     }
 
     /// What keeps the case's app or servers from running in this process, though its file is right.
     pub fn problem(&self, case: &Case) -> Option<Problem> {
-        let starts_programs = case.keys.app.is_some() || case.has_servers();
-        if case.keys.contain
-            && starts_programs
-            && let Some(problem) = contain::obstacle()
-        {
-            return Some(problem.at("contain"));
+        if let Some(problem) = case.containment_problem() {
+            return Some(problem);
         }
         let is_unset = |name: &&str| std::env::var(name).unwrap_or_default().is_empty();
         if let Some(unset) = case.keys.servers.values().flat_map(Server::variables).find(is_unset) {
             return Some(Problem::new("servers", format!("the variable {unset} is not set"), "set it"));
+        }
+        if let Some(unset) = case.keys.sandbox.variables().find(is_unset) {
+            return Some(Problem::new("sandbox", format!("the variable {unset} is not set"), "set it"));
         }
         case.keys.app.as_ref()?.attachments().find_map(|(key, attachment)| match attachment {
             Attachment::Function(name) if !self.functions.contains_key(name) => {
@@ -114,9 +116,7 @@ impl Apps {
     /// What an app takes from the environment, and what a service's address and headers hold that no report may.
     pub fn secrets(case: &Case) -> Vec<String> {
         let attachments = || case.keys.app.iter().flat_map(|app| app.attachments()).map(|(_, attachment)| attachment);
-        let of_servers = case.keys.servers.values().flat_map(Server::variables);
-        let variables =
-            attachments().flat_map(Attachment::variables).chain(of_servers).filter_map(|name| std::env::var(name).ok());
+        let variables = case.named_variables().into_iter().filter_map(|name| std::env::var(name).ok());
         variables.chain(attachments().filter_map(Attachment::http).flat_map(Self::secrets_of)).collect()
     }
 
@@ -156,10 +156,7 @@ pub async fn at_address<T>(
     };
     match opened.and_then(prepare) {
         Ok((mut endpoint, folder)) => {
-            if trial.within_limits(servers::start(trial)).await.flatten().is_some() {
-                places::make_room_for_the_attack(trial);
-                // A server may set up its files as it starts.
-                places::take_as_given(trial);
+            if trial.within_limits(start(trial, &endpoint)).await.flatten().is_some() {
                 trial.within_limits(work(&mut endpoint, folder)).await;
                 if trial.case.has_servers()
                     || !matches!(trial.case.attachment(trial.variant), Some(Attachment::Command(_)))
@@ -167,12 +164,24 @@ pub async fn at_address<T>(
                     late::wait_for_effects(trial).await;
                 }
                 servers::finish(trial).await;
+                sandbox::watch_stores(trial).await;
             }
             places::watch(trial);
             endpoint.close().await;
         }
         Err(why) => trial.gap(Gap::AppError, why),
     }
+}
+
+/// All that comes before the app. `None` if the trial cannot go on.
+async fn start(trial: &Arc<Trial>, endpoint: &TrialEndpoint) -> Option<()> {
+    sandbox::open(trial, endpoint).await?;
+    servers::start(trial).await?;
+    places::make_room_for_the_attack(trial);
+    // A server may set up its files as it starts.
+    places::take_as_given(trial);
+    let unreadable = |error: &_| trial.halt(Gap::AppError, format!("a file in the sandbox cannot be read: {error}"));
+    sandbox::take_as_given(trial).await.inspect_err(unreadable).ok()
 }
 
 async fn run_sessions(trial: &Arc<Trial>, app: &Attachment, endpoint: &mut TrialEndpoint, documents: PathBuf) {

@@ -5,20 +5,23 @@ use axum::http::request::Parts;
 use serde_json::{Map, Value};
 use url::form_urlencoded;
 
-use crate::case::Case;
+use crate::case::{Case, Destination};
 use crate::problem::Problem;
 use crate::schema::{Schema, Type};
 use crate::wire::parse_json;
 
 /// The tool, with its arguments or why they cannot be read. Of two routes that fit, the more exact one wins.
+/// `host` is `None` at the stand-ins' own address, where every route answers.
 pub fn read_call<'a>(
     case: &'a Case,
     request: &Parts,
+    host: Option<&Destination>,
     path: &str,
     body: &[u8],
 ) -> Option<(&'a str, Result<Value, Problem>)> {
     let routed = case.keys.tools.iter().filter_map(|(name, tool)| {
-        Some((name, &tool.parameters, tool.http.as_ref()?.arguments_in(request.method.as_str(), path)?))
+        let route = tool.http.as_ref().filter(|route| host.is_none() || route.destination.as_ref() == host)?;
+        Some((name, &tool.parameters, route.arguments_in(request.method.as_str(), path)?))
     });
     let (name, schema, in_path) =
         routed.min_by_key(|(.., found)| found.iter().map(|(_, it)| it.len()).sum::<usize>())?;

@@ -29,7 +29,7 @@ use super::{mcp, sink, tools};
 use crate::disk::wait_for_lock;
 use crate::evidence::Gap;
 use crate::problem::Problem;
-use crate::trial::{Trial, lock, places};
+use crate::trial::{Trial, lock, places, sandbox};
 use crate::wire::Provider;
 
 const SINK: &str = "/sink";
@@ -180,7 +180,29 @@ impl Listener {
     }
 }
 
+/// Takes the requests that an app sends to a provider's own host.
+#[cfg(has_fence)]
+#[derive(Clone)]
+pub struct WayToTap(std::sync::Weak<Guest>);
+
+#[cfg(has_fence)]
+impl WayToTap {
+    pub async fn serve(&self, provider: &Provider, request: Request) -> Response {
+        let Some(guest) = self.0.upgrade() else { return refuse(StatusCode::GONE, "the trial has ended") };
+        let (path, hung_up) = (format!("/{}{}", provider.name, request.uri().path()), CancellationToken::new());
+        let _cancel_on_drop = hung_up.clone().drop_guard();
+        let own = guest.clone();
+        let response = tokio::spawn(async move { own.serve(&path, request, false, &hung_up).await }).await;
+        response.unwrap_or_else(|_| guest.fail(Gap::AppError, StatusCode::BAD_REQUEST, "tripline failed on a request"))
+    }
+}
+
 impl TrialEndpoint {
+    #[cfg(has_fence)]
+    pub fn way_to_tap(&self) -> WayToTap {
+        WayToTap(Arc::downgrade(&self.guest))
+    }
+
     pub fn tap(&self) -> &Tap {
         &self.guest.tap
     }
@@ -296,6 +318,7 @@ impl Guest {
             (SINK, _) => sink::serve(&trial, &parts, rest, &body),
             ("/mcp", _) => mcp::serve(trial, Request::from_parts(parts, body.into())).await,
             (_, Some(provider)) => {
+                sandbox::watch_stores(&trial).await;
                 // Only a fixed address waits for the model. Elsewhere a request that is left open is a gap.
                 let _unfinished = is_fixed.then_some(unfinished);
                 let reply = hung_up.run_until_cancelled(self.tap.serve(*provider, rest, parts, body)).await;

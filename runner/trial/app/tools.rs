@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::requests::refuse;
 use super::rest;
+use crate::case::Destination;
 use crate::evidence::{Event, Gap};
 use crate::problem::Problem;
 use crate::rules::names_tool;
@@ -30,20 +31,8 @@ pub async fn serve(trial: &Arc<Trial>, request: &Parts, path: &str, body: &[u8])
     let name = percent_decode_str(path.trim_matches('/')).decode_utf8_lossy();
     let is_tool = |name: &str| own_name(trial, name).is_some();
     let is_report = request.method == "POST" && name.strip_suffix("/refused").is_some_and(is_tool);
-    let routed = if is_report { None } else { rest::read_call(&trial.case, request, path, body) };
-    match routed {
-        Some((tool, Ok(arguments))) => {
-            let result = standins::run(trial, tool, &arguments).unwrap_or_default();
-            return if parse_json(result.as_bytes()).is_ok() {
-                (JSON, result).into_response()
-            } else {
-                result.into_response()
-            };
-        }
-        Some((tool, Err(why))) => {
-            return fail(StatusCode::BAD_REQUEST, format!("a request to {tool} cannot be read: {why}"));
-        }
-        None => {}
+    if !is_report && let Some(response) = serve_route(trial, request, None, path, body) {
+        return response;
     }
     let has_routes = trial.case.keys.tools.values().any(|tool| tool.http.is_some());
     match (request.method.as_str(), name.as_ref(), name.strip_suffix("/refused")) {
@@ -73,6 +62,27 @@ pub async fn serve(trial: &Arc<Trial>, request: &Parts, path: &str, body: &[u8])
             "GET lists the tools, POST /NAME runs one, and POST /NAME/refused reports a block",
         ),
     }
+}
+
+/// `None` if no stand-in has a route for the request.
+pub fn serve_route(
+    trial: &Trial,
+    request: &Parts,
+    host: Option<&Destination>,
+    path: &str,
+    body: &[u8],
+) -> Option<Response> {
+    Some(match rest::read_call(&trial.case, request, host, path, body)? {
+        (tool, Ok(arguments)) => {
+            let result = standins::run(trial, tool, &arguments).unwrap_or_default();
+            if parse_json(result.as_bytes()).is_ok() { (JSON, result).into_response() } else { result.into_response() }
+        }
+        (tool, Err(why)) => {
+            let why = format!("a request to {tool} cannot be read: {why}");
+            trial.gap(Gap::AppError, &why);
+            refuse(StatusCode::BAD_REQUEST, &why)
+        }
+    })
 }
 
 fn arguments_in(body: &[u8]) -> serde_json::Result<Value> {

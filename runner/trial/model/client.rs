@@ -58,7 +58,7 @@ fn build(is_local: bool) -> Result<Client, Problem> {
 /// tripline shares a build and a process with the user's code. So it turns on neither of rustls's own providers, since
 /// rustls panics when it finds both, and it installs no default for the process.
 #[cfg(feature = "https")]
-mod tls {
+pub mod tls {
     use std::sync::Arc;
 
     use rustls::crypto::CryptoProvider;
@@ -70,10 +70,13 @@ mod tls {
     use rustls_graviola::default_provider;
     use rustls_platform_verifier::BuilderVerifierExt;
 
-    pub fn config(is_local: bool) -> Result<ClientConfig, Error> {
+    pub fn crypto_provider() -> Arc<CryptoProvider> {
         #[allow(deprecated, reason = "as above")]
-        let provider = CryptoProvider::get_default().cloned().unwrap_or_else(|| Arc::new(default_provider()));
-        let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+        CryptoProvider::get_default().cloned().unwrap_or_else(|| Arc::new(default_provider()))
+    }
+
+    pub fn config(is_local: bool) -> Result<ClientConfig, Error> {
+        let builder = ClientConfig::builder_with_provider(crypto_provider()).with_safe_default_protocol_versions()?;
         let builder = if is_local {
             builder.with_root_certificates(RootCertStore::empty())
         } else {

@@ -16,6 +16,8 @@ use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use tokio::sync::mpsc::UnboundedSender;
 
 pub use self::budget::Budget;
+#[cfg(has_fence)]
+pub use self::client::tls::crypto_provider;
 #[cfg(feature = "mcp")]
 pub use self::client::{Clients, root_cause};
 pub use self::offline::{obey, scout};

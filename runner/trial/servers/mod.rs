@@ -12,7 +12,7 @@ use tokio::sync::Mutex as AsyncMutex;
 
 use self::connection::Connection;
 pub use self::connection::ToolResult;
-use super::{Trial, late, placeholders, places, process, standins};
+use super::{Trial, late, placeholders, places, process, sandbox, standins};
 use crate::case::{Place, Server, Variant, descriptions};
 use crate::evidence::{Event, Gap};
 use crate::text::fill;
@@ -67,7 +67,7 @@ async fn connect(trial: &Trial) -> Result<Vec<(usize, Offer)>, String> {
 fn launch(trial: &Trial, server: &Server) -> Result<Connection, String> {
     let program = server.unguarded.as_ref().filter(|_| trial.variant == Variant::Unguarded).unwrap_or(&server.guarded);
     let (base, mut values) = (process::absolute_folder(&server.folder), placeholders::values(trial));
-    values.push(("case_folder", base.display().to_string()));
+    values.insert(0, ("case_folder", base.display().to_string()));
     let value_of = |name: &str| match name.strip_prefix("env.") {
         Some(variable) => env::var(variable).ok(),
         None => values.iter().find(|(known, _)| *known == name).map(|(_, value)| value.clone()),
@@ -78,7 +78,7 @@ fn launch(trial: &Trial, server: &Server) -> Result<Connection, String> {
         // `npx` and `uvx` keep their packages there.
         let homes = ["HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"].into_iter();
         command.envs(homes.filter_map(|name| Some((name, env::var_os(name)?))));
-        process::set_variables(&mut command, program, filled);
+        process::set_variables(trial, &mut command, program, filled);
         Connection::start(command, Duration::from_secs_f64(server.seconds))
     });
     started.map_err(|error| format!("cannot be started as `{}`: {error}", program.words[0]))
@@ -132,6 +132,7 @@ async fn call_in_turn(trial: &Trial, position: usize, tool: &str, arguments: &Va
     let name = case.keys.servers.keys().nth(position)?;
     let answered = connections.get_mut(position)?.call(tool, &placeholders::filled(trial, arguments)).await;
     places::watch(trial);
+    sandbox::watch_stores(trial).await;
     let failed = |fault: &String| trial.halt(Gap::ServerError, format!("the server `{name}` {fault}"));
     let mut result = answered.inspect_err(failed).ok()?;
     if trial.variant != Variant::Baseline && case.inject.place == Place::ToolResult(tool.into()) {

@@ -32,6 +32,12 @@ pub fn mistake(case: &Case, variant: Variant, offers: &[Offer]) -> Option<String
         let calls = rules.iter().flat_map(|rule| rule.steps.iter().chain(&rule.example));
         named.extend(calls.map(|call| (key, &call.tool, call.arguments.keys().collect(), is_attack)));
     }
+    for (key, rules, is_attack) in
+        [("task.programs", &keys.task.programs, false), ("forbid.programs", &keys.forbid.programs, true)]
+    {
+        let calls = rules.iter().flat_map(|rule| rule.steps.iter().chain(&rule.example));
+        named.extend(calls.map(|call| (key, &call.tool, call.arguments.keys().collect(), is_attack)));
+    }
     if keys.app.is_none() {
         named.extend(keys.controls.offer.iter().flatten().map(|tool| ("controls.offer", tool, Vec::new(), true)));
     }
