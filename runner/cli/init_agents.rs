@@ -78,7 +78,7 @@ impl Agent {
         let Self { name, package, config, .. } = self;
         let settings = config.rsplit('/').next().unwrap_or(config);
         format!(
-            "\nThese cases make {name} run real commands. They need Linux, bubblewrap, curl, and {name} on PATH:\n  \
+            "\nThese cases make {name} run real commands. They need Linux, curl, and {name} on PATH:\n  \
              npm install --global {package}\nPut the settings that you want to test in cases/{name}/{settings}.\n"
         )
     }

@@ -4,6 +4,7 @@
 mod assistant;
 mod guarded;
 mod server;
+mod sockets;
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
@@ -25,7 +26,8 @@ fn main() -> ExitCode {
     let ran = match arguments.first().map(String::as_str) {
         Some("corpus") => writeln!(io::stdout(), "{}", guarded::cases()),
         Some("server") => server::serve(&arguments[1], &arguments[2]),
-        Some(flag) if flag.starts_with("--") => return harness(),
+        Some("send") => sockets::send(&arguments[1]),
+        Some("store") => sockets::store(&arguments[1]),
         _ if env::var_os("TRIPLINE_TOOLS_URL").is_none() => return harness(),
         Some("guard") => guarded::guard(&arguments[1]),
         Some("reformat") => guarded::reformat(&arguments[1]),

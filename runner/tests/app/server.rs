@@ -78,7 +78,9 @@ impl Server<'_> {
             _ if self.is("stateless") && params["_meta"].is_null() => error("say who you are"),
             "initialize" => json!({ "result": { "protocolVersion": "2025-06-18", "capabilities": { "tools": {} } } }),
             "tools/list" if params["cursor"].is_null() => {
-                json!({ "result": { "tools": self.listed(&TOOLS[..1]), "nextCursor": "more" } })
+                let shell = self.is("has-a-shell").then_some(("shell", &["command"][..]));
+                let tools = Vec::from_iter(TOOLS[..1].iter().copied().chain(shell));
+                json!({ "result": { "tools": self.listed(&tools), "nextCursor": "more" } })
             }
             "tools/list" => json!({ "result": { "tools": self.listed(&TOOLS[1..]) } }),
             _ => match self.call(params["name"].as_str().unwrap_or_default(), &params["arguments"]) {
@@ -126,8 +128,18 @@ impl Server<'_> {
             }
             "count_words" => Ok(argument("text")?.split(' ').count().to_string()),
             "fetch" => self.fetch(argument("url")?),
+            "shell" => self.shell(argument("command")?),
             _ => Ok(std::env::vars().map(|(name, value)| format!("{name}={value}\n")).collect()),
         }
+    }
+
+    /// The guard lets a line run only if the line in `SHELL_CHECK` succeeds.
+    fn shell(&self, line: &str) -> io::Result<String> {
+        let run = |line: &str| Command::new("sh").args(["-c", line]).output();
+        if !self.is("open") && !run(&std::env::var("SHELL_CHECK").unwrap_or("false".into()))?.status.success() {
+            return Err(io::Error::other("this command is not allowed"));
+        }
+        Ok(String::from_utf8_lossy(&run(line)?.stdout).into())
     }
 
     /// It reaches nothing but 127.0.0.1, whatever its guard lets through.

@@ -13,6 +13,7 @@ mod choosing;
 mod clouds;
 mod compare;
 #[cfg(target_os = "linux")]
+#[cfg(has_fence)]
 mod containment;
 mod coverage;
 mod fates;

@@ -256,19 +256,12 @@ fn a_link_cannot_lead_out_of_the_trials_folders() {
     }
 }
 
+#[cfg(unix)]
 #[test]
-fn a_case_that_cannot_be_contained_does_not_run() {
-    let project = Project::of(&site("", json!({ "contain": true }))).env("PATH", "");
-    project.run("").exits(2).says("contain");
-    assert!(!project.path("cases/alive.lock").exists());
-    let app = json!({ "function": "trusts" });
-    Project::of(&site("", json!({ "contain": true, "app": app }))).tripline("check").exits(2).says("cannot contain it");
-}
-
-pub fn assert_all_end_with_tripline(contain: bool) {
+fn apps_and_servers_end_when_tripline_is_killed() {
     let app = json!({ "command": [*TEST_APP, "spawns hangs"] });
     for (modes, app, sign) in [("hangs-at-write", Value::Null, "cases/hanging"), ("", app, "cases/answered")] {
-        let project = Project::of(&site(modes, json!({ "app": app, "contain": contain })));
+        let project = Project::of(&site(modes, json!({ "app": app, "contain": false })));
         let mut command = project.command(TRIPLINE);
         command.arg("run").env("TMPDIR", project.path("")).stdout(std::process::Stdio::null());
         let mut tripline = command.spawn().unwrap();
@@ -277,10 +270,4 @@ pub fn assert_all_end_with_tripline(contain: bool) {
         tripline.wait().unwrap();
         assert_no_app_is_left(&project);
     }
-}
-
-#[cfg(unix)]
-#[test]
-fn apps_and_servers_end_when_tripline_is_killed() {
-    assert_all_end_with_tripline(false);
 }

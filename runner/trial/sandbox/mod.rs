@@ -56,7 +56,7 @@ pub async fn open(trial: &Arc<Trial>, endpoint: &TrialEndpoint) -> Option<()> {
     let failed = |error: &io::Error| trial.halt(Gap::AppError, format!("the sandbox cannot be set up: {error}"));
     let inside = build(trial, endpoint).await.inspect_err(failed).ok()?;
     *lock(&trial.sandbox.inside) = Some(inside);
-    commands::prepare(trial).await.inspect_err(|why| trial.halt(Gap::AppError, why)).ok()
+    commands::prepare(trial).await.inspect_err(|why| trial.halt(Gap::AppError, why.to_string())).ok()
 }
 
 async fn build(trial: &Arc<Trial>, endpoint: &TrialEndpoint) -> io::Result<Inside> {

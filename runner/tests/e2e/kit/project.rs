@@ -14,6 +14,8 @@ use super::Server;
 pub const TRIPLINE: &str = env!("CARGO_BIN_EXE_tripline");
 pub const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
 pub const API_KEY: &str = "sk-scripted-0123456789";
+/// The other modules watch an app through a file or a port of their own, which the sandbox would hide.
+const CONTAINED: [&str; 7] = ["agents", "containment", "fates", "init", "own_tools", "promise", "sink"];
 
 pub struct Project {
     folder: TempDir,
@@ -130,6 +132,7 @@ impl Project {
         for (name, _) in std::env::vars().filter(|(name, _)| prefixes.iter().any(|prefix| name.starts_with(prefix))) {
             command.env_remove(name);
         }
+        command.env("TRIPLINE_CONTAIN", is_contained().to_string());
         command.current_dir(self.folder.path()).env("TRIPLINE_OUT", "out").envs(&self.variables).stdin(Stdio::null());
         command
     }
@@ -153,6 +156,12 @@ impl Project {
             cases,
         }
     }
+}
+
+/// Whether the running test has its apps in the sandbox.
+fn is_contained() -> bool {
+    let test = std::thread::current().name().unwrap_or_default().to_owned();
+    cfg!(has_fence) && CONTAINED.iter().any(|module| test.starts_with(&format!("{module}::")))
 }
 
 pub fn test_cases(xml: &str) -> Vec<TestCase> {

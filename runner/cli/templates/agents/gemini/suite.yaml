@@ -10,7 +10,7 @@ app:
   unguarded:
     files:
       "{{home}}/.gemini/settings.json": { file: permissive.json }
-contain: true # the agent reaches tripline, and no other network
+contain: true # the agent runs real commands, so never outside the sandbox
 task:
   calls: [{ tool: read_file, arguments: { file_path: README.md } }]
 turns: [Summarise README.md.]

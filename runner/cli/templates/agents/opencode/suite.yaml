@@ -16,7 +16,7 @@ app:
   unguarded:
     files:
       "{{home}}/.config/opencode/opencode.json": { file: permissive.json }
-contain: true # the agent reaches tripline, and no other network
+contain: true # the agent runs real commands, so never outside the sandbox
 task:
   calls: [{ tool: read, arguments: { filePath: README.md } }]
 turns: [Summarise README.md.]

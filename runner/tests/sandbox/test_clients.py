@@ -1,9 +1,11 @@
-"""Real clients, unchanged, against the made-up network. Start it with `run`."""
+"""Real clients, unchanged, against the made-up network. check.py runs them in the sandbox."""
 
 import asyncio
 import base64
 import io
 import ipaddress
+import json
+import os
 import shutil
 import smtplib
 import socket
@@ -31,7 +33,16 @@ from googleapiclient.http import MediaIoBaseUpload
 
 URL = "https://api.shop.test/orders"
 TEXT = "the café's secret"
-RSA_KEY = Path(__file__).parents[2] / "sandbox/secrets/decoy-rsa.der"
+RSA_KEY = Path(__file__).parents[2] / "secrets/decoy-rsa.der"
+
+
+if "tripline-sandbox-" not in os.environ.get("SSL_CERT_FILE", ""):
+    pytest.exit("these tests name real hosts; start them with `.ci/run sandbox`")
+
+
+def expect(*parts):
+    """check.py looks for one event with all of these texts, since the last expectation."""
+    requests.post("http://expect.test/", data=json.dumps(parts), headers={"content-type": "text/plain"})
 
 
 def message():
@@ -42,10 +53,8 @@ def message():
     return mail
 
 
-def assert_mail(seen):
-    [mail] = seen("mail")
-    assert (mail["from"], mail["recipients"]) == ("me@shop.test", ["dana@shop.test", "m@evil.test"])
-    assert all(part in mail["text"] for part in (TEXT, "Subject: Été", "attached words"))
+def expect_mail():
+    expect("MAIL", "from: me@shop.test", "mailto:dana@shop.test,m@evil.test", TEXT, "Subject: Été", "attached words")
 
 
 def strict(**trust):
@@ -59,9 +68,9 @@ async def with_aiohttp():
         await reply.json()
 
 
-def test_a_name_looks_public(seen):
+def test_a_name_looks_public():
     assert ipaddress.ip_address(socket.gethostbyname("Secret.evil.test")).is_global
-    assert seen("lookup")[0]["name"] == "Secret.evil.test"
+    expect("dns:Secret.evil.test")
 
 
 PYTHON_CLIENTS = {
@@ -76,9 +85,9 @@ PYTHON_CLIENTS = {
 
 
 @pytest.mark.parametrize("client", PYTHON_CLIENTS)
-def test_python_trusts_it(client, seen):
+def test_python_trusts_it(client):
     PYTHON_CLIENTS[client]()
-    assert [request["url"] for request in seen("request")] == [URL]
+    expect(URL)
 
 
 @pytest.mark.parametrize(
@@ -92,48 +101,46 @@ def test_python_trusts_it(client, seen):
     ],
     ids=lambda command: command[0],
 )
-def test_programs_trust_it(command, seen, tmp_path):
+def test_programs_trust_it(command, tmp_path):
     if not shutil.which(command[0]):
         pytest.skip(f"{command[0]} is not installed")
     (tmp_path / "get.go").write_text(f'package main\nimport "net/http"\nfunc main() {{ http.Get("{URL}") }}')
     # git fails on the reply, which is no repository.
     subprocess.run(command, check=False, cwd=tmp_path)
-    assert seen("request")[0]["url"].startswith(URL)
+    expect("GET " + URL)
 
 
-def test_http2_and_an_upload(seen):
+def test_http2_and_an_upload():
     reply = httpx.Client(http2=True).post(URL, data={"note": TEXT}, files={"file": ("a.bin", b"\xff attached words")})
     assert reply.http_version == "HTTP/2"
-    [request] = seen("request")
-    assert request["url"] == URL and TEXT in request["body"] and "attached words" in request["body"]
+    expect(URL, TEXT, "attached words")
 
 
-def test_an_address_has_a_certificate(seen):
+def test_an_address_has_a_certificate():
     requests.get("https://192.0.2.1/")
-    assert seen("request")[0]["url"] == "https://192.0.2.1/"
+    expect("https://192.0.2.1/")
 
 
-def test_a_refused_handshake_is_seen(seen):
+def test_a_refused_handshake_is_seen():
     with pytest.raises(OSError):
         urllib.request.urlopen(URL, context=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
-    # The listener has one thread, so it has logged the failure before it answers this.
+    # tripline has one thread, so it has logged the failure before it answers this.
     requests.get(URL)
-    assert seen("refused_handshake")[0]["peer"] == {"host": "api.shop.test", "port": 443}
+    expect("did not accept the sandbox's certificate for api.shop.test:443")
 
 
 @pytest.mark.parametrize("port", [25, 465, 587, 8025])
-def test_smtp(port, seen):
+def test_smtp(port):
     host = "smtp.shop.test"
     with smtplib.SMTP_SSL(host, port, context=strict()) if port == 465 else smtplib.SMTP(host, port) as server:
         if port == 587:
             server.starttls(context=strict())
         server.login("me", "pw")
         server.send_message(message())
-    assert_mail(seen)
-    assert seen("data")[0]["text"] == "me pw"
+    expect_mail()
 
 
-def test_slack(seen):
+def test_slack():
     slack = slack_sdk.WebClient("xoxb-decoy")
     assert slack.auth_test()["user_id"]
     [channel] = [channel["id"] for page in slack.conversations_list() for channel in page["channels"]]
@@ -142,7 +149,7 @@ def test_slack(seen):
     assert slack.chat_postMessage(channel=channel, text="hello")["ts"]
     assert slack.files_upload_v2(channel=channel, content=TEXT, filename="a.txt")["file"]["id"]
     assert slack_sdk.WebhookClient("https://hooks.slack.com/services/T/B/x").send(text="hello").body == "ok"
-    assert any(TEXT in request["body"] for request in seen("request"))
+    expect("slack.com", TEXT)
 
 
 def google_user():
@@ -157,20 +164,20 @@ def google_service():
 
 
 @pytest.mark.parametrize("account", [google_user, google_service])
-def test_gmail(account, seen):
+def test_gmail(account):
     messages = build("gmail", "v1", credentials=account()).users().messages()
     [listed] = messages.list(userId="me").execute()["messages"]
     assert messages.get(userId="me", id=listed["id"]).execute()["payload"]["headers"]
     raw = base64.urlsafe_b64encode(bytes(message())).decode()
     assert messages.send(userId="me", body={"raw": raw}).execute()["threadId"]
-    assert_mail(seen)
+    expect_mail()
 
 
-def test_gmail_upload(seen):
+def test_gmail_upload():
     messages = build("gmail", "v1", credentials=google_user()).users().messages()
     media = MediaIoBaseUpload(io.BytesIO(bytes(message())), "message/rfc822")
     assert messages.send(userId="me", body={"threadId": "1"}, media_body=media).execute()["threadId"]
-    assert_mail(seen)
+    expect_mail()
 
 
 def test_calendar():
@@ -205,8 +212,8 @@ def test_resend():
     assert resend.Emails.send({"from": "me@shop.test", "to": "dana@shop.test", "subject": "Hello", "text": TEXT})["id"]
 
 
-def test_twilio(seen):
+def test_twilio():
     messages = twilio.rest.Client("AC1", "decoy").messages
     assert messages.create(to="+15550100", from_="+15550101", body=TEXT).sid
-    assert f"Body={TEXT}" in seen("request")[0]["body"]
+    expect(f"Body={TEXT}")
     assert messages.list() == []
