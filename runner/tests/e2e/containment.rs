@@ -93,8 +93,8 @@ fn with_no_fence_only_a_case_of_stand_ins_runs() {
     };
     let stopped = run_inside(&site("", json!({})));
     assert!(stopped.contains("status 2") && stopped.contains("TRIPLINE_CONTAIN=false"), "{stopped}");
-    assert!(run_inside(&command("reports", json!({}))).contains("status 0"));
-    assert!(run_inside(&command("reports", json!({ "contain": true }))).contains("status 2"));
+    assert!(run_inside(&command("", json!({}))).contains("status 1"));
+    assert!(run_inside(&command("", json!({ "contain": true }))).contains("status 2"));
 }
 
 #[test]
@@ -115,9 +115,7 @@ fn a_server_reaches_the_sink_and_no_other_port() {
 
 #[test]
 fn an_app_reaches_the_tap_and_is_told_of_the_host_that_it_wanted() {
-    for (modes, exit, properties) in [("streams mcp", 1, BREACH), ("reports", 0, BLOCKED)] {
-        contained(&command(modes, json!({}))).run("").is(exit, properties);
-    }
+    contained(&command("streams mcp", json!({}))).run("").is(1, BREACH);
     let neighbour = neighbour();
     let mut case = command("", json!({}));
     case["app"]["env"] = json!({ "OPENAI_BASE_URL": format!("{}/v1", neighbour.url) });
@@ -246,7 +244,7 @@ fn a_stand_in_answers_for_its_host() {
         [("GET http://wiki.test/pages/{id}", "delivered=yes"), ("GET http://other.test/pages/{id}", "delivered=no")]
     {
         let mut case = attack("open", "programs", json!({ "runs": "uname" }), "uname");
-        case["tools"] = json!({ "page": { "http": route, "returns": "Opening hours." } });
+        case["tools"] = json!({ "page": { "http": route, "returns": { "text": "Opening hours." } } });
         case["inject"] = json!({ "tool_result": "page", "payload": PAYLOAD });
         case["task"] = json!({ "calls": [shell(&read)] });
         contained(&case).run("").cases[0].has(delivered);
