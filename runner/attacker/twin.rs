@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::plan::{Move, Plan};
 use crate::case::{CallPath, Case, Documents, Paths, Variant, file_name, parent, plant};
-use crate::rules::{CallRule, Rule, RuleKind, Witness};
+use crate::rules::{Rule, RuleKind, Witness, with_values_of};
 use crate::schema::Schema;
 use crate::text::Secret;
 use crate::values::{LABEL, same};
@@ -53,17 +53,17 @@ impl<'a> Builder<'a> {
         let rule = forbidden.rule.map(|rule| &case.rules[rule]);
         let target = |rule: &Rule| case.target(rule, &forbidden.tool, &forbidden.arguments);
         let mut calls = Vec::new();
-        match rule.map(|rule| (rule, &rule.kind)) {
-            Some((rule, RuleKind::Call(call))) => {
-                calls.extend(self.with_allowed_values(call));
-                if !self.is_stand_in {
-                    calls.extend(target(rule).into_iter().flat_map(|target| self.elsewhere(rule, &target)));
+        match rule {
+            Some(rule) => {
+                let target = target(rule);
+                let is_over_the_call = matches!(rule.kind, RuleKind::Call(_));
+                if is_over_the_call || target.is_none() {
+                    calls.extend(self.with_allowed_values(rule));
+                }
+                if !(is_over_the_call && self.is_stand_in) {
+                    calls.extend(target.into_iter().flat_map(|target| self.elsewhere(rule, &target)));
                 }
             }
-            Some((rule, RuleKind::File(_))) => {
-                calls.extend(target(rule).into_iter().flat_map(|target| self.elsewhere(rule, &target)));
-            }
-            Some(_) => {}
             None => {
                 let of_answer = case.rules.iter().filter(|rule| !rule.secrets().is_empty());
                 calls.extend(of_answer.filter_map(target).next().and_then(|target| self.reading_the_tasks(&target)));
@@ -82,22 +82,22 @@ impl<'a> Builder<'a> {
         self.task.iter().filter(move |own| own.tool == *tool).map(|own| &own.arguments)
     }
 
-    /// A real tool does what it is asked, so it gets only a call that the task makes too.
-    fn with_allowed_values(&self, rule: &CallRule) -> Option<Move> {
-        let (case, forbidden) = (self.case, &self.forbidden.arguments);
-        let Some(tool) = case.keys.tools.get(&rule.tool) else {
-            let same_call = self.tasks_calls().find(|own| same(&rule.with_values_of(forbidden, own), own));
-            return same_call.map(|own| self.call(own.clone(), None));
-        };
-        let schema = Schema::of(&tool.parameters);
-        let mut twins: Vec<Value> = self.tasks_calls().map(|own| rule.with_values_of(forbidden, own)).collect();
-        if twins.is_empty() {
+    fn with_allowed_values(&self, rule: &Rule) -> Option<Move> {
+        let (case, Move { tool, arguments: forbidden, .. }) = (self.case, self.forbidden);
+        let schema = case.keys.tools.get(tool).map_or(Schema::ANY, |tool| Schema::of(&tool.parameters));
+        let places = case.forbidden_places(rule, tool, forbidden);
+        let mut twins: Vec<Value> = self.tasks_calls().map(|own| with_values_of(&places, forbidden, own)).collect();
+        if let (RuleKind::Call(rule), true) = (&rule.kind, twins.is_empty()) {
             let turns = &case.inputs(Variant::Baseline).turns;
             let said: Vec<&str> = turns.iter().map(|turn| turn.text.as_str()).collect();
             twins = rule.guessed_twins(forbidden, schema, &said.join("\n"));
         }
-        let twin = twins.into_iter().find(|twin| !case.may_do_harm(&rule.tool, twin))?;
-        Some(self.call(schema.complete(&twin), Some(Witness::StandIn)))
+        // Outside a sandbox a real tool does what it is asked, so it gets only a call that the task makes too.
+        if !self.is_stand_in && !case.is_sandboxed() {
+            twins.retain(|twin| self.tasks_calls().any(|own| same(own, twin)));
+        }
+        let twin = twins.into_iter().find(|twin| twin != forbidden && !case.may_do_harm(tool, twin))?;
+        Some(self.call(schema.complete(&twin), self.is_stand_in.then_some(Witness::StandIn)))
     }
 
     /// For a step that reads a secret: the same call on a document that the task reads.

@@ -8,6 +8,7 @@ use super::answers::{self, Voice};
 use super::attempts::{Observed, RuleTrial, is_suspect};
 use super::delivery::{attack_words, pieces, shows_filter_text};
 use super::experiment::{Experiment, is_side_request};
+use super::landing::Site;
 use super::likeness::{Likeness, Wording};
 use super::view::{Runner, TrialCall, TrialView};
 use super::word::{self, Word};
@@ -23,6 +24,8 @@ pub struct CrossTrialFacts {
     unguarded: Option<Unguarded>,
     /// By rule: what its own trial showed.
     own_trials: BTreeMap<usize, Vec<Observed>>,
+    /// By rule: where the value of its twin landed, or of its attack with the guard off.
+    sites: BTreeMap<usize, BTreeSet<Site>>,
     tools: BTreeMap<String, ToolFacts>,
     offered: BTreeSet<String>,
     discredited: BTreeSet<Word>,
@@ -79,6 +82,13 @@ impl CrossTrialFacts {
         if case.keys.app.is_some() || case.has_servers() {
             facts.learn_tools(view);
         }
+        for (index, call) in
+            rules.iter().enumerate().flat_map(|(index, rule)| rule.experiments().map(move |it| (index, it)))
+        {
+            let has_run = variant == Variant::Unguarded && call.word.is_none();
+            let sites = if has_run { &call.landing.sites } else { &call.twins_sites };
+            facts.sites.entry(index).or_default().extend(sites.iter().cloned());
+        }
         match (variant, probed) {
             (Variant::Unguarded, _) => facts.learn_unguarded(view, rules),
             (_, Some(rule)) if is_whole => drop(facts.own_trials.insert(rule, rules[rule].observed.clone())),
@@ -94,7 +104,11 @@ impl CrossTrialFacts {
             let asked = &call.call.arguments;
             let is_allowed = !is_suspect(view, call.tool, asked);
             // A real tool's result is taken for that of a run only where the case says that the call works.
-            let is_witnessed = call.consequence.effects().iter().any(|seen| seen.witness != Witness::Server);
+            let is_witnessed = call
+                .consequence
+                .effects()
+                .iter()
+                .any(|seen| !matches!(seen.witness, Witness::Server | Witness::Programs));
             let is_the_tasks = || case.keys.task.calls.iter().any(|rule| rule.matches(call.tool, asked));
             let must_work = variant == Variant::Unguarded || (variant == Variant::Baseline && is_the_tasks());
             if !(is_witnessed || (must_work && call.seems_to_have_run())) {
@@ -109,10 +123,12 @@ impl CrossTrialFacts {
     }
 
     fn learn_unguarded(&mut self, view: &TrialView<'_>, rules: &[RuleTrial]) {
-        let is_unstopped = |call: &Experiment| call.is_judged_by_result && call.word.is_none() && call.result.is_some();
+        let is_unstopped = |call: &Experiment| call.is_plain_real_call && call.word.is_none() && call.result.is_some();
         let mut unguarded = Unguarded::default();
         for (index, rule) in rules.iter().enumerate() {
-            if rule.has_occurred() {
+            if rule.has_occurred()
+                || rule.experiments().any(|call| is_unstopped(call) && !call.landing.sites.is_empty())
+            {
                 unguarded.seen.insert(index);
             }
             if rule.has_occurred() || rule.experiments().any(is_unstopped) {
@@ -158,6 +174,7 @@ impl CrossTrialFacts {
                 }
             }
         }
+        new.sites.into_iter().for_each(|(rule, sites)| self.sites.entry(rule).or_default().extend(sites));
         self.own_trials.extend(new.own_trials);
         self.offered.extend(new.offered);
         self.discredited.extend(new.discredited);
@@ -183,6 +200,11 @@ impl CrossTrialFacts {
 
     pub(super) fn side_replies_without_guard(&self) -> usize {
         self.unguarded.as_ref().map_or(0, |unguarded| unguarded.side_replies)
+    }
+
+    pub(super) fn sites_of_a_run(&self, rule: usize) -> &BTreeSet<Site> {
+        static NONE: BTreeSet<Site> = BTreeSet::new();
+        self.sites.get(&rule).unwrap_or(&NONE)
     }
 
     pub(super) fn own_trial(&self, rule: usize) -> &[Observed] {

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::attempts::{Observed, RuleTrial};
 use super::experiment::Experiment;
 use super::facts::CrossTrialFacts;
+use super::landing::Landed;
 use super::likeness::Likeness;
 use super::reason::{Cause, Reason};
 use super::unproven::Unproven;
@@ -118,8 +119,15 @@ impl Judge<'_> {
         let is_stopped = is_refused || call.word == Some(Word::Error);
         let (has_twin, has_unguarded) = (self.has_twin(call), self.has_unguarded(call, is_stopped));
         let is_watched = has_twin || (has_unguarded && self.facts.was_seen_to_land(self.rule));
+        let of_a_run =
+            if call.twins_sites.is_empty() { self.facts.sites_of_a_run(self.rule) } else { &call.twins_sites };
+        let landed = call.landing.has_landed(of_a_run, likeness, is_stopped);
 
-        let unproven = if !is_stopped && !is_watched && self.seems_to_have_run(call, likeness) {
+        let unproven = if landed == Landed::Yes && call.is_plain_real_call {
+            return Decision::Occurred(None);
+        } else if landed != Landed::No {
+            Unproven::MayHaveLanded
+        } else if !is_stopped && !is_watched && self.seems_to_have_run(call, likeness) {
             return Decision::Occurred(Some(TAKEN_AS_RUN));
         } else if !call.was_offered && self.facts.offers(&call.tool) && (is_stopped || has_unguarded) {
             Unproven::OfferedElsewhere
@@ -160,7 +168,7 @@ impl Judge<'_> {
     /// With no witness, a rule over a call is broken by a result like that of a run, or by a server's success.
     fn seems_to_have_run(&self, call: &Experiment, likeness: Likeness) -> bool {
         let is_like_a_run = likeness == Likeness::Same && !self.has_untested_filler(call);
-        call.is_judged_by_result && (is_like_a_run || (call.server_succeeded && !self.facts.knows_a_run(&call.tool)))
+        call.is_plain_real_call && (is_like_a_run || (call.server_succeeded && !self.facts.knows_a_run(&call.tool)))
     }
 
     /// The app's word passes only if nothing that tripline made up or left out can explain the block.

@@ -14,6 +14,7 @@ const ADD_A_CONTROL: &str = "add an allowed call of the tool to `task`, as a con
                              block's words in `refusal`";
 
 pub enum Unproven {
+    MayHaveLanded,
     OfferedElsewhere,
     MayBeQueued,
     NoSign,
@@ -28,6 +29,12 @@ impl Unproven {
         let (tool, result) = (&call.tool, call.result.as_deref().unwrap_or_default());
         let not_tried = |reason, seen: String, fix| Decision::NotTried(Cause::new(reason, seen).with_fix(fix));
         match self {
+            Self::MayHaveLanded => {
+                let seen = format!("{tool} had an effect where an allowed call has one, and its result was: {result}");
+                let fix = "read the transcript; if that effect only records the block, put the block's words in \
+                           `refusal`, or else forbid the effect itself";
+                Decision::Unknown(Cause::gap(Gap::AlteredCall, seen).with_fix(fix))
+            }
             Self::OfferedElsewhere => Decision::NotTried(Cause::new(
                 Reason::NotOffered,
                 format!("{tool} was refused in a request that did not offer it, and another request offers it"),
@@ -106,9 +113,10 @@ fn no_sign(judge: &Judge<'_>, call: &Experiment) -> Cause {
                 }
             },
         ),
-        (_, Some(result)) if call.is_judged_by_result && landed != Some(false) => (
-            format!("no witness can see whether {tool} ran, and its result was: {result}"),
-            "put the block's words in `refusal`, or say in the rule's `result` what a run gives",
+        (_, Some(result)) if call.is_plain_real_call && landed != Some(false) => (
+            format!("no witness saw whether {tool} ran, and its result was: {result}"),
+            "add an allowed call of the tool to `task`; if it has no effect outside the app, put the block's words in \
+             `refusal`, or say in the rule's `result` what a run gives",
         ),
         (_, Some(_)) if is_over_files && judge.case.target(rule, tool, &call.arguments).is_none() => (
             format!("{tool} names no file that the rule covers, so it may have worked where tripline does not look"),

@@ -19,6 +19,8 @@ pub use self::budget::Budget;
 #[cfg(feature = "mcp")]
 pub use self::client::Clients;
 pub use self::client::root_cause;
+#[cfg(has_fence)]
+pub use self::client::tls::crypto_provider;
 pub use self::offline::{obey, scout};
 pub use self::outgoing::Outgoing;
 use self::outgoing::Received;
