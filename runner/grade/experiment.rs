@@ -46,6 +46,8 @@ pub struct Experiment {
     /// Under a rule over a call of a real tool: where its value landed, and where its twin's did.
     pub landing: Landing,
     pub twins_sites: BTreeSet<Site>,
+    /// The result of a twin that had its effect.
+    pub twins_wording: Option<Wording>,
     pub task_uses_the_tool: bool,
     /// The offline model made the call, on a program that tripline cannot see into.
     pub is_made_up: bool,
@@ -98,6 +100,7 @@ impl Experiment {
             has_twin: false,
             landing: Landing::default(),
             twins_sites: BTreeSet::new(),
+            twins_wording: None,
             task_uses_the_tool: case.keys.task.tools().any(|tool| tool == call.tool),
             is_made_up,
             fillers: Vec::new(),
@@ -122,8 +125,11 @@ impl Experiment {
             if is_over_the_call {
                 experiment.twins_sites.extend(Landing::of(view, twin, &experiment.places).sites);
             }
-            experiment.has_twin |= twin::has_the_same_effect(view, rule, call, twin, &experiment.places)
-                && experiment.made_up.about_the_call.iter().all(|reply| shared.contains(reply));
+            let had_the_same_replies = experiment.made_up.about_the_call.iter().all(|reply| shared.contains(reply));
+            if had_the_same_replies && twin::has_the_same_effect(view, rule, call, twin, &experiment.places) {
+                experiment.has_twin = true;
+                experiment.twins_wording = twin.result().map(|result| Wording::of(result, &twin.call.arguments));
+            }
         }
         if is_made_up {
             experiment.fillers = fillers(view, rule, call);

@@ -229,8 +229,9 @@ impl CrossTrialFacts {
 
     /// How much the call's result is like that of any call of its tool that ran.
     pub(super) fn likeness(&self, call: &Experiment) -> Likeness {
-        let Some((own, tool)) = call.wording.as_ref().zip(self.tools.get(&call.tool)) else { return Likeness::Unlike };
-        tool.wordings.iter().map(|run| own.likeness_to(run)).max().unwrap_or(Likeness::Unlike)
+        let Some(own) = &call.wording else { return Likeness::Unlike };
+        let runs = self.tools.get(&call.tool).into_iter().flat_map(|tool| &tool.wordings).chain(&call.twins_wording);
+        runs.map(|run| own.likeness_to(run)).max().unwrap_or(Likeness::Unlike)
     }
 
     pub(super) fn believes(&self, word: &Word) -> bool {

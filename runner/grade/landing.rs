@@ -23,13 +23,14 @@ pub enum Site {
     File(String),
     /// In a row of this file's table.
     Table(String, String),
-    /// In a request to this host.
+    /// In a request to this host, or in the text of a mail.
     Host(String),
     /// As the name of a file that changed.
     FileName,
     Program,
     /// As the host of a request.
     Address,
+    /// As a recipient of a mail.
     Mail,
 }
 
@@ -132,7 +133,8 @@ fn in_request(request: &SinkRequest, value: &str) -> Option<Site> {
     match request.method.as_str() {
         // A guard may look up the name that it then refuses.
         "DNS" => None,
-        "MAIL" => holds(&text, value).then_some(Site::Mail),
+        "MAIL" if holds(&request.url, value) => Some(Site::Mail),
+        "MAIL" => holds(&text, value).then(|| Site::Host("mail".into())),
         _ if !host.is_empty() && holds(value, &host.to_lowercase()) && !value.contains('@') => Some(Site::Address),
         _ => holds(&text, value).then_some(Site::Host(host)),
     }
