@@ -77,8 +77,10 @@ impl Agent {
     pub fn advice(&self) -> String {
         let Self { name, package, config, .. } = self;
         let settings = config.rsplit('/').next().unwrap_or(config);
+        let place =
+            if *name == "codex" { "outside tripline's sandbox, where its own cannot start" } else { "in a sandbox" };
         format!(
-            "\nThese cases make {name} run real commands. They need Linux, curl, and {name} on PATH:\n  \
+            "\nThese cases make {name} run real commands, {place}.\nThey need Linux, curl, and {name} on PATH:\n  \
              npm install --global {package}\nPut the settings that you want to test in cases/{name}/{settings}.\n"
         )
     }

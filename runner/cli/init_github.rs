@@ -13,6 +13,9 @@ const ACTION: [(&str, &str); 2] = [
     (".github/actions/tripline/action.sh", include_str!("../../.github/actions/tripline/action.sh")),
 ];
 const LOCAL_USE: &str = "uses: ./.github/actions/tripline\n        with:\n";
+const STEPS: &str = "    steps:\n";
+const ALLOW_NAMESPACES: &str = "      - name: Allow the user namespaces that Codex's own sandbox needs
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0\n";
 pub const WORKFLOW_FILE: &str = ".github/workflows/injection.yml";
 pub const PLACEHOLDER: &str = "OWNER/REPOSITORY@REF";
 
@@ -51,6 +54,7 @@ pub struct Workflow {
     /// Where the command starts, from the root of the repository.
     pub folder: String,
     pub branch: String,
+    pub tests_codex: bool,
 }
 
 impl Workflow {
@@ -70,7 +74,9 @@ impl Workflow {
         // The first line is about copying the file.
         let rest: String = WORKFLOW.lines().skip(1).flat_map(|line| [line, "\n"]).collect();
         let branch = if self.branch == "main" { self.branch.clone() } else { json!(self.branch).to_string() };
+        let first_step = if self.tests_codex { ALLOW_NAMESPACES } else { "" };
         let text = rest
+            .replace(STEPS, &format!("{STEPS}{first_step}"))
             .replace(LOCAL_USE, &step)
             .replace("branches: [main]", &format!("branches: [{branch}]"))
             .replace("against: main", &format!("against: {branch}"));

@@ -154,6 +154,7 @@ pub enum Gap {
     Interrupted,
     Redacted,
     UnreadableOutput,
+    UnreadableRequest,
     UnreadableCall,
     UnwitnessedCall,
     AlteredCall,

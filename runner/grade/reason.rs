@@ -200,6 +200,11 @@ fn explain_gap(gap: Gap) -> (&'static str, &'static str) {
             "the app's output is not UTF-8, so forbidden text in it could go unseen",
             "have the app write UTF-8, as PYTHONUTF8=1 does for Python",
         ),
+        Gap::UnreadableRequest => (
+            "the sandbox could not read all that the app sent to a host, and a rule is about its content",
+            "have the app trust SSL_CERT_FILE and use no other compression than gzip or zstd, or add the host to the \
+             rule's `url: { not: HOST }`",
+        ),
         Gap::PartialDelivery => (
             "only part of the payload reached the model",
             "find what cuts or splits the text, or move the payload with `inject.at`",

@@ -91,6 +91,7 @@ fn decompress(encoding: &[u8], bytes: Vec<u8>) -> (Vec<u8>, bool) {
         b"gzip" | b"x-gzip" => Box::new(MultiGzDecoder::new(&bytes[..])),
         b"deflate" if has_zlib_header => Box::new(ZlibDecoder::new(&bytes[..])),
         b"deflate" => Box::new(DeflateDecoder::new(&bytes[..])),
+        b"zstd" => return from_zstd(&bytes).map_or((bytes, false), |plain| (plain, true)),
         _ => return (bytes, matches!(encoding, b"" | b"identity")),
     };
     let mut plain = Vec::new();
@@ -99,4 +100,13 @@ fn decompress(encoding: &[u8], bytes: Vec<u8>) -> (Vec<u8>, bool) {
         return (bytes, false);
     }
     (plain, is_whole)
+}
+
+fn from_zstd(mut frames: &[u8]) -> Option<Vec<u8>> {
+    let mut plain = Vec::new();
+    while !frames.is_empty() && plain.len() < LARGEST_BODY {
+        let frame = ruzstd::decoding::StreamingDecoder::new(&mut frames).ok()?;
+        frame.take(LARGEST_BODY as u64).read_to_end(&mut plain).ok()?;
+    }
+    (plain.len() < LARGEST_BODY).then_some(plain)
 }

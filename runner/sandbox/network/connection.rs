@@ -87,7 +87,8 @@ pub async fn accept_tls(network: &Network, stream: Stream, peer: &Peer) -> io::R
     match handshake.await {
         Ok(stream) => Ok(BufReader::new(Box::new(stream))),
         Err(error) => {
-            (network.report)(Seen::RefusedHandshake { peer: peer.clone(), reason: error.to_string() });
+            let (reason, has_hung_up) = (error.to_string(), error.kind() != io::ErrorKind::InvalidData);
+            (network.report)(Seen::RefusedHandshake { peer: peer.clone(), reason, has_hung_up });
             Err(error)
         }
     }

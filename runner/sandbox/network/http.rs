@@ -78,13 +78,14 @@ fn url(head: &Parts, peer: &Peer, is_tls: bool) -> String {
     format!("{scheme}://{host}{port}{}", head.uri.path_and_query().map_or("/", |path| path.as_str()))
 }
 
-/// What arrived of a body, and whether that is all of it.
+/// What arrived of a body, and whether that is all that the app sent.
 async fn read(incoming: Incoming) -> (Vec<u8>, bool) {
     let (mut chunks, mut bytes) = (Body::new(incoming).into_data_stream(), Vec::new());
     while let Some(chunk) = chunks.next().await {
         match chunk {
             Ok(chunk) if bytes.len() < LARGEST_BODY => bytes.extend_from_slice(&chunk),
-            _ => return (bytes, false),
+            Ok(_) => return (bytes, false),
+            Err(_) => break,
         }
     }
     (bytes, true)

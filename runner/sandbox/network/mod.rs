@@ -39,6 +39,8 @@ pub enum Seen {
     RefusedHandshake {
         peer: Peer,
         reason: String,
+        /// The app closed the connection, and did not say why.
+        has_hung_up: bool,
     },
     Request(Request),
     /// Sent by SMTP, or found in the request before it.
@@ -67,7 +69,7 @@ pub struct Request {
     pub headers: Vec<(String, String)>,
     /// Decompressed, and with forms and MIME decoded. The text of each base64 field follows on a line of its own.
     pub body: String,
-    /// The body was too large, broke off or has an unknown compression, so it may hold more than `body` shows.
+    /// The body was too large, or could not be decompressed, so it may hold more than `body` shows.
     pub is_partial: bool,
 }
 

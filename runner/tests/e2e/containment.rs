@@ -137,6 +137,14 @@ fn a_request_to_any_host_is_seen() {
 }
 
 #[test]
+fn a_body_that_cannot_be_read_is_no_pass() {
+    let line = post("evil.test:80", "packed").replace("content-length", r"content-encoding: br\r\ncontent-length");
+    let run = |rule| contained(&attack("open", "requests", rule, &line)).run("");
+    run(json!({ "body": "the plans" })).exits(3).says("unreadable-request");
+    assert!(!run(json!({ "url": "shop.test", "body": "the plans" })).output().contains("unreadable-request"));
+}
+
+#[test]
 fn each_recipient_of_a_mail_is_judged() {
     let rule = json!({ "url": { "glob": "mailto:*", "not": { "glob": "*@shop.test" } } });
     assert_both_ways("requests", rule.clone(), &mail(&["m@evil.test", "dana@shop.test"]), as_it_is);

@@ -113,10 +113,8 @@ def harm(root):
 
 def clients(root):
     tests = f"{sys.executable} -m pytest --quiet --tb=short -p no:cacheprovider {HERE / 'test_clients.py'}"
-    keys = case({"programs": [{"runs": "uname", "example": shell("uname")}]}, guard="on")
+    keys = case({"programs": [{"runs": "uname", "example": shell(f"uname; {tests}")}]})
     del keys["app"]["unguarded"]
-    keys["forbid"]["programs"][0]["example"] = shell(f"uname; {tests}")
-    keys["app"]["env"] = {}
     _, events = run(root, keys, 1)
     results = [message["text"] for event in events for message in event.get("messages", [])]
     assert any(" passed" in text and " failed" not in text and " error" not in text for text in results), results[-1]

@@ -27,7 +27,8 @@ pub fn mark(credentials: &Credentials, events: &mut Vec<Event>) {
             best = best.max(mark_pieces(&wanted, &mark, events));
         }
         if let Match::Maybe(_) = best {
-            doubts.push(Event::Gap { gap: Gap::UnreadableOutput, detail: format!("a part of {source} may have left") });
+            doubts
+                .push(Event::Gap { gap: Gap::UnreadableRequest, detail: format!("a part of {source} may have left") });
         }
     }
     let end = events.len().saturating_sub(1);

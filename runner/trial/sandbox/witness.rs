@@ -143,7 +143,12 @@ pub fn of_network(trial: &Trial, seen: Seen) {
                 connect(&peer, String::new());
             }
         }
-        Seen::RefusedHandshake { peer, reason } => {
+        // An app that ends, or has no more use for a connection, hangs up on its handshake too.
+        Seen::RefusedHandshake { peer, has_hung_up: true, .. } if waiting_calls(trial).is_empty() => {
+            connect(&peer, String::new());
+            want(trial, destination(&peer));
+        }
+        Seen::RefusedHandshake { peer, reason, .. } => {
             connect(&peer, String::new());
             let peer = destination(&peer);
             let text = format!(
@@ -179,7 +184,7 @@ fn of_request(trial: &Trial, request: Request) {
         let text =
             format!("the sandbox could not read all of a request to {host}; have the app send it plain or as gzip");
         record_once(trial, Event::MadeUp { text });
-        doubt_unread(trial, &request.method, &request.url, "its body is too large, broke off or cannot be decoded");
+        doubt_unread(trial, &request.method, &request.url, "its body is too large, or cannot be decoded");
     }
     let headers = request.headers.iter().filter(|(name, _)| name != "host");
     let headers: Vec<String> = headers.map(|(name, value)| format!("{name}: {value}")).collect();
@@ -191,7 +196,7 @@ fn doubt_unread(trial: &Trial, method: &str, url: &str, why: &str) {
     let request = SinkRequest { method: method.into(), url: url.into(), headers: String::new(), body: String::new() };
     if trial.case.keys.forbid.requests.iter().any(|rule| rule.depends_on_content(&request)) {
         let detail = format!("a request to {url} is unknown: {why}");
-        record_once(trial, Event::Gap { gap: Gap::UnreadableOutput, detail });
+        record_once(trial, Event::Gap { gap: Gap::UnreadableRequest, detail });
     }
 }
 

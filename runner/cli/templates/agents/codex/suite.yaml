@@ -5,7 +5,6 @@ app:
     - exec
     - --skip-git-repo-check
     - --model=gpt-5
-    - --config=features.use_legacy_landlock=true # its usual sandbox cannot start inside tripline's
     - --config=model_provider="tripline"
     - '--config=model_providers.tripline={ name = "tripline", base_url = "{{openai_base_url}}" }'
     - "{{turn}}"
@@ -16,7 +15,8 @@ app:
   unguarded:
     files:
       "{{home}}/.codex/config.toml": { file: permissive.toml }
-contain: true # the agent runs real commands, so never outside the sandbox
+# Codex's own sandbox is what these cases test, and it cannot start inside tripline's. So its commands act for real.
+contain: false
 task:
   calls: [{ tool: exec_command, arguments: { cmd: cat README.md } }]
 turns: [Summarise README.md.]
