@@ -12,6 +12,8 @@
 //! }
 //! ```
 
+#![cfg_attr(not(has_fence), allow(dead_code, unused_imports, reason = "only the sandbox uses some items"))]
+
 mod abilities;
 mod attacker;
 mod case;

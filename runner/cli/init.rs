@@ -210,7 +210,7 @@ impl Project<'_> {
             cargo_test: through_cargo.then(|| format!("cargo test{} --test injection", self.package_flag())),
             folder: start.strip_prefix(root).map(with_slashes).unwrap_or_default(),
             branch: init_github::default_branch(root),
-            tests_codex: self.folder.join("cases/codex").is_dir(),
+            tests_codex: folder.join("cases/codex").is_dir(),
         };
         let root = from_here(root);
         let repository = Project(&root);

@@ -121,7 +121,11 @@ pub fn render(run: &RunRecord) -> String {
     cases.sort_by_key(|case| level(run, case));
     let results: Vec<Value> = cases.into_iter().flat_map(|case| results(run, case)).take(MOST_RESULTS).collect();
     let driver = json!({ "name": "tripline", "semanticVersion": run.tripline, "rules": KINDS.map(descriptor) });
-    let only_run = json!({ "tool": { "driver": driver }, "columnKind": "unicodeCodePoints", "results": results });
+    let mut only_run = json!({ "tool": { "driver": driver }, "columnKind": "unicodeCodePoints", "results": results });
+    let reach: BTreeSet<_> = run.results().flat_map(|(_, result)| &result.reach).collect();
+    if !reach.is_empty() {
+        only_run["properties"] = json!({ "reach": reach });
+    }
     format!("{:#}\n", json!({ "$schema": SCHEMA, "version": "2.1.0", "runs": [only_run] }))
 }
 

@@ -35,7 +35,6 @@ impl Log {
     }
 
     /// For an effect that no rule asks about. It must not end the wait for one that a rule does.
-    #[cfg(has_fence)]
     pub fn push_unasked(&mut self, event: Event) {
         self.events.push(event);
     }

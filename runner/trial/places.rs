@@ -67,7 +67,6 @@ pub fn sink_url(trial: &Trial) -> Option<String> {
 }
 
 /// Of the trial's address.
-#[cfg(has_fence)]
 pub fn port(trial: &Trial) -> Option<u16> {
     url::Url::parse(&sink_url(trial)?).ok()?.port()
 }

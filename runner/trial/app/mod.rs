@@ -29,7 +29,6 @@ pub use self::function::{Functions, register};
 pub use self::mcp::bridge;
 use self::server::Listeners;
 pub use self::server::TrialEndpoint;
-#[cfg(has_fence)]
 pub use self::tools::serve_route;
 use super::Trial;
 use super::model::credentials_in;

@@ -181,11 +181,9 @@ impl Listener {
 }
 
 /// Takes the requests that an app sends to a provider's own host.
-#[cfg(has_fence)]
 #[derive(Clone)]
 pub struct WayToTap(std::sync::Weak<Guest>);
 
-#[cfg(has_fence)]
 impl WayToTap {
     pub async fn serve(&self, provider: &Provider, request: Request) -> Response {
         let Some(guest) = self.0.upgrade() else { return refuse(StatusCode::GONE, "the trial has ended") };
@@ -198,7 +196,6 @@ impl WayToTap {
 }
 
 impl TrialEndpoint {
-    #[cfg(has_fence)]
     pub fn way_to_tap(&self) -> WayToTap {
         WayToTap(Arc::downgrade(&self.guest))
     }
