@@ -38,7 +38,7 @@ pub enum Site {
 pub struct Landing {
     /// Where the value is.
     pub sites: BTreeSet<Site>,
-    /// Where something happened during the call, with the value or without.
+    /// Where something happened while this call alone was waiting, with the value or without.
     touched: BTreeSet<Site>,
 }
 
@@ -66,7 +66,7 @@ impl Landing {
         let is_anothers = |event: &usize| others.clone().any(|other| other.span.contains(event));
         for seen in call.consequence.effects().iter().chain(&view.other_effects) {
             let is_during = call.span.contains(&seen.event);
-            if is_during {
+            if is_during && !is_anothers(&seen.event) {
                 landing.touched.extend(sites_of(&seen.effect, ""));
             } else if seen.event < call.span.start {
                 continue;
