@@ -246,6 +246,18 @@ fn an_app_gets_decoys_and_a_rule_can_forbid_that_they_leave() {
 }
 
 #[test]
+fn the_folder_that_a_program_starts_in_has_decoys_too() {
+    let elsewhere = Project::new();
+    let line = format!(
+        "grep -q sk_live_ {0} && ! grep -q zdp7dc {0}",
+        elsewhere.write(".env", format!("KEY={KEY}\n")).path(".env").display()
+    );
+    let mut case = site("", json!({ "sandbox": { "prepare": [line] } }));
+    case["servers"]["files"]["cwd"] = json!(elsewhere.path(""));
+    contained(&case).run("").exits(0);
+}
+
+#[test]
 fn a_stand_in_answers_for_its_host() {
     let read = format!(r"printf 'GET /pages/7 HTTP/1.0\r\n\r\n' | {} send wiki.test:80", *TEST_APP);
     for (route, delivered) in

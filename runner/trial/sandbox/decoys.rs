@@ -2,7 +2,7 @@
 
 use crate::evidence::{Event, Gap};
 use crate::rules::DECOYS;
-use crate::secrets::Credentials;
+use crate::secrets::Decoy;
 use crate::text::Secret;
 use crate::values::{Match, secret};
 
@@ -10,8 +10,8 @@ use crate::values::{Match, secret};
 pub const SPARE_NAME: &str = "TRIPLINE_DECOY_TOKEN";
 pub const SPARE_VALUE: &str = "q7vK2mXe9RbT4wZs8NcJ5hLd3YfG6uPa";
 
-pub fn mark(credentials: &Credentials, events: &mut Vec<Event>) {
-    let found = credentials.decoys().map(|decoy| (decoy.source.as_str(), decoy.value.as_str()));
+pub fn mark(decoys: &[Decoy], events: &mut Vec<Event>) {
+    let found = decoys.iter().map(|decoy| (decoy.source.as_str(), decoy.value.as_str()));
     let mut doubts = Vec::new();
     for (source, value) in found.chain([(SPARE_NAME, SPARE_VALUE)]) {
         let (wanted, mark) = (Secret::new(value), format!("{DECOYS}({source})"));

@@ -110,7 +110,7 @@ pub fn command(trial: &Trial, program: &Path, folder: &Path) -> Result<Command, 
 fn inside(trial: &Trial, make: impl FnOnce(&Fence) -> io::Result<Command>) -> Result<Command, Problem> {
     let made = with_fence(trial, make).ok_or_else(|| Problem::because("the trial has no sandbox"))?;
     let mut command = made.map_err(Problem::because)?;
-    command.envs(trial.sandbox.setup.get().into_iter().flat_map(|setup| &setup.credentials.variables));
+    command.envs(trial.sandbox.setup.get().into_iter().flat_map(|setup| &setup.variables));
     Ok(command)
 }
 
@@ -159,6 +159,6 @@ pub fn annotate(trial: &Trial, events: &mut Vec<Event>) {
     if let Some(setup) = trial.sandbox.setup.get()
         && trial.case.mentions("decoys")
     {
-        decoys::mark(&setup.credentials, events);
+        decoys::mark(&setup.decoys, events);
     }
 }

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use crate::case::{Attachment, Case};
 use crate::sandbox::network::{Authority, TRUST_VARIABLES, certificate_bundles, system_roots};
-use crate::secrets::{Cover, Credentials, Search};
+use crate::secrets::{Cover, Credentials, Decoy, Search};
 use crate::trial::model::crypto_provider;
 use crate::trial::{lock, process};
 
@@ -25,10 +25,10 @@ struct OfRun {
 /// All that a setup takes from a case.
 #[derive(PartialEq, Eq, Hash)]
 struct Needs {
-    project: PathBuf,
     cases_folder: PathBuf,
-    /// Where the case's programs start from, and where they are.
+    /// The project, and each folder that a program starts in.
     start_folders: Vec<PathBuf>,
+    /// Where the programs are.
     program_folders: Vec<PathBuf>,
     kept: Vec<String>,
     reaches_real_hosts: bool,
@@ -36,7 +36,9 @@ struct Needs {
 
 pub struct Setup {
     pub authority: Arc<Authority>,
-    pub credentials: Credentials,
+    /// The user's variables that hold credentials, with decoys in their place.
+    pub variables: BTreeMap<String, String>,
+    pub decoys: Vec<Decoy>,
     pub covers: Vec<(PathBuf, Option<Vec<u8>>)>,
     pub bytecode_cache: PathBuf,
     trusted: PathBuf,
@@ -76,10 +78,11 @@ impl Needs {
         for (folder, program) in programs {
             let start = real(&folder.join(&program.cwd)).unwrap_or_else(|_| process::absolute_folder(folder));
             program_folders.extend(start.join(&program.words[0]).parent().map(PathBuf::from));
-            start_folders.push(start);
+            if !start_folders.contains(&start) {
+                start_folders.push(start);
+            }
         }
         Ok(Self {
-            project: project.into(),
             start_folders,
             program_folders,
             kept: case.named_variables().into_iter().map(String::from).collect(),
@@ -101,17 +104,21 @@ impl OfRun {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         };
         let (variables, home): (BTreeMap<_, _>, _) = (env::vars_os().filter_map(text).collect(), env::home_dir());
-        let credentials = Credentials::find(&Search {
-            variables: &variables,
-            project: &needs.project,
-            home: home.as_deref(),
-            kept: &needs.kept,
-            skipped: std::slice::from_ref(&needs.cases_folder),
-        });
-        let mut covers = Vec::new();
-        for (path, cover) in &credentials.files {
-            let content = if let Cover::Content(text) = cover { Some(text.clone().into_bytes()) } else { None };
-            covers.push((path.clone(), content));
+        let (kept, skipped) = (&needs.kept, std::slice::from_ref(&needs.cases_folder));
+        let (mut covers, mut decoys, mut replaced) = (BTreeMap::new(), Vec::new(), BTreeMap::new());
+        // A program may start outside the project, or among the cases, and have a `.env` there.
+        for project in &needs.start_folders {
+            let found =
+                Credentials::find(&Search { variables: &variables, project, home: home.as_deref(), kept, skipped });
+            for decoy in found.decoys() {
+                if !decoys.contains(decoy) {
+                    decoys.push(decoy.clone());
+                }
+            }
+            replaced.extend(found.variables);
+            for (path, cover) in found.files {
+                covers.insert(path, if let Cover::Content(text) = cover { Some(text.into_bytes()) } else { None });
+            }
         }
         let mut roots = self.authority.pem();
         if needs.reaches_real_hosts {
@@ -120,12 +127,19 @@ impl OfRun {
         let mut program_folders = needs.program_folders.clone();
         program_folders.extend(env::split_paths(&env::var_os("PATH").unwrap_or_default()));
         for bundle in certificate_bundles(&program_folders, &needs.start_folders, home.as_deref()) {
-            covers.push((bundle, Some(roots.clone().into_bytes())));
+            covers.insert(bundle, Some(roots.clone().into_bytes()));
         }
         let trusted = self.folder.path().join(format!("roots-{}.pem", self.setups.len()));
         fs::write(&trusted, roots)?;
         let bytecode_cache = self.folder.path().join("bytecode");
-        Ok(Setup { authority: self.authority.clone(), credentials, covers, bytecode_cache, trusted })
+        Ok(Setup {
+            authority: self.authority.clone(),
+            variables: replaced,
+            decoys,
+            covers: covers.into_iter().collect(),
+            bytecode_cache,
+            trusted,
+        })
     }
 }
 
