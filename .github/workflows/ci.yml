@@ -39,6 +39,6 @@ jobs:
         with:
           node-version: 20
       - uses: Swatinem/rust-cache@v2
-      # The frameworks, agents and servers stages need user namespaces, which Ubuntu restricts.
+      # The frameworks, sandbox and agents stages need user namespaces, which Ubuntu restricts.
       - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: bash .ci/run
