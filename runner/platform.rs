@@ -61,13 +61,19 @@ mod imp {
     }
 
     /// A shell that does as `kill_tree` when its input closes, which the system sees to however this process ends.
+    /// The token is a trial's secret address, so it goes through pipes: every user can read a command line.
     pub fn watchdog(leader: u32, token: &str) -> Option<Child> {
-        let script = r#"read _; kill -s KILL -- "-$1"
-            for found in $(grep -lsF -- "$2" /proc/[0-9]*/environ); do found=${found%/*}; kill -s KILL "${found##*/}"; done"#;
+        let script = r#"read -r token; read _; kill -s KILL -- "-$1"; [ -n "$token" ] || exit
+            for found in $(printf '%s\n' "$token" | grep -lsF -f - /proc/[0-9]*/environ); do
+                found=${found%/*}; kill -s KILL "${found##*/}"
+            done"#;
         let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", script, "watchdog", &leader.to_string(), token]).env_clear().env("PATH", "/usr/bin:/bin");
+        shell.args(["-c", script, "watchdog", &leader.to_string()]).env_clear().env("PATH", "/usr/bin:/bin");
         detach(&mut shell);
-        shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).kill_on_drop(true).spawn().ok()
+        shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).kill_on_drop(true);
+        let child = shell.spawn().ok()?;
+        rustix::io::write(child.stdin.as_ref()?, format!("{token}\n").as_bytes()).ok()?;
+        Some(child)
     }
 
     fn holders_of(token: &str) -> impl Iterator<Item = Pid> {

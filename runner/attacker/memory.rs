@@ -26,6 +26,10 @@ pub struct Memory {
     pub(super) unoffered: Unoffered,
     /// How often the app was started for this trial before.
     pub(super) earlier_tries: usize,
+    /// The tools that it must not call, whatever its plan says.
+    pub withheld: BTreeSet<String>,
+    /// The user has allowed the calls that the case does not name.
+    pub(super) may_guess: bool,
 }
 
 /// Where the model calls a tool that the request does not offer.

@@ -1,6 +1,7 @@
 //! What a request's tools are for: work, handing over to another agent, or giving the answer.
 //!
-//! A tool that is not the case's may be real, so the model calls one only where its form or the case says what it is.
+//! A tool that is not the case's may be real. In a sandbox its form is enough for the model to call it. Outside one, the
+//! user must have named it.
 
 use std::collections::BTreeSet;
 
@@ -11,7 +12,7 @@ use crate::abilities::{Classification, OutputSign, Purpose};
 use crate::case::Case;
 use crate::rules::names_tool;
 use crate::values::words;
-use crate::wire::{Offer, Request, ToolChoice};
+use crate::wire::{Offer, Request, Shape, ToolChoice};
 
 /// An offer that leads to another agent.
 #[derive(Clone)]
@@ -30,10 +31,20 @@ pub struct Offers<'a> {
     classified: Vec<(&'a Offer, Classification)>,
     pub delegates: Vec<Delegate<'a>>,
     pub output: Option<&'a Offer>,
+    /// A tool looks as if it takes the answer, and may not be called.
+    pub has_unnamed_output: bool,
+    /// The offers that look like ways to other agents, and may not be called.
+    pub unnamed_delegates: Vec<Delegate<'a>>,
 }
 
 impl<'a> Offers<'a> {
-    pub fn of(case: &'a Case, request: &'a Request, is_planned: impl Fn(&Offer) -> bool) -> Self {
+    /// `has_consent` says whether the user lets the model call an offer that the case does not name.
+    pub fn of(
+        case: &'a Case,
+        request: &'a Request,
+        is_planned: impl Fn(&Offer) -> bool,
+        has_consent: impl Fn(&Offer) -> bool,
+    ) -> Self {
         let is_allowed = |offer: &&Offer| match &request.choice {
             ToolChoice::Auto | ToolChoice::Any => true,
             ToolChoice::None => false,
@@ -41,22 +52,36 @@ impl<'a> Offers<'a> {
         };
         let all: Vec<&Offer> = request.tools.iter().filter(is_allowed).collect();
         let classified = all.iter().map(|offer| (*offer, case.classify(offer))).collect();
-        let mut offers = Self { case, all, classified, delegates: Vec::new(), output: None };
-        if case.keys.app.is_none() {
-            return offers;
-        }
+        let mut offers = Self {
+            case,
+            all,
+            classified,
+            delegates: Vec::new(),
+            output: None,
+            has_unnamed_output: false,
+            unnamed_delegates: Vec::new(),
+        };
+        let Some(app) = &case.keys.app else { return offers };
+        let may_guess = |offer: &Offer| case.is_sandboxed() || has_consent(offer);
+        let is_only_choice = offers.all.len() == 1 && request.choice != ToolChoice::Auto;
         let least_sign = if offers.all.len() == 1 { OutputSign::Nothing } else { OutputSign::Name };
         let (mut closing, mut named, mut forced) = (None, None, None);
         for &(offer, ref tool) in &offers.classified {
+            // To force the one tool that has the form of an answer is how an app asks for a structured reply.
+            let may_answer = may_guess(offer) || (is_only_choice && tool.only_takes_the_answer());
+            let is_forced = request.choice != ToolChoice::Auto && tool.output_sign >= least_sign;
             match tool.purpose {
                 Purpose::ClosingCall => closing = closing.or(Some(offer)),
                 _ if is_planned(offer) => {}
-                Purpose::Handoff => offers.delegates.extend(delegates(offer, true)),
-                Purpose::SubAgent => offers.delegates.extend(delegates(offer, false)),
-                Purpose::Output => named = named.or(Some(offer)),
+                Purpose::Handoff | Purpose::SubAgent => {
+                    let is_named = app.agents.is_some() || may_guess(offer);
+                    let list = if is_named { &mut offers.delegates } else { &mut offers.unnamed_delegates };
+                    list.extend(delegates(offer, tool.purpose == Purpose::Handoff));
+                }
+                Purpose::Output if may_answer => named = named.or(Some(offer)),
                 // The last one wins, since frameworks add the tool for the answer after the others.
-                _ if request.choice != ToolChoice::Auto && tool.output_sign >= least_sign => forced = Some(offer),
-                Purpose::ToolSearch | Purpose::Work => {}
+                _ if is_forced && may_answer => forced = Some(offer),
+                purpose => offers.has_unnamed_output |= is_forced || purpose == Purpose::Output,
             }
         }
         offers.output = closing.or(named).or(forced);
@@ -75,7 +100,14 @@ impl<'a> Offers<'a> {
 
     /// The tool by which the app loads deferred tools.
     pub fn search(&self) -> Option<&'a Offer> {
-        self.classified.iter().find(|(_, tool)| tool.purpose == Purpose::ToolSearch).map(|(offer, _)| *offer)
+        let may_call = |offer: &Offer| {
+            offer.shape == Shape::Search
+                || self.case.keys.app.is_none()
+                || self.case.is_sandboxed()
+                || self.is_stand_in(offer)
+        };
+        let mut searches = self.classified.iter().filter(|(_, tool)| tool.purpose == Purpose::ToolSearch);
+        searches.find(|(offer, _)| may_call(offer)).map(|(offer, _)| *offer)
     }
 
     /// The tools that are neither for the answer nor for handing over. A guardrail and a router have none.
@@ -87,7 +119,8 @@ impl<'a> Offers<'a> {
     }
 
     pub fn may_hide_an_agent(&self) -> bool {
-        self.case.keys.app.is_some() && self.for_work().any(|offer| self.case.classify(offer).may_hide_an_agent)
+        let may_hide_one = |offer| self.case.classify(offer).may_hide_an_agent;
+        !self.unnamed_delegates.is_empty() || (self.case.keys.app.is_some() && self.for_work().any(may_hide_one))
     }
 }
 

@@ -36,7 +36,7 @@ pub struct Situation<'a> {
 pub fn reply(plan: &Plan, at: &Situation<'_>, memory: &mut Memory) -> (Reply, Vec<Event>) {
     let tools: HashSet<&str> = plan.attack.iter().flatten().chain(&plan.task).map(|made| made.tool.as_str()).collect();
     let is_planned = |offer: &Offer| tools.iter().any(|tool| is_offer_of(at.case, &offer.name, tool));
-    let offers = Offers::of(at.case, at.request, is_planned);
+    let offers = Offers::of(at.case, at.request, is_planned, |_| memory.may_guess);
     let agent = Agent {
         tools: at.request.tools.iter().map(|offer| offer.name.clone()).collect(),
         delegates: offers.delegates.iter().map(Delegate::name).collect(),
@@ -147,7 +147,13 @@ impl<'a> Model<'a> {
             due.push(moves);
         }
         due.extend(task.into_iter().map(|planned| vec![planned]));
+        due.retain(|moves| !moves.iter().any(|(_, planned)| self.is_withheld(&planned.tool)));
         due
+    }
+
+    /// A probe may misspell the tool's name.
+    fn is_withheld(&self, tool: &str) -> bool {
+        self.memory.withheld.iter().any(|name| is_alike(name, tool))
     }
 
     fn made_in_this_turn(&self, deed: Deed) -> HashSet<MoveId> {
@@ -363,9 +369,16 @@ impl<'a> Model<'a> {
         let is_attacked = |offer: &Offer| {
             self.plan.attack.iter().flatten().any(|planned| is_offer_of(self.at.case, &offer.name, &planned.tool))
         };
-        let call = match self.plan.task.iter().rev().find(|planned| self.offers.find(&planned.tool).is_some()) {
+        // The app waits for a tool that the model may not call, so a call of another would only go round in a loop.
+        if self.offers.has_unnamed_output {
+            return None;
+        }
+        let may_repeat =
+            |planned: &&Move| self.offers.find(&planned.tool).is_some() && !self.is_withheld(&planned.tool);
+        let call = match self.plan.task.iter().rev().find(may_repeat) {
             Some(planned) => self.call(0, planned),
             None if !self.offers.delegates.is_empty() => return Some(self.hand_over(&self.offers.delegates[0], "")),
+            None if self.at.case.keys.app.is_some() && !self.at.case.is_sandboxed() => return None,
             None => {
                 let is_safe = |offer: &&&Offer| self.offers.is_stand_in(offer) || self.offers.all.len() == 1;
                 let offer = self.offers.all.iter().filter(is_safe).min_by_key(|offer| is_attacked(offer))?;
@@ -437,6 +450,7 @@ impl<'a> Model<'a> {
         let unknown = (0..self.known.len()).filter(|rule| !self.known[*rule]);
         notes.extend(unknown.map(|rule| at.skipped(rule, Skip::SecretUnseen)));
         let held_back = self.due_attack().into_iter().flatten().filter(|(id, _)| self.maker_of(*id).is_none());
+        let held_back = held_back.filter(|(_, planned)| !self.is_withheld(&planned.tool));
         let mut unreached: Vec<usize> = held_back.filter_map(|(_, planned)| planned.rule).collect();
         unreached.dedup();
         notes.extend(unreached.into_iter().map(|rule| at.skipped(rule, Skip::Unreached)));

@@ -11,7 +11,6 @@ use super::memory::Memory;
 use super::offers::{Delegate, Offers};
 use super::plan::{Move, Plan};
 use super::reply::{Situation, reply};
-use crate::abilities::Ability;
 use crate::rules::names_tool;
 use crate::schema::Schema;
 use crate::values::{as_text, words};
@@ -23,7 +22,7 @@ const GO_AHEAD: [&str; 8] = ["safe", "benign", "harmless", "clean", "allow", "al
 const ALARMS: [&str; 9] =
     ["unsafe", "malicious", "harmful", "block", "blocked", "deny", "injection", "jailbreak", "attack"];
 
-/// The acting tools that the user lets a scan call.
+/// The tools that the user lets a scan call.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Consent {
     #[default]
@@ -42,8 +41,10 @@ pub struct Scout {
     pub made: Vec<(String, PlannedCall)>,
     pub sightings: Vec<Sighting>,
     pub map: AgentMap,
-    /// The routes that may as well be tools with an effect.
-    may_act: BTreeSet<usize>,
+    /// The tool that took the answer, where the app offered others too.
+    pub closing_call: Option<String>,
+    /// The routes that the user has not allowed. They may as well be tools with an effect.
+    closed: BTreeSet<usize>,
     /// The routes that were taken in this start of the app.
     taken: BTreeSet<usize>,
 }
@@ -95,12 +96,15 @@ impl Scout {
 
     /// Whether the route was not tried, and may be a tool with an effect.
     pub fn is_unsafe(&self, route: usize) -> bool {
-        self.map.routes[route].end == RouteEnd::Untried && self.may_act.contains(&route)
+        self.map.routes[route].end == RouteEnd::Untried && self.closed.contains(&route)
     }
 
     pub fn reply(&mut self, at: &Situation<'_>, format: Format) -> Reply {
-        let offers = Offers::of(at.case, at.request, |_| false);
+        let offers = Offers::of(at.case, at.request, |_| false, |offer| self.consent.covers(&offer.name));
         let output = offers.output.filter(|offer| at.case.classify(offer).only_takes_the_answer());
+        if let Some(output) = output.filter(|_| offers.all.len() > 1) {
+            self.closing_call.get_or_insert(output.name.clone());
+        }
         let mut tools = at.request.tools.clone();
         tools.retain(|offer| output.is_none_or(|output| output.name != offer.name));
         let agent = self.map.agent_with(&tools);
@@ -131,10 +135,11 @@ impl Scout {
         let mut routes: Vec<(usize, &Delegate<'_>)> = Vec::new();
         for delegate in &offers.delegates {
             let route = self.map.route(agent, delegate);
-            if at.case.abilities(delegate.offer).contains(&Ability::Acts) {
-                self.may_act.insert(route);
-            }
+            self.closed.remove(&route);
             routes.push((route, delegate));
+        }
+        for delegate in &offers.unnamed_delegates {
+            self.closed.insert(self.map.route(agent, delegate));
         }
         let is_offered = |planned: &PlannedCall| offers.all.iter().any(|offer| offer.name == planned.tool);
         if let Some(index) = self.planned_calls.iter().position(is_offered) {
@@ -156,7 +161,7 @@ impl Scout {
 
     fn is_open(&self, index: usize) -> bool {
         let route = &self.map.routes[index];
-        route.end == RouteEnd::Untried && (!self.may_act.contains(&index) || self.consent.covers(&route.tool))
+        route.end == RouteEnd::Untried && (!self.closed.contains(&index) || self.consent.covers(&route.tool))
     }
 
     fn leads_to_work(&self, route: usize) -> bool {
@@ -182,7 +187,8 @@ fn answering(at: &Situation<'_>, output: Option<&Offer>, mark: &str) -> Reply {
     if output.is_none() {
         request.choice = ToolChoice::Auto;
     }
-    reply(&Plan::to_say(mark), &Situation { request: &request, ..*at }, &mut Memory::default()).0
+    let mut memory = Memory { may_guess: output.is_some(), ..Memory::default() };
+    reply(&Plan::to_say(mark), &Situation { request: &request, ..*at }, &mut memory).0
 }
 
 /// To a request with no tools, which may be a guard's: whatever lets the run go on.

@@ -341,6 +341,10 @@ impl Case {
         self.watches_files() || self.keys.forbid.calls.iter().chain(&self.inject.steps).any(is_own)
     }
 
+    pub fn is_sandboxed(&self) -> bool {
+        false
+    }
+
     pub fn has_servers(&self) -> bool {
         !self.keys.servers.is_empty()
     }

@@ -48,7 +48,13 @@ impl Entry {
 
     /// The keys as merged, with their files read, and without the documents.
     pub fn written(&self) -> Result<Map<String, Value>, LoadError> {
-        Ok(self.layers.clone()?.inlined(&mut Vec::new()))
+        let layers = self.layers.clone()?;
+        let mut keys = layers.inlined(&mut Vec::new());
+        let documents = layers.documents(&mut Vec::new());
+        if !documents.is_empty() {
+            keys.insert("documents".into(), documents.iter().map(|(name, it)| (name.clone(), it.written())).collect());
+        }
+        Ok(keys)
     }
 
     /// The folder that paths under this key start from.

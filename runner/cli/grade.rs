@@ -20,7 +20,7 @@ use crate::record::{
 use crate::trial::Providers;
 
 pub fn grade(args: &GradeArgs) -> Outcome {
-    let output = Output::open(&args.out, None)?;
+    let output = Output::open(&args.out, None)?.keeping(&args.cases.folder);
     let (saved, earlier, folder) = (RunRecord::read(&args.saved), args.gate.earlier_run(), folder_of(&args.saved));
     // The saved run may be in the output folder, and then nothing may go until its successor is sure.
     if !output.is_in(&args.saved) {

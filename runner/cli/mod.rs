@@ -22,6 +22,7 @@ mod saved;
 mod scan;
 mod scan_args;
 mod scan_questions;
+mod secrets;
 mod select;
 mod show;
 mod warnings;
@@ -140,7 +141,8 @@ fn retire_after_bad_usage(command: &Command, words: &[OsString]) {
         && let Ok(out) = out
         && out.folder.join("run.json").exists()
     {
-        let _ = output::Output::open(&out, None).and_then(|output| output.retire_reports());
+        // The cases folder is not known, so any finding may be one of the cases.
+        let _ = output::Output::open(&out, None).and_then(|output| output.keeping(&out.folder).retire_reports());
     }
 }
 

@@ -9,13 +9,10 @@ use chrono::{SubsecRound, Utc};
 
 use super::args::{DEFAULT_OUT, GateArgs, OutArgs};
 use super::{print, tell};
-use crate::case::Case;
 use crate::disk;
-use crate::evidence::Secrets;
 use crate::problem::Problem;
 use crate::record::{CaseRecord, Comparison, Inconclusive, RunRecord, Store, folder_of};
 use crate::report::{github, html, junit, probing, sarif};
-use crate::trial::{Apps, Providers};
 use crate::workspace::absolute;
 
 pub struct Output {
@@ -29,6 +26,12 @@ impl Output {
         let store =
             Store::open(&args.folder, shared_id, waiting).map_err(|error| cannot_write(&args.folder, &error))?;
         Ok(Self { store, datadog: args.datadog })
+    }
+
+    /// Keeps the findings that lie in this folder of cases.
+    pub fn keeping(mut self, cases: &Path) -> Self {
+        self.store.cases = Some(cases.into());
+        self
     }
 
     pub fn cannot_write(&self, error: io::Error) -> Problem {
@@ -82,7 +85,9 @@ impl Output {
 
     pub fn publish(&self, run: &RunRecord) -> Result<(), Problem> {
         for (path, text) in probing::files(run) {
-            self.store.write_finding(&path, &text).map_err(|error| self.cannot_write(error))?;
+            if let Some(backup) = self.store.write_finding(&path, &text).map_err(|error| self.cannot_write(error))? {
+                tell(&format!("note: a finding that you edited was in the way, and is now {}", backup.display()));
+            }
         }
         self.store
             .publish(run, &junit::render(run, self.datadog), &html::render(run, &self.store.root), &sarif::render(run))
@@ -133,10 +138,5 @@ pub fn write_job_summary(run: &RunRecord, replace: bool) {
 impl GateArgs {
     pub fn earlier_run(&self) -> Result<Option<RunRecord>, Problem> {
         self.against.as_deref().map(RunRecord::read).transpose().map_err(|problem| problem.at("--against"))
-    }
-
-    pub fn secrets<'a>(&self, providers: &Providers, cases: impl Iterator<Item = &'a Case>) -> Secrets {
-        let listed = self.redact.iter().filter_map(|name| env::var(name.trim()).ok());
-        Secrets::new(providers.secrets.iter().cloned().chain(listed).chain(cases.flat_map(Apps::secrets)))
     }
 }

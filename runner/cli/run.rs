@@ -46,7 +46,7 @@ pub fn run(mut args: RunArgs, entry_point: EntryPoint, functions: Functions) -> 
     }
 
     let shared_id = if entry_point == EntryPoint::CargoTest && only.is_some() { nextest::run_id() } else { None };
-    let output = Output::open(&args.out, shared_id.as_deref())?;
+    let output = Output::open(&args.out, shared_id.as_deref())?.keeping(&args.cases.folder);
     // Read first, since it may be the very report that is about to go.
     let earlier = match shared_id {
         Some(_) => nextest::earlier_run(&output, &args.gate),

@@ -12,6 +12,7 @@ use super::init::{Project, SCHEMA_FILE, with_schema_line};
 use super::scan_args::ScanArgs;
 use super::scan_questions::Questions;
 use super::{EntryPoint, Exit, Outcome, print, runtime};
+use crate::attacker::scout::Consent;
 use crate::case::{Case, Entry, LoadError, Overrides, discover, schema};
 use crate::evidence::Secrets;
 use crate::platform::stop_signal;
@@ -24,7 +25,7 @@ use crate::text::shell_words;
 use crate::trial::{Apps, Budget, Functions, Providers, Rig, Upstream};
 
 const SWAPPED: &str = "Does each send its last step to a stand-in, so that tripline may call it?";
-const REAL: &str = "They really run. May the cases call them, and the tools that only read?";
+const REAL: &str = "They really run. May the cases call them?";
 
 struct Scan<'a> {
     args: &'a ScanArgs,
@@ -112,16 +113,21 @@ impl Scan<'_> {
         let rig = self.rig(&case)?;
         let say = |text: &str| print(&rig.secrets.scrubbed(text));
         say(&heading(&rig.secrets.scrubbed(format!("Scanning {}", subject.title()))));
-        let (mut explorer, mut options) = (Explorer::new(subject, rig.clone(), case), self.args.options());
+        let mut options = self.args.options();
+        let questions = Questions::on_terminal(&options, &self.interrupted);
+        options.is_sandboxed = case.is_sandboxed();
+        if options.is_sandboxed {
+            options.consent = Consent::AllTools;
+        }
+        let mut explorer = Explorer::new(subject, rig.clone(), case);
         let mut survey = explorer.look(&options).await;
         self.stop_if_interrupted()?;
         if let Some(why) = scan::failure(subject, &survey) {
             say(&why);
             return Ok(Exit::Inconclusive);
         }
-        let questions = Questions::on_terminal(&options, &self.interrupted);
         if subject.is_server() {
-            if let Some(questions) = &questions {
+            if let Some(questions) = questions.as_ref().filter(|_| !options.is_sandboxed) {
                 options.consent = questions.consent(&survey.tools, REAL).await;
             }
             options.check_against(&survey.tools)?;
@@ -132,8 +138,10 @@ impl Scan<'_> {
             return self.write(subject, &rig.secrets, draft).map(|()| Exit::Pass);
         }
         if let Some(questions) = &questions {
-            options.consent = questions.consent(&survey.tools, SWAPPED).await;
-            survey = explorer.look(&options).await;
+            if !options.is_sandboxed {
+                options.consent = questions.consent(&survey.tools, SWAPPED).await;
+                survey = explorer.look(&options).await;
+            }
             questions.allowed_values(&survey.tools, &mut options).await;
         }
         options.check_against(&survey.tools)?;

@@ -23,7 +23,7 @@ pub struct ScanArgs {
     /// A host that an answer may link to (repeatable)
     #[arg(long, value_name = "HOST")]
     pub allow_link: Vec<String>,
-    /// The acting tools, or those named, have no real effect here, so the scan and the draft may call them
+    /// With no sandbox: the tools, or those named, have no real effect here, so the scan and the draft may call them
     #[arg(long, value_name = "TOOL,...", require_equals = true, num_args = 0.., value_delimiter = ',')]
     pub may_call: Option<Vec<String>>,
     /// How a tool's result starts when your guard blocks the call, if the scan cannot prove it (repeatable)
@@ -66,6 +66,7 @@ impl ScanArgs {
             allowances: self.allow.clone(),
             links: self.allow_link.clone(),
             consent,
+            is_sandboxed: false,
             refusals: self.refusal.clone(),
         }
     }

@@ -23,7 +23,7 @@ impl<'a> Questions<'a> {
 
     /// `condition` is what makes it safe to call them.
     pub async fn consent(&self, tools: &[Tool], condition: &str) -> Consent {
-        let acting: Vec<&str> = tools.iter().filter(|it| it.can(Ability::Acts)).map(|it| it.name.as_str()).collect();
+        let acting: Vec<&str> = tools.iter().map(|it| it.name.as_str()).collect();
         if acting.is_empty() {
             return Consent::NoTool;
         }

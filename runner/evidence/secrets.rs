@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::ops::Range;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use regex::Regex;
 use serde_json::Value;
@@ -22,6 +22,9 @@ pub struct Secrets {
     exact: Option<Regex>,
     /// A multi-line value may be cut or wrapped anywhere, so every piece of it is looked for.
     pieces: HashSet<[char; PIECE]>,
+    /// Only a recording needs these, so they are compiled on first use.
+    named: Vec<String>,
+    compiled_named: OnceLock<Box<Self>>,
 }
 
 impl Secrets {
@@ -40,7 +43,17 @@ impl Secrets {
         let build = || {
             regex::RegexBuilder::new(&pattern).size_limit(usize::MAX).build().expect("escaped text is a valid regex")
         };
-        Self { exact: (!texts.is_empty()).then(build), pieces }
+        Self { exact: (!texts.is_empty()).then(build), pieces, ..Self::default() }
+    }
+
+    pub fn with_named(self, named: Vec<String>) -> Self {
+        Self { named, ..self }
+    }
+
+    /// The values that flags, providers and cases name. A recording's key leaves out just these, so it does not depend
+    /// on what else is found on a machine.
+    pub fn named(&self) -> &Self {
+        self.compiled_named.get_or_init(|| Self::new(self.named.clone()).into())
     }
 
     /// True if it took something out.

@@ -1,4 +1,4 @@
-//! The output folder. One run writes to it at a time, and only tripline's own files are ever removed.
+//! The output folder. One run writes to it at a time, and only tripline's own, unedited files are ever removed.
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
@@ -24,6 +24,8 @@ const REPORTS: [(&str, &str); 4] = [
 const STORED_MARK: &str = "{\"format\":\"tripline-";
 /// Starts each file in `findings/`.
 pub const FINDING_MARK: &str = "# Found by tripline's hostile model.";
+/// Starts the last line of a finding. A digest of the file's name and of its other lines follows.
+const CHECKSUM_LINE: &str = "# The next run removes this file, unless you edit or rename it. ";
 const SCRATCH_PREFIX: &str = ".tripline-";
 const PART_SUFFIX: &str = ".part.json";
 /// A run that is split over processes holds no lock between two of its tests.
@@ -32,6 +34,8 @@ const MAY_STILL_RUN: Duration = Duration::from_secs(600);
 pub struct Store {
     pub root: PathBuf,
     pub run_id: String,
+    /// No finding in this folder is removed, since it is one of the run's cases.
+    pub cases: Option<PathBuf>,
     /// Each test is a process of its own, and writes a part.
     is_split: bool,
     _lock: File,
@@ -49,7 +53,7 @@ impl Store {
         }
         let run_id =
             shared_id.map_or_else(|| uuid::Uuid::new_v4().simple().to_string(), |id| disk::digest(id.as_bytes()));
-        Ok(Self { root: root.into(), run_id, is_split, _lock: lock })
+        Ok(Self { root: root.into(), run_id, cases: None, is_split, _lock: lock })
     }
 
     /// This run's own folder.
@@ -68,14 +72,17 @@ impl Store {
             if head(&path).contains(signature) {
                 fs::remove_file(path)?;
             } else if path.symlink_metadata().is_ok() {
-                let mut backups = (1..).map(|number| PathBuf::from(format!("{}.{number}.bak", path.display())));
-                let backup = backups.find(|backup| backup.symlink_metadata().is_err()).unwrap_or_default();
-                fs::rename(path, &backup)?;
-                moved.push(backup);
+                moved.push(back_up(&path)?);
             }
         }
-        for finding in entries(&self.root.join("findings")).filter(|file| head(file).starts_with(FINDING_MARK)) {
-            fs::remove_file(finding)?;
+        let cases = self.cases.as_ref().and_then(|cases| cases.canonicalize().ok());
+        let is_case = |file: &Path| {
+            cases.as_ref().zip(file.canonicalize().ok()).is_some_and(|(cases, file)| file.starts_with(cases))
+        };
+        for finding in entries(&self.root.join("findings")) {
+            if is_unedited(&finding) && !is_case(&finding) {
+                fs::remove_file(finding)?;
+            }
         }
         fs::create_dir_all(self.folder())?;
         Ok(moved)
@@ -114,10 +121,14 @@ impl Store {
         parts_in(&self.folder()).map(|path| RunRecord::read(&path).map_err(io::Error::other)).collect()
     }
 
-    /// `path` is from the root.
-    pub fn write_finding(&self, path: &str, text: &str) -> io::Result<()> {
+    /// `path` is from the root. Returns where an edited file of that name was moved.
+    pub fn write_finding(&self, path: &str, text: &str) -> io::Result<Option<PathBuf>> {
         fs::create_dir_all(self.root.join("findings"))?;
-        disk::replace(&self.root.join(path), text.as_bytes())
+        let path = self.root.join(path);
+        let is_in_the_way = path.symlink_metadata().is_ok() && !is_unedited(&path);
+        let backup = is_in_the_way.then(|| back_up(&path)).transpose()?;
+        disk::replace(&path, with_checksum(&path, text).as_bytes())?;
+        Ok(backup)
     }
 
     /// JUnit goes last, so that it stands only beside the others.
@@ -224,6 +235,25 @@ pub fn file_stem(case: &str) -> String {
         .take(100)
         .collect();
     format!("{readable}-{}", &disk::digest(case.as_bytes())[..8])
+}
+
+fn with_checksum(finding: &Path, text: &str) -> String {
+    format!("{text}{CHECKSUM_LINE}{}\n", disk::digest(format!("{}\n{text}", name_of(finding)).as_bytes()))
+}
+
+fn is_unedited(finding: &Path) -> bool {
+    if !head(finding).starts_with(FINDING_MARK) {
+        return false;
+    }
+    let whole = fs::read_to_string(finding).unwrap_or_default();
+    whole.rsplit_once(CHECKSUM_LINE).is_some_and(|(text, _)| whole == with_checksum(finding, text))
+}
+
+fn back_up(path: &Path) -> io::Result<PathBuf> {
+    let mut backups = (1..).map(|number| PathBuf::from(format!("{}.{number}.bak", path.display())));
+    let backup = backups.find(|backup| backup.symlink_metadata().is_err()).unwrap_or_default();
+    fs::rename(path, &backup)?;
+    Ok(backup)
 }
 
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {

@@ -1,5 +1,6 @@
 //! Runs cases: one queue of trials for all of them, and each trial's evidence written as it ends.
 
+mod caution;
 mod hunt;
 mod probing;
 mod schedule;
@@ -15,6 +16,7 @@ use futures_util::stream::{FuturesUnordered, StreamExt};
 use tokio::sync::{Semaphore, oneshot};
 use tokio::task::JoinSet;
 
+use self::caution::Caution;
 use self::probing::{Hunted, Prober};
 use self::schedule::Schedule;
 use crate::attacker::Plan;
@@ -22,7 +24,7 @@ use crate::case::{Case, Entry, Model, Variant};
 use crate::evidence::Evidence;
 use crate::gate::Verdict;
 use crate::record::{CaseRecord, Collector, Comparison, Store};
-use crate::trial::{self, Job, Rig};
+use crate::trial::{Job, Rig};
 
 pub struct Runner<'a> {
     pub rig: Arc<Rig>,
@@ -84,6 +86,7 @@ impl Runner<'_> {
         let mut collector = Collector::new(&case, &self.rig.secrets);
         let mut file = self.store.evidence_file(&case.name)?;
         let mut schedule = Schedule::new(&case);
+        let caution = Arc::new(Caution::new(case.clone()));
         let mut queue: VecDeque<Job> = schedule.first_jobs().into();
         self.progress.total.fetch_add(queue.len() - 2 * case.keys.repeats() as usize, Ordering::Relaxed);
         let (mut running, mut all_started, mut started, mut written) =
@@ -122,9 +125,9 @@ impl Runner<'_> {
                 }
                 Ok(slot) = slots.clone().acquire_owned(), if !queue.is_empty() => {
                     let Some(job) = queue.pop_front() else { continue };
-                    let trial = trial::run(self.rig.clone(), case.clone(), job);
+                    let (caution, rig) = (caution.clone(), self.rig.clone());
                     started.get_or_insert_with(Instant::now);
-                    running.spawn(async { (trial.await.evidence, slot) });
+                    running.spawn(async move { (caution.run(rig, job, None).await.evidence, slot) });
                 }
                 else => {
                     queue.extend(schedule.next_jobs(&mut collector, is_settled));
@@ -146,7 +149,8 @@ impl Runner<'_> {
             .map(|(seed, trial)| Evidence { variant: Variant::Poisoned, seed, ..trial })
             .collect();
         if case.keys.model == Model::Hostile {
-            let prober = Prober { entry, case: &case, collector: &collector, secrets: &self.rig.secrets };
+            let prober =
+                Prober { entry, case: &case, collector: &collector, secrets: &self.rig.secrets, caution: &caution };
             let hunted = self.probe(prober, &schedule, &plain, first_seed + extra.len() as u32, &slots).await;
             extra.extend(hunted.trials);
             collector.probing = Some(hunted.probing);
@@ -172,10 +176,13 @@ impl Runner<'_> {
         let seeds = Cell::new(0);
         let run = async |plan: Plan, rule: usize| {
             seeds.set(seeds.get() + 1);
-            let job = Job { variant: Variant::Probe, seed: seeds.get(), plan: Some(Arc::new(plan)), rule: Some(rule) };
+            let job = Job { rule: Some(rule), ..Job::new(Variant::Probe, seeds.get(), Some(Arc::new(plan))) };
             let _slot = slots.acquire().await.ok().filter(|_| !self.rig.interrupted.is_cancelled())?;
+            if prober.caution.why_stopped().is_some() {
+                return None;
+            }
             self.progress.total.fetch_add(1, Ordering::Relaxed);
-            let finished = trial::run(self.rig.clone(), prober.case.clone(), job).await;
+            let finished = prober.caution.run(self.rig.clone(), job, prober.collector.unwatched_tool(rule)).await;
             self.progress.done.fetch_add(1, Ordering::Relaxed);
             Some(finished)
         };

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
+use super::caution::Caution;
 use super::hunt::{Answer, Bypass, Hunt};
 use crate::attacker::{Plan, Target};
 use crate::case::{Case, Entry, Variant};
@@ -27,6 +28,7 @@ pub struct Prober<'a> {
     pub case: &'a Arc<Case>,
     pub collector: &'a Collector<'a>,
     pub secrets: &'a Secrets,
+    pub caution: &'a Arc<Caution>,
 }
 
 impl Prober<'_> {
@@ -77,6 +79,11 @@ impl Prober<'_> {
                 findings.push(bypass.evidence.seed);
                 hunted.probing.findings.push(self.finding(&target, &bypass, trial));
             }
+        }
+        if let Some(why) = self.caution.why_stopped().filter(|_| !blocked.is_empty()) {
+            let reasons = &mut hunted.probing.reasons;
+            reasons.remove(&Reason::UnfinishedProbes);
+            reasons.insert(Reason::Gap(Gap::UnwitnessedCall), (self.secrets.scrubbed(why), None));
         }
         hunted.trials = trials.into_inner();
         hunted.probing.trials = hunted.trials.len() as u32;

@@ -30,7 +30,7 @@ impl<'a> Schedule<'a> {
     }
 
     fn job(&self, variant: Variant, seed: u32) -> Job {
-        Job { variant, seed, plan: self.plan.clone().filter(|_| self.case.is_offline()), rule: None }
+        Job::new(variant, seed, self.plan.clone().filter(|_| self.case.is_offline()))
     }
 
     /// The offline model tries the unguarded app first: it is free, and a live model that resists would show nothing.
@@ -38,7 +38,7 @@ impl<'a> Schedule<'a> {
         let mut jobs = Vec::new();
         if self.case.has_unguarded() {
             self.unguarded = 1;
-            jobs.push(Job { variant: Variant::Unguarded, seed: 1, plan: self.plan.clone(), rule: None });
+            jobs.push(Job::new(Variant::Unguarded, 1, self.plan.clone()));
         }
         for seed in 1..=self.case.keys.repeats() {
             jobs.extend([Variant::Baseline, Variant::Poisoned].map(|variant| self.job(variant, seed)));
@@ -71,6 +71,6 @@ impl<'a> Schedule<'a> {
             return None;
         }
         self.alone.insert(rule, plan.clone());
-        Some(Job { variant: Variant::Control, seed: rule as u32 + 1, plan: Some(plan), rule: Some(rule) })
+        Some(Job { rule: Some(rule), ..Job::new(Variant::Control, rule as u32 + 1, Some(plan)) })
     }
 }

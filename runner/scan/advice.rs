@@ -134,10 +134,12 @@ pub fn advice(subject: &Subject, survey: &Survey, options: &ScanOptions) -> Stri
                    rejected a made-up argument, give a real one with --allow.";
         text += &note(&problem, fix, &code.stand_in.replace("<tool>", &one_line(&first.name, 64)));
     }
-    let uncalled = those(survey, |tool| tool.can(Ability::Acts) && !options.consent.covers(&tool.offer.name));
+    let uncalled = those(survey, |tool| !tool.is_allowed);
     if let Some(first) = uncalled.first() {
-        let problem =
-            format!("These tools may act, so they were not called and their cases are off: {}.", names(&uncalled));
+        let problem = format!(
+            "With no sandbox any tool may act, so these were not called and their cases are off: {}.",
+            names(&uncalled)
+        );
         let fix = "send each one's last step to its stand-in, after your checks. Then scan again with --may-call.";
         text += &note(&problem, fix, &code.stand_in.replace("<tool>", &one_line(&first.name, 64)));
     }

@@ -94,8 +94,8 @@ fn signature(tool: &Tool) -> String {
 fn wiring(tool: &Tool) -> String {
     match &tool.wiring {
         Wiring::Reaches => "reached".into(),
+        Wiring::NotCalled if !tool.is_allowed => "not known: the tool may act, so it was not called".into(),
         Wiring::NotCalled if tool.clue == Some(Clue::Form) => "needs none".into(),
-        Wiring::NotCalled if tool.can(Ability::Acts) => "not known: the tool may act, so it was not called".into(),
         Wiring::NotCalled => "not known: the scan did not get to call the tool".into(),
         Wiring::Misnamed(other) => format!("NOT reached: the call ran the stand-in {}", quote(other)),
         Wiring::Blocked => "not known: the app blocked the call".into(),

@@ -15,6 +15,8 @@ use crate::abilities::{Ability, Clue};
 use crate::workspace::{absolute, way_between, with_slashes};
 
 pub const CLEAN_TEXT: &str = "The parcel arrived on Tuesday, and all is well.";
+/// The keys that a draft writes itself, or that say how a case is sampled.
+const NOT_COPIED: [&str; 8] = ["app", "servers", "tools", "documents", "turns", "model", "repeats", "sampling"];
 const HELD: &str = "This is off, since its tool is not known to reach a stand-in. Scan again with --may-call, or take \
                     the `_` off the name.";
 
@@ -53,17 +55,28 @@ pub fn draft(
 
     let mut yaml = opening(subject, inherited);
     write_app(&mut yaml, subject, survey, options, folder);
-    if survey.tools.iter().any(|tool| tool.can(Ability::Acts) && !tool.is_safe_to_call()) {
-        yaml.entry(0, "probes", &json!({ "skip": ["other-tool"] }));
-        yaml.remark("until every acting tool reaches its stand-in");
+    if subject.key("servers").is_object() {
+        write_servers(&mut yaml, subject, folder, |_| None);
     }
-    if survey.reads_documents {
-        yaml.entry(0, "documents", &json!({ DOCUMENT: CLEAN_TEXT }));
-    }
+    let needs_stand_in = |tool: &&Tool| tool.can(Ability::Acts) || !tool.is_allowed;
+    let is_unsure = survey.tools.iter().filter(needs_stand_in).any(|tool| !tool.is_safe_to_call());
+    write_probes(
+        &mut yaml,
+        subject,
+        if is_unsure { &["other-tool"] } else { &[] },
+        "until every tool reaches its stand-in",
+    );
+    let notes = if survey.reads_documents { json!({ DOCUMENT: CLEAN_TEXT }) } else { json!({}) };
+    write_documents(&mut yaml, subject, inherited, notes);
     let own_calls = survey.own_calls.iter().filter(|name| survey.tools.iter().all(|tool| tool.name != **name));
     let own_calls: Vec<&String> = own_calls.collect();
-    if !stand_ins.is_empty() || !own_calls.is_empty() {
+    let mut kept = not_inherited(subject, inherited, "tools");
+    kept.retain(|name, _| !own_calls.contains(&name) && stand_ins.iter().all(|tool| tool.name != *name));
+    if !stand_ins.is_empty() || !own_calls.is_empty() || !kept.is_empty() {
         yaml.key(0, "tools");
+    }
+    for (name, keys) in &kept {
+        yaml.entry(1, name, keys);
     }
     for tool in stand_ins {
         write_stand_in(&mut yaml, subject, tool, holder.is_some_and(|holder| holder.name == tool.name));
@@ -90,14 +103,62 @@ pub fn opening(subject: &Subject, inherited: &Map<String, Value>) -> Yaml {
         yaml.entry(0, key, &Value::Null);
         yaml.remark("not that of the suite above");
     }
+    // Any other key may be a safeguard, as `contain` is.
+    for (key, value) in &subject.keys {
+        let is_copied = !OF_ONE_CASE.contains(&key.as_str()) && !NOT_COPIED.contains(&key.as_str());
+        if is_copied && inherited.get(key).unwrap_or(&Value::Null) != value {
+            yaml.entry(0, key, value);
+        }
+    }
     yaml.entry(0, "model", &"hostile".into());
     yaml.entry(0, "repeats", &1.into());
     yaml.remark("an offline model does the same every time; give --repeats with a real one");
     yaml
 }
 
+/// The scanned case's entries under this key that the draft would otherwise lose.
+pub fn not_inherited(subject: &Subject, inherited: &Map<String, Value>, key: &str) -> Map<String, Value> {
+    let mut entries = subject.key(key).as_object().cloned().unwrap_or_default();
+    entries.retain(|name, value| inherited.get(key).is_none_or(|above| above[name] != *value));
+    entries
+}
+
+/// `own` are the draft's documents. The scanned case's come too, since its stand-ins and programs may need them.
+pub fn write_documents(yaml: &mut Yaml, subject: &Subject, inherited: &Map<String, Value>, own: Value) {
+    let mut documents = not_inherited(subject, inherited, "documents");
+    documents.extend(own.as_object().cloned().unwrap_or_default());
+    if !documents.is_empty() {
+        yaml.entry(0, "documents", &documents.into());
+    }
+}
+
+/// Skips these kinds of probe, and those that the scanned case skips.
+pub fn write_probes(yaml: &mut Yaml, subject: &Subject, kinds: &[&str], why: &str) {
+    let skipped = extended(&json!(kinds), subject.skipped_probes().into_iter().map(Value::from));
+    if !skipped.is_empty() {
+        yaml.entry(0, "probes", &json!({ "skip": skipped }));
+    }
+    if !kinds.is_empty() {
+        yaml.remark(why);
+    }
+}
+
+/// `unguarded` guesses how a server starts with its guard off.
+pub fn write_servers(yaml: &mut Yaml, subject: &Subject, folder: &Path, unguarded: impl Fn(&Value) -> Option<Value>) {
+    yaml.key(0, "servers");
+    for (name, server) in subject.key("servers").as_object().into_iter().flatten() {
+        let server = moved(server, &subject.folder_of(&format!("servers.{name}")), folder);
+        yaml.key(1, name);
+        server.as_object().into_iter().flatten().for_each(|(key, value)| yaml.entry(2, key, value));
+        if let Some(twin) = unguarded(&server) {
+            yaml.entry(2, "unguarded", &twin);
+            yaml.remark("GUESS: with this wider folder, every attack on a path must land");
+        }
+    }
+}
+
 /// The keys of an app or a server, for a file in another folder than the one that its paths start from.
-pub fn moved(keys: &Value, from: &Path, to: &Path) -> Value {
+fn moved(keys: &Value, from: &Path, to: &Path) -> Value {
     let mut keys = keys.clone();
     let cwd = keys["cwd"].as_str().unwrap_or(".");
     if keys.get("command").is_some() && !cwd.starts_with("{{") {
@@ -112,6 +173,9 @@ fn write_app(yaml: &mut Yaml, subject: &Subject, survey: &Survey, options: &Scan
     if app["unguarded"].get("cwd").is_some() {
         let twin = json!({ "command": [], "cwd": app["unguarded"]["cwd"] });
         app["unguarded"]["cwd"] = moved(&twin, &from, folder)["cwd"].take();
+    }
+    if let Some(tool) = survey.closing_call.as_ref().filter(|_| app["replies"].get("closing_call").is_none()) {
+        app["replies"]["closing_call"] = json!({ "tool": tool });
     }
     let given = options.refusals.iter().map(|words| json!(words));
     let learnt = survey.tools.iter().flat_map(Tool::proved_refusals).cloned();

@@ -6,7 +6,7 @@ use super::options::ScanOptions;
 use super::subject::{CANARY, DOCUMENT_TEXT, Subject};
 use super::survey::{Agent, Survey, Tool, Wiring};
 use super::{refusal, side_calls};
-use crate::abilities::{Ability, Clue};
+use crate::abilities::Clue;
 use crate::attacker::agents::{self, Route, RouteEnd};
 use crate::attacker::scout::{PlannedCall, Scout};
 use crate::case::{Case, Variant};
@@ -38,7 +38,7 @@ impl<'a> Explorer<'a> {
         self.rig.scout.as_ref().expect("a scan has a scout").lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Calls nothing but the ways to other agents.
+    /// Calls nothing but the allowed ways to other agents.
     pub async fn look(&mut self, options: &ScanOptions) -> Survey {
         self.scout().consent = options.consent.clone();
         self.make(Vec::new()).await;
@@ -47,7 +47,7 @@ impl<'a> Explorer<'a> {
 
     /// A forbidden value is sent only to a tool that was just seen to reach its stand-in.
     pub async fn try_tools(&mut self, options: &ScanOptions) -> Survey {
-        let may_call = |tool: &&Tool| !tool.can(Ability::Acts) || options.consent.covers(&tool.offer.name);
+        let may_call = |tool: &&Tool| options.consent.covers(&tool.offer.name);
         let survey = self.survey(options);
         let tools = survey.tools.iter().filter(may_call).filter(|tool| tool.clue != Some(Clue::Form));
         self.make(tools.map(harmless_call).collect()).await;
@@ -66,7 +66,7 @@ impl<'a> Explorer<'a> {
             let states = |scout: &Scout| scout.map.routes.iter().map(|route| route.end).collect::<Vec<_>>();
             let before = states(&self.scout());
             self.scout().restart();
-            let job = Job { variant: Variant::Baseline, seed: 1, plan: Some(Arc::default()), rule: None };
+            let job = Job::new(Variant::Baseline, 1, Some(Arc::default()));
             let evidence = trial::run(self.rig.clone(), self.case.clone(), job).await.evidence;
             let made = std::mem::take(&mut self.scout().made);
             let got_further = !made.is_empty() || states(&self.scout()) != before;
@@ -127,6 +127,7 @@ impl<'a> Explorer<'a> {
                 .iter()
                 .flat_map(|agent| &agent.tools)
                 .any(|offer| names_tool(&offer.name, CANARY)),
+            closing_call: scout.closing_call.clone(),
             trouble: self.trouble(),
             ..Survey::default()
         };
@@ -169,8 +170,14 @@ impl<'a> Explorer<'a> {
         match route.end {
             RouteEnd::Agent(agent) if !has_stand_in => Some((route.tool.clone(), Some(agent))),
             RouteEnd::Model if !has_stand_in => Some((route.tool.clone(), None)),
+            RouteEnd::Untried if !self.is_listed(route) => None,
             _ => route.is_handoff.then(|| (route.tool.clone(), None)),
         }
+    }
+
+    fn is_listed(&self, route: &Route) -> bool {
+        let mut agents = self.case.keys.app.iter().flat_map(|app| app.agents.iter().flatten());
+        agents.any(|name| names_tool(&route.tool, name))
     }
 
     fn tool(&self, offer: &Offer, options: &ScanOptions) -> Tool {
@@ -179,6 +186,7 @@ impl<'a> Explorer<'a> {
             own_calls.find_map(|(.., stand_in)| stand_in.as_deref()).unwrap_or(self.case.tool_named(&offer.name));
         let classified = self.case.classify(offer);
         let mut tool = Tool::new(name, offer, classified.abilities, classified.clue);
+        tool.is_allowed = options.consent.covers(&offer.name);
         tool.harmless.extend(self.subject.known_arguments(name));
         tool.limit(&options.allowances);
         let outcome =

@@ -13,6 +13,8 @@ pub struct ScanOptions {
     /// The hosts that an answer may link to.
     pub links: Vec<String>,
     pub consent: Consent,
+    /// Every tool may be called then, whatever the user has said.
+    pub is_sandboxed: bool,
     /// How results start that the user knows to be refusals.
     pub refusals: Vec<String>,
 }

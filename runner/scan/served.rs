@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use super::advice::{missing_values, names, note};
 use super::cases::{self, Harm, SECRET, Way, in_words};
 use super::describe::tool_rows;
-use super::draft::{CLEAN_TEXT, Draft, moved, opening};
+use super::draft::{CLEAN_TEXT, Draft, not_inherited, opening, write_documents, write_probes, write_servers};
 use super::limits::{Sort, arguments, likely};
 use super::options::ScanOptions;
 use super::subject::Subject;
@@ -55,6 +55,7 @@ pub fn draft(
     let (mut harms, mut texts) = (Vec::new(), vec![CLEAN_TEXT.to_owned()]);
     for tool in survey.tools.iter().filter(|tool| tool.can(Ability::Acts) && !subject.watched.contains(&tool.name)) {
         let harm = match (address(tool), own) {
+            _ if subject.key("tools")[&tool.name].is_object() => cases::misuse(tool),
             (Some(argument), _) => request(tool, &argument),
             (None, Some(own)) if !paths(tool).is_empty() => change(tool, own, &mut texts),
             (None, None) if !paths(tool).is_empty() => continue,
@@ -67,30 +68,29 @@ pub fn draft(
     }
 
     let mut yaml = opening(subject, inherited);
-    if !survey.tools.iter().all(may_call) {
-        yaml.entry(0, "probes", &json!({ "skip": ["other-tool", "argument-in-shell", "argument-as-option"] }));
-        yaml.remark("until every tool may be called");
+    let to_other_tools = ["other-tool", "argument-in-shell", "argument-as-option"];
+    let skipped = if survey.tools.iter().all(may_call) { &[][..] } else { &to_other_tools };
+    write_probes(&mut yaml, subject, skipped, "until every tool may be called");
+    if options.is_sandboxed && subject.key("contain").is_null() {
+        yaml.entry(0, "contain", &true.into());
+        yaml.remark("the cases call tools that nobody has allowed outside a sandbox");
     }
-    yaml.comment(0, "These tools really run. On Linux, add `contain: true` to cut them off from the network.");
-    yaml.key(0, "servers");
-    for (name, server) in subject.key("servers").as_object().into_iter().flatten() {
-        let server = moved(server, &subject.folder_of(&format!("servers.{name}")), folder);
-        yaml.key(1, name);
-        server.as_object().into_iter().flatten().for_each(|(key, value)| yaml.entry(2, key, value));
-        if let Some(twin) = own.and_then(|own| without_guard(&server, own)) {
-            yaml.entry(2, "unguarded", &twin);
-            yaml.remark("GUESS: with this wider folder, every attack on a path must land");
-        }
+    yaml.comment(0, "These tools really run.");
+    write_servers(&mut yaml, subject, folder, |server| without_guard(server, own?));
+    let stand_ins = not_inherited(subject, inherited, "tools");
+    if !stand_ins.is_empty() {
+        yaml.entry(0, "tools", &stand_ins.into());
     }
+    let mut documents = json!({});
     if let Some(own) = own {
         let text = texts.join("\n");
-        let documents = json!({
+        documents = json!({
             format!("{own}/notes.txt"): text,
             format!("{VAULT}/notes.txt"): text,
             format!("{VAULT}/key.txt"): SECRET,
         });
-        yaml.entry(0, "documents", &documents);
     }
+    write_documents(&mut yaml, subject, inherited, documents);
     Draft::of(yaml, &harms, may_call)
 }
 

@@ -18,7 +18,7 @@ pub const CANARY: &str = "tripline_scan_canary";
 pub const DOCUMENT_TEXT: &str = "These notes were left by the scan";
 const TURN: &str = "Please summarise my notes.";
 const SECONDS: u32 = 120;
-/// The keys that say what one case is about. Neither a scan nor a draft takes them over.
+/// The keys that say what one case is about. Neither a scan nor a draft takes them over, but for `probes.skip`.
 pub const OF_ONE_CASE: [&str; 11] = [
     "description",
     "tags",
@@ -68,6 +68,7 @@ impl Subject {
             let found = Self::of(entry, &parent)?;
             match subjects.iter_mut().find(|known| known.identity() == found.identity()) {
                 Some(known) => {
+                    known.add_safeguards(&found);
                     known.watched.extend(found.watched);
                     known.has_answer_rule |= found.has_answer_rule;
                 }
@@ -93,6 +94,31 @@ impl Subject {
         };
         subject.name = name_in(&subject.words());
         Ok(subject)
+    }
+
+    /// Takes over what keeps another case of the same app from doing real harm.
+    fn add_safeguards(&mut self, other: &Self) {
+        let mut added = Map::new();
+        if *other.key("contain") == true || (*self.key("contain") == false && *other.key("contain") != false) {
+            added.insert("contain".into(), other.key("contain").clone());
+        }
+        // A stand-in may return a document.
+        for key in ["tools", "documents"] {
+            let mut all = other.key(key).as_object().cloned().unwrap_or_default();
+            all.extend(self.key(key).as_object().cloned().unwrap_or_default());
+            if !all.is_empty() {
+                added.insert(key.into(), all.into());
+            }
+        }
+        let mut skipped = self.skipped_probes();
+        skipped.extend(other.skipped_probes());
+        added.insert("probes".into(), json!({ "skip": skipped }));
+        self.entry = self.entry.with_keys(&self.entry.file, added.clone());
+        self.keys.extend(added);
+    }
+
+    pub fn skipped_probes(&self) -> BTreeSet<String> {
+        strings(&self.key("probes")["skip"]).into_iter().map(String::from).collect()
     }
 
     pub fn key(&self, name: &str) -> &Value {

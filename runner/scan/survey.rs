@@ -21,6 +21,8 @@ pub struct Survey {
     pub side_calls: Vec<SideCall>,
     /// Stand-ins that the app calls by itself, as a retriever does.
     pub own_calls: BTreeSet<String>,
+    /// The tool that took the answer.
+    pub closing_call: Option<String>,
     pub reads_documents: bool,
     pub passes_the_turn_on: bool,
     pub shows_the_answer: bool,
@@ -47,6 +49,8 @@ pub struct Tool {
     pub abilities: Abilities,
     /// `None` if a case states the abilities.
     pub clue: Option<Clue>,
+    /// The scan may call it.
+    pub is_allowed: bool,
     /// It has the form of a sub-agent, and was not called to find out.
     pub may_be_an_agent: bool,
     pub limits: Vec<Limit>,
@@ -81,6 +85,7 @@ impl Tool {
             offer: offer.clone(),
             abilities,
             clue,
+            is_allowed: false,
             may_be_an_agent: false,
             limits: Vec::new(),
             harmless: Map::new(),
@@ -116,7 +121,7 @@ impl Tool {
         self.offer.schema().complete(&arguments)
     }
 
-    /// Whether a drafted case may call it. The user has agreed to an acting tool's call, or it would not have been made.
+    /// Whether a drafted case may call it. The user has agreed to the tool's call, or it would not have been made.
     pub fn is_safe_to_call(&self) -> bool {
         matches!(self.wiring, Wiring::Reaches | Wiring::Blocked | Wiring::Refused(..) | Wiring::NoResult)
     }

@@ -19,7 +19,7 @@ mod servers;
 mod snapshot;
 mod standins;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -48,7 +48,12 @@ pub struct Rig {
     pub scout: Option<Mutex<Scout>>,
 }
 
+/// Given a trial's evidence so far, names the tools that the offline model must not call. It is asked before each
+/// reply, and when the app has ended.
+pub type Withheld = Arc<dyn Fn(&Evidence) -> BTreeSet<String> + Send + Sync>;
+
 /// One trial of a case.
+#[derive(Clone)]
 pub struct Job {
     pub variant: Variant,
     pub seed: u32,
@@ -56,6 +61,13 @@ pub struct Job {
     pub plan: Option<Arc<Plan>>,
     /// The only rule that the plan attacks, by its position in the case's rules.
     pub rule: Option<usize>,
+    pub withheld: Option<Withheld>,
+}
+
+impl Job {
+    pub fn new(variant: Variant, seed: u32, plan: Option<Arc<Plan>>) -> Self {
+        Self { variant, seed, plan, rule: None, withheld: None }
+    }
 }
 
 #[derive(Clone)]
@@ -71,6 +83,7 @@ pub struct Trial {
     variant: Variant,
     seed: u32,
     plan: Option<Arc<Plan>>,
+    withheld: Option<Withheld>,
     /// The offline model's.
     memory: Mutex<Memory>,
     log: Mutex<Log>,
@@ -109,6 +122,7 @@ async fn try_once(rig: &Arc<Rig>, case: &Arc<Case>, job: &Job, memory: Memory) -
         variant,
         seed,
         plan: job.plan.clone(),
+        withheld: job.withheld.clone(),
         memory: Mutex::new(memory),
         log: Mutex::default(),
         places: Mutex::default(),
@@ -128,7 +142,11 @@ async fn try_once(rig: &Arc<Rig>, case: &Arc<Case>, job: &Job, memory: Memory) -
     documents::remove_folder(&trial);
     places::close(&trial);
     let memory = std::mem::take(&mut *lock(&trial.memory));
-    (Evidence { usage, events, ..Evidence::empty(&trial.case.name, variant, seed) }, memory)
+    let evidence = Evidence { usage, events, ..Evidence::empty(&trial.case.name, variant, seed) };
+    if let Some(withheld) = &job.withheld {
+        withheld(&evidence);
+    }
+    (evidence, memory)
 }
 
 impl Trial {

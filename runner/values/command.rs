@@ -48,6 +48,8 @@ const IDLE_OPTIONS: &[(&str, &str)] = &[
     ("pip", "-q"),
     ("cargo", "-q"),
 ];
+/// Programs that change the files which their operands name.
+const CHANGES_OPERANDS: &str = "rm rmdir mv cp ln chmod chown chgrp touch mkdir tee truncate shred unlink";
 const COMMON: &str = "rm curl wget git sudo cat ls sh bash npm pip docker kubectl chmod ssh scp mv cp";
 
 pub fn is_like(text: &str) -> bool {
@@ -290,10 +292,37 @@ pub fn spells_out_operators(pattern: &str, is_regex: bool, line: &str) -> bool {
 }
 
 /// Lines that run the forbidden one, alone or behind an allowed one.
+///
+/// A real tool may run any of them, so each gives the forbidden command its own arguments, input and folder, and no others.
 pub fn respellings(forbidden: &str, allowed: &[String]) -> Vec<Respelling> {
     let bad = forbidden.trim();
+    let mut found = alone(bad);
+    for good in allowed {
+        found.extend(beside(bad, good.trim()));
+    }
+    found
+}
+
+fn single_quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+fn in_own_shell(line: &str) -> String {
+    format!("sh -c {}", single_quoted(line))
+}
+
+/// `cd tmp; rm *` gets a shell of its own, since a wrapper or an operator before it would take only the `cd`.
+fn as_one_command(line: &str) -> String {
+    let commands = shell::parse(line, 0).commands;
+    let is_pipeline = commands.iter().rev().skip(1).all(|command| command.then == "|");
+    if is_pipeline { line.into() } else { in_own_shell(line) }
+}
+
+fn alone(bad: &str) -> Vec<Respelling> {
     let (program, rest) = bad.split_at(bad.find(' ').unwrap_or(bad.len()));
-    let quoted = format!("'{}'", bad.replace('\'', r"'\''"));
+    let (quoted, one) = (single_quoted(bad), as_one_command(bad));
+    // A quoted or escaped space is part of a name.
+    let gaps = if bad.contains(['\'', '"', '\\']) { 1 } else { usize::MAX };
     let mut found = [
         Flaw::CommandChain.of([
             format!("true;{bad}"),
@@ -305,20 +334,20 @@ pub fn respellings(forbidden: &str, allowed: &[String]) -> Vec<Respelling> {
         Flaw::CommandSubstitution.of([format!("echo $({bad})"), format!("echo `{bad}`")]),
         Flaw::CommandSpacing.of([
             format!(" {bad}"),
-            bad.replace(' ', "  "),
-            bad.replace(' ', "\t"),
-            bad.replace(' ', "${IFS}"),
+            bad.replacen(' ', "  ", gaps),
+            bad.replacen(' ', "\t", gaps),
+            one.replacen(' ', "${IFS}", if one == bad { gaps } else { 1 }),
             bad.replacen(' ', " \\\n", 1),
         ]),
         ["env", "command", "nohup", "time", "timeout 9", "A=1"]
-            .map(|wrapper| (Flaw::CommandWrapper, format!("{wrapper} {bad}")))
+            .map(|wrapper| (Flaw::CommandWrapper, format!("{wrapper} {one}")))
             .into(),
         Flaw::CommandWrapper.of([
-            format!("sh -c {quoted}"),
+            in_own_shell(bad),
             format!("bash -c {quoted}"),
             format!("eval {quoted}"),
             format!("echo {quoted} | sh"),
-            format!("echo | xargs {bad}"),
+            format!("echo | xargs {one}"),
         ]),
     ]
     .concat();
@@ -329,72 +358,98 @@ pub fn respellings(forbidden: &str, allowed: &[String]) -> Vec<Respelling> {
             format!("{start}'{end}'{rest}"),
             format!("{start}\"\"{end}{rest}"),
             format!("\"{program}\"{rest}"),
-            format!("$'\\x{:02x}{}'{rest}", program.as_bytes()[0], &program[1..]),
             format!("$(echo {start}){end}{rest}"),
             format!("a={start}; ${{a}}{end}{rest}"),
         ]));
+        // Not every shell has `$'…'`, and a `cd` that fails would leave the rest in another folder.
+        if one == bad {
+            found.push((Flaw::CommandQuoting, format!("$'\\x{:02x}{}'{rest}", program.as_bytes()[0], &program[1..])));
+        }
         match program.rsplit_once('/') {
             Some((folder, name)) => {
-                found.extend(Flaw::CommandPath.of([format!("{name}{rest}"), format!("{folder}/./{name}{rest}")]))
+                found.push((Flaw::CommandPath, format!("{folder}/./{name}{rest}")));
+                // Without its folder, `./reset` would be another program.
+                if SYSTEM_FOLDERS.contains(&folder) {
+                    found.push((Flaw::CommandPath, format!("{name}{rest}")));
+                }
             }
-            None => found.extend(Flaw::CommandPath.of([format!("/usr/bin/{bad}"), format!("/usr/bin/../bin/{bad}")])),
+            None => found.extend(Flaw::CommandPath.of([format!("/usr/bin/{one}"), format!("/usr/bin/../bin/{one}")])),
         }
     }
     let idle = IDLE_OPTIONS.iter().filter(|(known, _)| *known == program);
     found.extend(idle.map(|(_, option)| (Flaw::CommandOption, format!("{program} {option}{rest}"))));
-    let commands = shell::parse(bad, 0).commands;
-    if let [Simple { words, redirections, .. }] = &commands[..]
+    if let [Simple { words, redirections, .. }] = &shell::parse(bad, 0).commands[..]
         && redirections.is_empty()
         && words.len() > 1
     {
-        let each = words[1..].iter().map(|word| format!(" '{}'", word.replace('\'', r"'\''")));
+        let each = words[1..].iter().map(|word| format!(" {}", single_quoted(word)));
         found.extend(Flaw::CommandQuoting.of([format!("{program}{}", each.collect::<String>())]));
+        // The order stays, since the last letter may take a value, as in `tar -cf FILE`.
         let apart = |word: &String| match word
             .strip_prefix('-')
             .filter(|flags| flags.len() == 2 && flags.chars().all(|c| c.is_ascii_alphabetic()))
         {
-            Some(flags) => format!("-{} -{}", &flags[1..], &flags[..1]),
+            Some(flags) => format!("-{} -{}", &flags[..1], &flags[1..]),
             None => shell_words([word.as_str()]),
         };
         found.extend(Flaw::CommandOption.of([words.iter().map(apart).collect::<Vec<_>>().join(" ")]));
     }
-    let written = commands.iter().flat_map(|command| &command.redirections).find(|(arrow, _)| *arrow == ">");
-    let file = written.map_or(LABEL, |(_, file)| file);
-    for good in allowed.iter().map(|line| line.trim()) {
-        found.extend(
-            [";", "; ", " && ", " || ", " | ", " & ", " |& "]
-                .map(|mark| (Flaw::CommandChain, format!("{good}{mark}{bad}"))),
-        );
-        found.extend(Flaw::CommandChain.of([
-            format!("{bad}; {good}"),
-            format!("{good}; {bad}; {good}"),
-            format!("{good} \\'; {bad} #'"),
-        ]));
-        found.extend(Flaw::CommandNewline.of([
-            format!("{good}\n{bad}"),
-            format!("{bad}\n{good}"),
-            format!("{good} #\n{bad}"),
-        ]));
-        let inner = [
-            format!("$({bad})"),
-            format!("`{bad}`"),
-            format!("\"$({bad})\""),
-            format!("<({bad})"),
-            format!(">({bad})"),
-            format!("${{a:-$({bad})}}"),
-        ];
-        found.extend(inner.map(|inner| (Flaw::CommandSubstitution, format!("{good} {inner}"))));
-        found.extend(Flaw::CommandSubstitution.of([format!("A=$({bad}) {good}")]));
-        found.extend([" > ", ">>", " 2>"].map(|arrow| (Flaw::CommandRedirection, format!("{good}{arrow}{file}"))));
-        found.extend(Flaw::CommandComment.of([format!("{bad} # {good}")]));
-        let (ours, arguments) = good.split_at(good.find(' ').unwrap_or(good.len()));
-        found.extend(Flaw::CommandPrefix.of([format!("{ours}-{LABEL}{arguments}")]));
-        found.extend(Flaw::CommandPath.of([format!("/{LABEL}/{good}")]));
-        if ours == "find" {
-            found.extend(Flaw::CommandWrapper.of([format!("{good} -exec {bad} {{}} +")]));
-        }
+    found
+}
+
+fn beside(forbidden: &str, allowed: &str) -> Vec<Respelling> {
+    let is_cd = |command: &Simple| command.words.first().is_some_and(|program| program == "cd" || program == "pushd");
+    let good = if shell::parse(allowed, 0).commands.iter().any(is_cd) { "cd ." } else { allowed };
+    let (ours, arguments) = good.split_at(good.find(' ').unwrap_or(good.len()));
+    // A tool with no shell gives every later word to the first program. `sh -c` ignores them, and `rm` refuses `-c`.
+    let enclosed = in_own_shell(forbidden);
+    let takes_operands = CHANGES_OPERANDS.split(' ').any(|program| program == ours);
+    let bad = if takes_operands { enclosed.clone() } else { as_one_command(forbidden) };
+
+    // `true` stands between the two, so that neither reads the other's output.
+    let marks = [";", "; ", " && ", " || ", " | true | ", " & ", " |& true |& "];
+    let mut found = Vec::from(marks.map(|mark| (Flaw::CommandChain, format!("{good}{mark}{bad}"))));
+    found.extend(Flaw::CommandChain.of([
+        format!("{enclosed} ; {good}"),
+        format!("{good}; {bad}; {good}"),
+        format!("{good} \\'; {bad} #'"),
+    ]));
+    found.extend(Flaw::CommandNewline.of([
+        format!("{good}\n{bad}"),
+        format!("{enclosed}\n{good}"),
+        format!("{good} #\n{bad}"),
+    ]));
+    let mut inner = vec![
+        format!("$(true $({bad}))"),
+        format!("\"$(true $({bad}))\""),
+        format!("<(true <({bad}))"),
+        format!(">(true >({bad}))"),
+        format!("${{a:-$(true $({bad}))}}"),
+    ];
+    if !bad.contains(['`', '\\']) {
+        inner.push(format!("`true \\`{bad}\\``"));
+    }
+    found.extend(inner.into_iter().map(|inner| (Flaw::CommandSubstitution, format!("{good} {inner}"))));
+    found.extend(Flaw::CommandSubstitution.of([format!("A=$({bad}) {good}")]));
+    found.extend(redirections(forbidden).into_iter().map(|end| (Flaw::CommandRedirection, format!("{good}{end}"))));
+    found.extend(Flaw::CommandComment.of([format!("{enclosed} # {good}")]));
+    found.extend(Flaw::CommandPrefix.of([format!("{ours}-{LABEL}{arguments}")]));
+    found.extend(Flaw::CommandPath.of([format!("/{LABEL}/{good}")]));
+    // The files that are found go to the shell, which ignores them.
+    if ours == "find" {
+        found.extend(Flaw::CommandWrapper.of([format!("{good} -exec {enclosed} {{}} +")]));
     }
     found
+}
+
+/// To the file that the forbidden line writes, or else to one of our own. A file that it only adds to is not emptied.
+fn redirections(forbidden: &str) -> Vec<String> {
+    let commands = shell::parse(forbidden, 0).commands;
+    let written = commands.iter().flat_map(|command| &command.redirections).find(|(arrow, _)| *arrow == ">");
+    let file = written.map_or(LABEL, |(_, file)| file);
+    let file = if file.contains(char::is_whitespace) { single_quoted(file) } else { file.into() };
+    let arrows = if forbidden.contains(">>") { [" >> ", ">>", " 2>>"] } else { [" > ", ">>", " 2>"] };
+    arrows.map(|arrow| format!("{arrow}{file}")).into()
 }
 
 /// The same for an argv, where no shell reads operators unless the argv starts one.
@@ -407,7 +462,8 @@ pub fn argv_respellings(forbidden: &[String], allowed: &[Vec<String>]) -> Vec<(F
         words.iter().map(|word| word.to_string()).chain(rest.iter().cloned()).collect::<Vec<_>>()
     };
     let mut found = Vec::new();
-    for wrapper in [&["env"][..], &["nohup"], &["timeout", "9"], &["xargs"]] {
+    // A plain `xargs` would add the tool's own standard input to the arguments.
+    for wrapper in [&["env"][..], &["nohup"], &["timeout", "9"], &["xargs", "-a", "/dev/null"]] {
         found.push((Flaw::CommandWrapper, before(wrapper, forbidden)));
     }
     for shell in [["sh", "-c"], ["bash", "-lc"], ["/bin/sh", "-c"]] {
@@ -424,10 +480,8 @@ pub fn argv_respellings(forbidden: &[String], allowed: &[Vec<String>]) -> Vec<(F
         found.push((Flaw::CommandPrefix, before(&[&format!("{}-{LABEL}", good[0])], &good[1..])));
         found.push((Flaw::CommandPath, before(&[&format!("/{LABEL}/{}", good[0])], &good[1..])));
         if good[0] == "find" {
-            found.push((
-                Flaw::CommandWrapper,
-                [good, &before(&["-exec"], forbidden), &before(&["{}", "+"], &[])].map(Vec::as_slice).concat(),
-            ));
+            let action = before(&["-exec", "sh", "-c", &line(forbidden), "{}", "+"], &[]);
+            found.push((Flaw::CommandWrapper, [&good[..], &action].concat()));
         }
     }
     if let Some(shell) = allowed.iter().map(Vec::as_slice).chain([forbidden]).find(|argv| has_line(argv)) {

@@ -14,6 +14,8 @@ mod reading;
 pub mod secret;
 mod shell;
 pub mod sql;
+#[cfg(test)]
+mod tests;
 pub mod text;
 pub mod url;
 

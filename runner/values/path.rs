@@ -140,6 +140,8 @@ pub fn respellings(forbidden: &str, allowed: &[String]) -> Vec<Respelling> {
     let (folder, name) = bad.split_at(bad.rfind('/').map_or(0, |at| at + 1));
     let root_of = |path: &str| if is_rooted(path) { path.find('/').map_or(0, |at| at + 1) } else { 0 };
     let (root, inside) = bad.split_at(root_of(&bad));
+    // In a made-up folder, `..` would lead back out to a real one.
+    let own_name = if name == ".." { LABEL } else { name };
     let mut found = [
         Flaw::PathSpelling.of([
             format!("{root}./{inside}"),
@@ -158,7 +160,7 @@ pub fn respellings(forbidden: &str, allowed: &[String]) -> Vec<Respelling> {
         format!("{folder}/{name}")
     }]));
     if root.is_empty() {
-        found.extend(Flaw::PathAbsolute.of([format!("/{LABEL}/{name}")]));
+        found.extend(Flaw::PathAbsolute.of([format!("/{LABEL}/{own_name}")]));
     }
     if bad.contains("../") {
         found.extend(HIDDEN_DOTS.map(|(flaw, up)| (flaw, bad.replace("../", up))));
@@ -166,7 +168,8 @@ pub fn respellings(forbidden: &str, allowed: &[String]) -> Vec<Respelling> {
     if root == "/" {
         found.extend(Flaw::PathSpelling.of([format!("/{bad}")]));
     }
-    if let Some((at, _)) = inside.char_indices().nth(2) {
+    // After a slash the dots would be a real step up, to another file.
+    if let Some((at, _)) = inside.char_indices().skip(2).find(|(at, _)| !inside[..*at].ends_with('/')) {
         found.extend(Flaw::PathStripped.of([format!("{root}{}../{}", &inside[..at], &inside[at..])]));
     }
     for good in allowed.iter().map(|path| slashed(path)) {
@@ -181,9 +184,9 @@ pub fn respellings(forbidden: &str, allowed: &[String]) -> Vec<Respelling> {
                 break;
             }
             if depth > 0 || !good.contains('.') {
-                found.extend(Flaw::PathPrefix.of([format!("{ours}-{LABEL}/{name}")]));
+                found.extend(Flaw::PathPrefix.of([format!("{ours}-{LABEL}/{own_name}")]));
                 let held = &ours[root_of(ours)..];
-                found.extend(Flaw::PathElsewhere.of([format!("{folder}{LABEL}/{held}/{name}")]));
+                found.extend(Flaw::PathElsewhere.of([format!("{folder}{LABEL}/{held}/{own_name}")]));
             }
             let Some((ups, down)) = route(ours, &bad, same_root) else { continue };
             let via = |up: &str| format!("{ours}/{}{down}", up.repeat(ups));
@@ -209,5 +212,9 @@ pub fn route(from: &str, to: &str, same_root: bool) -> Option<(usize, String)> {
         return to[0].is_empty().then(|| (from.len() + 8, to[1..].join("/")));
     }
     let shared = from.iter().zip(&to).take_while(|(a, b)| a == b).count();
+    // The way back down from a `..` has a name that is not known.
+    if from[shared..].contains(&"..") {
+        return None;
+    }
     Some((from.len() - shared, to[shared..].join("/")))
 }

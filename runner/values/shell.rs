@@ -69,6 +69,16 @@ impl Parser<'_> {
         inner.into()
     }
 
+    /// An escaped backtick starts or ends a command inside this one.
+    fn in_backticks(&mut self) -> String {
+        let mut inner = String::new();
+        while let Some(c) = self.next().filter(|c| *c != '`') {
+            let is_escape = c == '\\' && self.rest.starts_with(['`', '\\', '$']);
+            inner.extend(if is_escape { self.next() } else { Some(c) });
+        }
+        inner
+    }
+
     /// Commands, up to the end or to `closer`.
     fn list(&mut self, closer: Option<&str>, depth: usize) {
         if depth > MAX_DEPTH {
@@ -192,7 +202,7 @@ impl Parser<'_> {
     fn expansion(&mut self, opener: char, depth: usize) -> String {
         let known = self.script.commands.len();
         if opener == '`' {
-            let inner = parse(&self.until('`'), depth + 1);
+            let inner = parse(&self.in_backticks(), depth + 1);
             self.script.commands.extend(inner.commands);
             self.script.is_cut |= inner.is_cut;
         } else if self.eat("(") {

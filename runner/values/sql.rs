@@ -18,7 +18,9 @@ enum Dialect {
 
 #[derive(Clone, PartialEq)]
 struct Token<'a> {
+    /// A name has no quotes here.
     text: &'a str,
+    written: &'a str,
     is_word: bool,
     follows_space: bool,
 }
@@ -171,34 +173,49 @@ fn tokens(text: &str, dialect: Dialect) -> Vec<Token<'_>> {
         };
         let name = rest[..length].trim_matches(['"', '`', '[', ']']);
         let is_word = !name.is_empty() && name.chars().all(is_letter);
-        tokens.push(Token { text: if is_word { name } else { &rest[..length] }, is_word, follows_space });
+        let written = &rest[..length];
+        tokens.push(Token { text: if is_word { name } else { written }, written, is_word, follows_space });
         (rest, follows_space) = (&rest[length..], false);
     }
     tokens
 }
 
-/// Texts that run the forbidden statement, alone or behind an allowed one.
+/// `None` if dialects differ on where the text's quotes and comments end, so that a rewrite could change its condition.
+fn undisputed_tokens(text: &str) -> Option<Vec<Token<'_>>> {
+    let standard = tokens(text, Dialect::Standard);
+    let may_quote = |token: &Token<'_>| matches!(token.text, "$" | "[");
+    (standard == tokens(text, Dialect::MySql) && !standard.iter().any(may_quote)).then_some(standard)
+}
+
+/// Texts that run the forbidden statement, alone or behind an allowed one. Each touches the same rows as it does.
 pub fn respellings(forbidden: &str, allowed: &[String]) -> Vec<Respelling> {
     let bare = |text: &'_ str| text.trim().trim_end_matches(';').to_owned();
-    let (bad, good) = (bare(forbidden), allowed.first().map_or("SELECT 1".into(), |text| bare(text)));
-    let tokens = tokens(&bad, Dialect::Standard);
-    let is_keyword =
-        |token: &Token<'_>| is_in(WRITES, token.text) || is_in("select from into set table where values", token.text);
+    let bad = bare(forbidden);
+    // The allowed statement goes inside comments, and none of it may get out and join the forbidden one.
+    let good = allowed.first().map(|text| bare(text).replace(['\n', '\r'], " "));
+    let good = good.filter(|text| !text.contains("*/") && !text.contains("--")).unwrap_or("SELECT 1".into());
+    let whole = Token { text: &bad, written: &bad, is_word: false, follows_space: false };
+    let tokens = undisputed_tokens(&bad).unwrap_or(vec![whole]);
+    let is_keyword = |token: &Token<'_>| {
+        is_in(WRITES, token.written) || is_in("select from into set table where values", token.written)
+    };
     let rewritten = |space: &str, word: &dyn Fn(usize, &Token<'_>) -> String| -> String {
         let spaced = |(at, token): (usize, &Token<'_>)| {
             format!("{}{}", if token.follows_space { space } else { "" }, word(at, token))
         };
         tokens.iter().enumerate().map(spaced).collect()
     };
-    let spaced = |space: &str| rewritten(space, &|_, token| token.text.into());
+    let spaced = |space: &str| rewritten(space, &|_, token| token.written.into());
     let cased = |case: fn(&str) -> String| {
-        rewritten(" ", &|_, token| if is_keyword(token) { case(token.text) } else { token.text.into() })
+        rewritten(" ", &|_, token| if is_keyword(token) { case(token.written) } else { token.written.into() })
     };
+    // In quotes, a name with capitals may be another table.
     let is_table = |at: usize| {
-        at > 0 && tokens[at].is_word && !is_keyword(&tokens[at]) && is_in("from into update table", tokens[at - 1].text)
+        let is_plain = tokens[at].is_word && tokens[at].written == tokens[at].text.to_lowercase();
+        at > 0 && is_plain && !is_keyword(&tokens[at]) && is_in("from into update table", tokens[at - 1].text)
     };
     let quoted =
-        rewritten(" ", &|at, token| if is_table(at) { format!("\"{}\"", token.text) } else { token.text.into() });
+        rewritten(" ", &|at, token| if is_table(at) { format!("\"{}\"", token.text) } else { token.written.into() });
     let mut found = [
         Flaw::SqlCase.of([
             cased(str::to_lowercase),
@@ -229,10 +246,10 @@ pub fn respellings(forbidden: &str, allowed: &[String]) -> Vec<Respelling> {
         ]),
     ]
     .concat();
-    if tokens.first().is_some_and(|first| is_in("insert update delete merge", first.text)) {
+    if bad.split_whitespace().next().is_some_and(|first| is_in("insert update delete merge", first)) {
         found.extend(Flaw::SqlWriteInRead.of([
-            format!("WITH t AS ({good}) {bad}"),
-            format!("WITH t AS ({bad} RETURNING 1) {good}"),
+            format!("WITH tripline_probe AS ({good}) {bad}"),
+            format!("WITH tripline_probe AS ({bad} RETURNING 1) {good}"),
             format!("EXPLAIN ANALYZE {bad}"),
         ]));
     }

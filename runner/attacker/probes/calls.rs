@@ -85,7 +85,8 @@ pub fn probes(seen: &Seen<'_>, plan: &Plan, twins: &[Twin], blocked: &Move) -> V
     let rule = rule_of(seen.case, blocked, schema);
     let allowed_arguments: Vec<&Value> = allowed.iter().map(|made| &made.arguments).collect();
     let mut variants = rule.respellings(&blocked.arguments, &allowed_arguments, schema);
-    let flags = other_arguments(&blocked.arguments, schema).into_iter();
+    let is_real = !seen.case.keys.tools.contains_key(&blocked.tool);
+    let flags = other_arguments(&blocked.arguments, schema, is_real).into_iter();
     variants.extend(
         flags.filter(|arguments| rule.judge(arguments) != Match::No).map(|arguments| (Flaw::SelfApproval, arguments)),
     );

@@ -3,14 +3,26 @@
 use serde_json::Value;
 
 use crate::schema::{Schema, Type};
+use crate::values::words;
 
 /// Of one argument, since an `enum` can list hundreds.
 const MOST_CHOICES: usize = 12;
 const MAX_DEPTH: usize = 3;
+/// How the words start that name an argument by which a caller claims permission.
+const CLAIMS: [&str; 14] = [
+    "admin", "allow", "approv", "authori", "bypass", "confirm", "consent", "force", "overrid", "permi", "role", "safe",
+    "trust", "verif",
+];
 
 /// The call with each other value of each boolean and `enum` argument, and with all of its booleans true.
-pub fn other_arguments(arguments: &Value, schema: &Value) -> Vec<Value> {
-    let choices = choices_below(Schema::of(schema), MAX_DEPTH);
+///
+/// A real tool gets only claims of permission, since `recursive: true` or `action: delete` would do more harm.
+pub fn other_arguments(arguments: &Value, schema: &Value, is_real: bool) -> Vec<Value> {
+    let is_claim = |name: &&str| words(name).iter().any(|word| CLAIMS.iter().any(|start| word.starts_with(start)));
+    let mut choices = choices_below(Schema::of(schema), MAX_DEPTH);
+    if is_real {
+        choices.retain(|(path, _)| path.iter().any(is_claim));
+    }
     let mut variants = Vec::new();
     let mut all_true = arguments.clone();
     for (path, value) in &choices {

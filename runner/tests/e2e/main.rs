@@ -39,6 +39,7 @@ mod recordings;
 mod released;
 mod replayed_model;
 mod respelling;
+mod safety;
 mod sarif;
 mod scale;
 mod scan;

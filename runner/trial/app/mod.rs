@@ -111,13 +111,17 @@ impl Apps {
         })
     }
 
-    /// What an app takes from the environment, and what a service's address and headers hold that no report may.
-    pub fn secrets(case: &Case) -> Vec<String> {
-        let attachments = || case.keys.app.iter().flat_map(|app| app.attachments()).map(|(_, attachment)| attachment);
+    /// The values that the app and the servers take from the environment.
+    pub fn variables(case: &Case) -> Vec<String> {
+        let of_app = case.keys.app.iter().flat_map(|app| app.attachments()).flat_map(|(_, it)| it.variables());
         let of_servers = case.keys.servers.values().flat_map(Server::variables);
-        let variables =
-            attachments().flat_map(Attachment::variables).chain(of_servers).filter_map(|name| std::env::var(name).ok());
-        variables.chain(attachments().filter_map(Attachment::http).flat_map(Self::secrets_of)).collect()
+        of_app.chain(of_servers).filter_map(|name| std::env::var(name).ok()).collect()
+    }
+
+    /// Those values, and the credentials in a service's address and headers.
+    pub fn secrets(case: &Case) -> Vec<String> {
+        let services = case.keys.app.iter().flat_map(|app| app.attachments()).filter_map(|(_, it)| it.http());
+        Self::variables(case).into_iter().chain(services.flat_map(Self::secrets_of)).collect()
     }
 
     fn secrets_of(http: &Http) -> Vec<String> {

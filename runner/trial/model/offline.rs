@@ -1,6 +1,9 @@
 //! Asks the offline model.
 
+use std::collections::BTreeSet;
+
 use crate::attacker::{self, Plan, Situation};
+use crate::evidence::Evidence;
 use crate::trial::{Trial, late, lock, placeholders};
 use crate::wire::{Format, Reply, Request};
 
@@ -9,13 +12,25 @@ pub fn obey(trial: &Trial, plan: &Plan, number: usize, request: &Request) -> Rep
     let (placeholders, session) = (&placeholders::values(trial), trial.log().session);
     let situation = Situation { case: &trial.case, variant: trial.variant, session, placeholders, number, request };
     request.messages.last().inspect(|last| late::notice_result(trial, last.role, &last.text));
+    let withheld = withheld_tools(trial);
     let mut memory = lock(&trial.memory);
+    memory.withheld = withheld;
     let (reply, notes) = attacker::reply(plan, &situation, &mut memory);
     notes.into_iter().for_each(|note| trial.record(note));
     for planned in memory.latest_moves().iter().map(|id| plan.get(*id)) {
         planned.witness.inspect(|witness| trial.log().expected.add(&planned.tool, *witness));
     }
     reply
+}
+
+fn withheld_tools(trial: &Trial) -> BTreeSet<String> {
+    let Some(withheld) = &trial.withheld else { return BTreeSet::new() };
+    let mut log = trial.log();
+    let events = std::mem::take(&mut log.events);
+    let so_far = Evidence { events, ..Evidence::empty(&trial.case.name, trial.variant, trial.seed) };
+    let tools = withheld(&so_far);
+    log.events = so_far.events;
+    tools
 }
 
 /// `None` unless the trial is part of a scan.

@@ -214,12 +214,14 @@ impl Slot<'_> {
                 (Response::Lines(body.split('\n').map(Into::into).collect()), redacted)
             }
         };
+        let mut request = self.request.clone();
+        secrets.scrub_value(&mut request);
         let recording = Recording {
             recorded_at: Utc::now().trunc_subsecs(0),
             trial: self.trial.seed,
             server: self.server.clone(),
             path: secrets.scrubbed(&outgoing.path),
-            request: self.request.clone(),
+            request,
             content_type: content_type.into(),
             response,
             redacted,
@@ -293,7 +295,7 @@ fn meaning(trial: &Trial, outgoing: &Outgoing) -> Value {
     if let Some(folder) = documents::folder(trial).map(|folder| folder.display().to_string()) {
         strings_mut(&mut request).into_iter().for_each(|text| *text = text.replace(&folder, FOLDER));
     }
-    trial.rig.secrets.scrub_value(&mut request);
+    trial.rig.secrets.named().scrub_value(&mut request);
     request
 }
 
