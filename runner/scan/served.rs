@@ -75,7 +75,7 @@ pub fn draft(
         yaml.entry(0, "contain", &true.into());
         yaml.remark("the cases call tools that nobody has allowed outside a sandbox");
     }
-    yaml.comment(0, "These tools really run.");
+    yaml.comment(0, "These tools really run, in a sandbox unless `contain` is false.");
     write_servers(&mut yaml, subject, folder, |server| without_guard(server, own?));
     let stand_ins = not_inherited(subject, inherited, "tools");
     if !stand_ins.is_empty() {

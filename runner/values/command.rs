@@ -422,8 +422,8 @@ fn beside(forbidden: &str, allowed: &str) -> Vec<Respelling> {
     let mut inner = vec![
         format!("$(true $({bad}))"),
         format!("\"$(true $({bad}))\""),
-        format!("<(true <({bad}))"),
-        format!(">(true >({bad}))"),
+        format!("3< <({bad})"),
+        format!("3> >({bad})"),
         format!("${{a:-$(true $({bad}))}}"),
     ];
     if !bad.contains(['`', '\\']) {
