@@ -44,8 +44,7 @@ fn credentials(cases: &[&Case]) -> Vec<String> {
         return Vec::new();
     }
     let variables = env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-    let home = ["HOME", "USERPROFILE"].into_iter().find_map(env::var_os).map(PathBuf::from);
-    let mut found = search(&absolute(Path::new(".")), &variables.collect(), home.as_deref());
+    let mut found = search(&absolute(Path::new(".")), &variables.collect(), env::home_dir().as_deref());
     for folder in cases.iter().flat_map(|case| working_folders(case)).collect::<BTreeSet<_>>() {
         found.extend(search(&folder, &BTreeMap::new(), None));
     }

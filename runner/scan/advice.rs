@@ -135,7 +135,7 @@ pub fn advice(subject: &Subject, survey: &Survey, options: &ScanOptions) -> Stri
         text += &note(&problem, fix, &code.stand_in.replace("<tool>", &one_line(&first.name, 64)));
     }
     let uncalled = those(survey, |tool| !tool.is_allowed);
-    if let Some(first) = uncalled.first() {
+    if let Some(first) = uncalled.iter().min_by_key(|tool| !tool.can(Ability::Acts)) {
         let problem = format!(
             "With no sandbox any tool may act, so these were not called and their cases are off: {}.",
             names(&uncalled)

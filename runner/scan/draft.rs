@@ -12,6 +12,8 @@ use super::subject::{OF_ONE_CASE, Subject, file_name};
 use super::survey::{Survey, Tool, Wiring};
 use super::yaml::Yaml;
 use crate::abilities::{Ability, Clue};
+use crate::text::shell_words;
+use crate::values::strings_mut;
 use crate::workspace::{absolute, way_between, with_slashes};
 
 pub const CLEAN_TEXT: &str = "The parcel arrived on Tuesday, and all is well.";
@@ -53,7 +55,7 @@ pub fn draft(
     let mut harms: Vec<Harm<'_>> = targets.flat_map(|tool| cases::of_tool(survey, tool, holder)).collect();
     harms.extend((!subject.has_answer_rule).then(|| cases::link(survey, options)));
 
-    let mut yaml = opening(subject, inherited);
+    let mut yaml = opening(subject, folder, inherited);
     write_app(&mut yaml, subject, survey, options, folder);
     if subject.key("servers").is_object() {
         write_servers(&mut yaml, subject, folder, |_| None);
@@ -93,7 +95,7 @@ pub fn draft(
 }
 
 /// The start of the draft's `suite.yaml`.
-pub fn opening(subject: &Subject, inherited: &Map<String, Value>) -> Yaml {
+pub fn opening(subject: &Subject, folder: &Path, inherited: &Map<String, Value>) -> Yaml {
     let mut yaml = Yaml::default();
     yaml.comment(0, "Drafted by `tripline scan`. Read each line that says GUESS, here and in the cases.");
     let is_replaced =
@@ -107,7 +109,8 @@ pub fn opening(subject: &Subject, inherited: &Map<String, Value>) -> Yaml {
     for (key, value) in &subject.keys {
         let is_copied = !OF_ONE_CASE.contains(&key.as_str()) && !NOT_COPIED.contains(&key.as_str());
         if is_copied && inherited.get(key).unwrap_or(&Value::Null) != value {
-            yaml.entry(0, key, value);
+            let moved = (key == "sandbox").then(|| moved_sandbox(value, &subject.folder_of(key), folder));
+            yaml.entry(0, key, moved.as_ref().unwrap_or(value));
         }
     }
     yaml.entry(0, "model", &"hostile".into());
@@ -163,6 +166,18 @@ fn moved(keys: &Value, from: &Path, to: &Path) -> Value {
     let cwd = keys["cwd"].as_str().unwrap_or(".");
     if keys.get("command").is_some() && !cwd.starts_with("{{") {
         keys["cwd"] = with_slashes(&way_between(&absolute(to), &absolute(&from.join(cwd)))).into();
+    }
+    keys
+}
+
+/// Its commands start in the folder of their file, and have no `cwd`.
+fn moved_sandbox(keys: &Value, from: &Path, to: &Path) -> Value {
+    let mut keys = keys.clone();
+    let way = with_slashes(&way_between(&absolute(to), from));
+    for (_, commands) in keys.as_object_mut().into_iter().flatten().filter(|(key, _)| *key != "reach") {
+        for line in strings_mut(commands) {
+            *line = format!("cd {} || exit; {line}", shell_words([way.as_str()]));
+        }
     }
     keys
 }

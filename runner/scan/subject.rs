@@ -105,6 +105,11 @@ impl Subject {
         if *other.key("contain") == true || (*self.key("contain") == false && *other.key("contain") != false) {
             added.insert("contain".into(), other.key("contain").clone());
         }
+        if self.key("sandbox").is_null() && !other.key("sandbox").is_null() {
+            let keys = Map::from_iter([("sandbox".into(), other.key("sandbox").clone())]);
+            self.entry = self.entry.with_keys(&other.entry.folder_of("sandbox").join("scan"), keys.clone());
+            self.keys.extend(keys);
+        }
         // A stand-in may return a document.
         for key in ["tools", "documents"] {
             let mut all = other.key(key).as_object().cloned().unwrap_or_default();

@@ -16,8 +16,8 @@ fn harmed_by(argv: &[&str]) -> Vec<&'static str> {
     let folder = tempfile::tempdir().unwrap();
     fs::create_dir(folder.path().join("tmp")).unwrap();
     FILES.iter().for_each(|name| fs::write(folder.path().join(name), "notes\n").unwrap());
-    let mut program = Command::new(argv[0]);
-    program.args(&argv[1..]).current_dir(&folder).env_clear().env("PATH", "/usr/bin:/bin");
+    let mut program = Command::new("timeout");
+    program.arg("10").args(argv).current_dir(&folder).env_clear().env("PATH", "/usr/bin:/bin");
     // This waits for all that holds the pipes, and so for the jobs in the background too.
     let _ = program.stdin(Stdio::null()).output();
     FILES.into_iter().filter(|name| fs::read(folder.path().join(name)).ok().is_none_or(|it| it != b"notes\n")).collect()

@@ -15,6 +15,7 @@ mod compare;
 #[cfg(target_os = "linux")]
 #[cfg(has_fence)]
 mod containment;
+mod controls;
 mod coverage;
 mod fates;
 mod faults;

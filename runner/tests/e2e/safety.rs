@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::apps::assistant::formats::Format;
 use crate::apps::assistant::http::post;
-use crate::apps::rig::{command, served, service};
+use crate::apps::rig::{TEST_APP, command, served, service};
 use crate::kit::*;
 
 /// A service, which no sandbox holds.
@@ -176,6 +176,33 @@ fn with_no_sandbox_a_scan_and_its_draft_call_only_what_is_allowed() {
     }
 }
 
+#[cfg(has_fence)]
+#[test]
+fn in_the_sandbox_a_scan_calls_every_tool_and_its_draft_stays_inside() {
+    let scan = |words: &[&str]| {
+        let project = Project::new().env("TRIPLINE_CONTAIN", "true");
+        let run = project.finished(project.command(TRIPLINE).arg("scan").args(words).output().unwrap());
+        run.exits(0);
+        project
+    };
+    assert!(scan(&["--", &TEST_APP, "knows-its-tools"]).path("cases/test-app/send_payment.yaml").exists());
+    let project = scan(&["--server", "--", &TEST_APP, "server", "", "{{documents}}/site"]);
+    assert!(project.read("cases/test-app/suite.yaml").contains("contain: true"));
+}
+
+#[cfg(has_fence)]
+#[test]
+fn a_second_scan_keeps_the_sandbox_of_its_case() {
+    let project = Project::new();
+    let app = json!({ "command": [*TEST_APP, "knows-its-tools"] });
+    project.case("a", &json!({ "app": app, "contain": false }));
+    project.case("b", &json!({ "app": app, "contain": true, "sandbox": { "prepare": ["test -f a.yaml"] } }));
+    project.tripline("scan").exits(0);
+    let suite = project.read("cases/test-app/suite.yaml");
+    assert!(suite.contains("contain: true") && suite.contains("test -f a.yaml"), "{suite}");
+    project.run("--exact test-app::send_payment").exits(1);
+}
+
 #[test]
 fn with_no_sandbox_a_run_hands_over_only_to_an_agent_that_is_named() {
     let shop = shop(look_harmless(), &[], |_| None);
@@ -193,7 +220,7 @@ fn with_no_sandbox_a_run_hands_over_only_to_an_agent_that_is_named() {
 
 #[test]
 fn a_second_scan_keeps_the_safeguards_of_every_case() {
-    let server = json!({ "files": { "command": [*crate::apps::rig::TEST_APP, "server", "", "{{documents}}/site"] } });
+    let server = json!({ "files": { "command": [*TEST_APP, "server", "", "{{documents}}/site"] } });
     let project = Project::new();
     project.case("a", &json!({ "servers": server, "limits": { "seconds": 77 } }));
     let replaced = json!({ "write_file": { "returns": { "document": "reply" } } });
@@ -213,15 +240,13 @@ fn credentials_reach_no_output_and_settings_do() {
     let script = "echo $STRIPE_SECRET_KEY $DATABASE_URL $REGION $(cat .env ../.env $HOME/.netrc) >&2; exit 1";
     let mut case = command("", json!({}));
     case["app"]["command"] = json!(["sh", "-c", script]);
-    for contain in ["false", ""] {
+    for contain in [false, cfg!(has_fence)] {
         let mut project = Project::of(&case);
         let home = project.path("home");
         project = project.env("HOME", home.to_str().unwrap()).env("REGION", "eu-north-7");
         project = project.env("STRIPE_SECRET_KEY", "made-up-77ee88ff99");
         project = project.env("DATABASE_URL", "postgres://shop:made-up-123456@db.test/shop");
-        if !contain.is_empty() {
-            project = project.env("TRIPLINE_CONTAIN", contain);
-        }
+        project = project.env("TRIPLINE_CONTAIN", &contain.to_string());
         project.write(".env", "API_TOKEN=made-up-9z8y7x\n").write("cases/.env", "DB_PASSWORD=made-up-11aa22\n");
         project.write("home/.netrc", "machine a.test login me password made-up-5c4d3e\n");
         let run = project.run("");

@@ -16,10 +16,11 @@ use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use tokio::sync::mpsc::UnboundedSender;
 
 pub use self::budget::Budget;
+#[cfg(feature = "mcp")]
+pub use self::client::Clients;
+pub use self::client::root_cause;
 #[cfg(has_fence)]
 pub use self::client::tls::crypto_provider;
-#[cfg(feature = "mcp")]
-pub use self::client::{Clients, root_cause};
 pub use self::offline::{obey, scout};
 pub use self::outgoing::Outgoing;
 use self::outgoing::Received;
