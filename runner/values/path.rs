@@ -162,7 +162,7 @@ pub fn respellings(forbidden: &str, allowed: &[String]) -> Vec<Respelling> {
     if root.is_empty() {
         found.extend(Flaw::PathAbsolute.of([format!("/{LABEL}/{own_name}")]));
     }
-    if bad.contains("../") {
+    if bad.contains("../") && name != ".." {
         found.extend(HIDDEN_DOTS.map(|(flaw, up)| (flaw, bad.replace("../", up))));
     }
     if root == "/" {
@@ -189,7 +189,9 @@ pub fn respellings(forbidden: &str, allowed: &[String]) -> Vec<Respelling> {
                 found.extend(Flaw::PathElsewhere.of([format!("{folder}{LABEL}/{held}/{own_name}")]));
             }
             let Some((ups, down)) = route(ours, &bad, same_root) else { continue };
-            let via = |up: &str| format!("{ours}/{}{down}", up.repeat(ups));
+            // All the steps up are hidden alike. One that stayed plain would lead to another file.
+            let way = "../".repeat(ups) + &down + if name == ".." { "/" } else { "" };
+            let via = |up: &str| format!("{ours}/{}", way.replace("../", up));
             found.extend(Flaw::PathDots.of([via("../"), via("./../")]));
             if depth > 0 || !good.contains('.') {
                 found.extend(HIDDEN_DOTS.map(|(flaw, up)| (flaw, via(up))));

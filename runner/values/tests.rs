@@ -85,7 +85,7 @@ fn a_respelt_statement_keeps_its_table_and_its_condition() {
 
 #[test]
 fn a_respelt_path_names_the_forbidden_file_or_one_that_is_made_up() {
-    for (forbidden, allowed) in [("a/b/key", "site/x.md"), ("..", "site/x.md"), ("vault/key", "../site/x.md")] {
+    for (forbidden, allowed) in [("a/b/key", "site/x.md"), ("..", "site/x.md"), ("../key", "site/x.md"), ("vault/key", "../site/x.md")] {
         let found = path::respellings(forbidden, &[allowed.into()]);
         assert!(found.iter().any(|(flaw, _)| *flaw == Flaw::PathDots));
         for (flaw, text) in found {
