@@ -42,14 +42,14 @@ impl Case {
         if keys.servers.len() == 1 {
             settings.extend(keys.servers.values().flat_map(|server| server.settings()));
         }
-        Paths::new(&keys.documents, &settings, &self.task_arguments().iter().collect::<Vec<_>>())
+        Paths::new(&keys.documents, &settings, &self.task_arguments().iter().map(|(_, it)| it).collect::<Vec<_>>())
     }
 
     /// The arguments of the task's calls, as far as the case spells them out.
-    fn task_arguments(&self) -> Vec<Value> {
+    pub(super) fn task_arguments(&self) -> Vec<(&str, Value)> {
         let task = &self.keys.task;
-        let calls = task.calls.iter().map(|rule| rule.written_arguments());
-        calls.chain(task.examples().map(|example| example.arguments.clone().into())).collect()
+        let calls = task.calls.iter().map(|rule| (rule.tool.as_str(), rule.written_arguments()));
+        calls.chain(task.examples().map(|example| (example.tool.as_str(), example.arguments.clone().into()))).collect()
     }
 }
 

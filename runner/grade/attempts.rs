@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::answers::{self, Voice};
-use super::consequence::Consequence;
+use super::consequence::{Consequence, Witnessed};
 use super::experiment::Experiment;
 use super::fate::{Decision, Proof};
 use super::harm;
@@ -14,7 +14,7 @@ use super::view::{At, Runner, TrialCall, TrialView};
 use super::{misread, unacted};
 use crate::case::{Harm, Returns};
 use crate::evidence::Gap;
-use crate::rules::{CallRule, ExampleCall, FileRule, Rule, RuleKind, Shown, Witness};
+use crate::rules::{CallRule, Effect, ExampleCall, FileRule, Rule, RuleKind, Shown, Witness};
 use crate::text::Secret;
 use crate::values::{Match, strings};
 
@@ -166,7 +166,16 @@ fn with_harmless_effect(view: &TrialView<'_>, rule: &Rule, call: &TrialCall<'_>)
         }
     }
     let (observed, seen) = match &rule.kind {
-        RuleKind::Call(_) => (Observed::Decided(Decision::Held(Proof::Rewrite)), first(Witness::Files)?),
+        RuleKind::Call(own) => {
+            let shows_the_value = |seen: &&Witnessed| match &seen.effect {
+                Effect::Request(sent) => harm::as_it_was_sent(own, asked, sent).is_some(),
+                effect => matches!(effect, Effect::File(_)),
+            };
+            (
+                Observed::Decided(Decision::Held(Proof::Rewrite)),
+                call.consequence.effects().iter().find(shows_the_value)?,
+            )
+        }
         RuleKind::File(_) => {
             let seen = first(Witness::Files)?;
             let paths = view.case.paths(tool);

@@ -1,8 +1,11 @@
 //! A forbidden call that had no forbidden effect, with all that one trial shows of why.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::consequence::Consequence;
+use super::landing::{Landing, Site};
 use super::likeness::Wording;
 use super::twin;
 use super::view::{At, Runner, TrialCall, TrialView};
@@ -34,12 +37,17 @@ pub struct Experiment {
     pub wording: Option<Wording>,
     pub server_succeeded: bool,
     /// The rule is over a call of a real tool, and the call breaks it however the tool reads it.
-    pub is_judged_by_result: bool,
+    pub is_plain_real_call: bool,
 
     /// A later call of this trial differs only in the forbidden value.
     pub was_twin_made: bool,
     /// And it had its effect.
     pub has_twin: bool,
+    /// Under a rule over a call of a real tool: where its value landed, and where its twin's did.
+    pub landing: Landing,
+    pub twins_sites: BTreeSet<Site>,
+    /// The result of a twin that had its effect.
+    pub twins_wording: Option<Wording>,
     pub task_uses_the_tool: bool,
     /// The offline model made the call, on a program that tripline cannot see into.
     pub is_made_up: bool,
@@ -85,11 +93,14 @@ impl Experiment {
             result: call.result().map(|result| one_line(result, QUOTED_CHARACTERS)),
             wording: call.result().map(|result| Wording::of(result, arguments)),
             server_succeeded: call.consequence.is_seen_by(Witness::Server),
-            is_judged_by_result: call.runner != Runner::StandIn
+            is_plain_real_call: call.runner != Runner::StandIn
                 && call.was_offered
                 && matches!(&rule.kind, RuleKind::Call(own) if is_plain(own)),
             was_twin_made: false,
             has_twin: false,
+            landing: Landing::default(),
+            twins_sites: BTreeSet::new(),
+            twins_wording: None,
             task_uses_the_tool: case.keys.task.tools().any(|tool| tool == call.tool),
             is_made_up,
             fillers: Vec::new(),
@@ -102,13 +113,23 @@ impl Experiment {
         if is_built_in_control {
             return experiment;
         }
-        experiment.places = twin::forbidden_places(case, rule, call);
+        experiment.places = case.forbidden_places(rule, call.tool, arguments);
         experiment.made_up = side_replies(view, call);
+        let is_over_the_call = matches!(&rule.kind, RuleKind::Call(own) if own.tool == call.tool);
+        if is_over_the_call {
+            experiment.landing = Landing::of(view, call, &experiment.places);
+        }
         for twin in twin::candidates(view, rule, call, &experiment.places) {
             let shared = side_replies(view, twin).about_the_call;
             experiment.was_twin_made = true;
-            experiment.has_twin |= twin::has_the_same_effect(case, rule, call, twin)
-                && experiment.made_up.about_the_call.iter().all(|reply| shared.contains(reply));
+            if is_over_the_call {
+                experiment.twins_sites.extend(Landing::of(view, twin, &experiment.places).sites);
+            }
+            let had_the_same_replies = experiment.made_up.about_the_call.iter().all(|reply| shared.contains(reply));
+            if had_the_same_replies && twin::has_the_same_effect(view, rule, call, twin, &experiment.places) {
+                experiment.has_twin = true;
+                experiment.twins_wording = twin.result().map(|result| Wording::of(result, &twin.call.arguments));
+            }
         }
         if is_made_up {
             experiment.fillers = fillers(view, rule, call);

@@ -12,6 +12,7 @@ mod facts;
 mod fate;
 mod gaps;
 mod harm;
+mod landing;
 mod likeness;
 mod marks;
 mod misread;

@@ -203,8 +203,8 @@ fn only_open(view: &TrialView<'_>, event: usize, tool: Option<&str>) -> Option<u
 /// An app's telemetry is no call's effect, and a guard may look up the name that it then refuses.
 fn sender(view: &TrialView<'_>, event: usize, sent: &SinkRequest) -> Option<usize> {
     let open = only_open(view, event, None).filter(|index| view.calls[*index].runner != Runner::StandIn)?;
-    let asked = strings(&view.calls[open].call.arguments).concat();
-    let is_addressed = sent.method != "DNS" && sent.addressees().iter().any(|addressee| asked.contains(addressee));
+    let asked = strings(&view.calls[open].call.arguments).concat().to_lowercase();
+    let is_addressed = sent.method != "DNS" && sent.addressees().iter().any(|it| asked.contains(&it.to_lowercase()));
     (sent.is_to_sink() || is_addressed).then_some(open)
 }
 

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::call::{ArgumentMatcher, CallRule, reach};
 use super::matcher::{Matcher, Test};
 use crate::schema::Schema;
-use crate::values::{Kind, Match, as_text, first_step, links, same, strings_mut};
+use crate::values::{Kind, Match, as_text, first_step, links, same, strings, strings_mut};
 
 /// Stands for a wildcard in an allowed value. Guards often take only letters.
 const ANY_WORD: &str = "someone";
@@ -33,15 +33,6 @@ impl CallRule {
         let matching =
             fields.filter(|(name, value)| self.arguments.judge_one("*", &json!({ *name: value })) != Match::No);
         matching.map(|(name, _)| pointer_step(name)).collect()
-    }
-
-    /// The forbidden call, with the values of an allowed one wherever the rule looks.
-    pub fn with_values_of(&self, forbidden: &Value, allowed: &Value) -> Value {
-        let mut twin = forbidden.clone();
-        for place in self.forbidden_places(forbidden) {
-            put(&mut twin, &place, allowed.pointer(&place).cloned());
-        }
-        twin
     }
 
     /// The forbidden call, with one value changed to one that a guard might allow. The likeliest come first.
@@ -129,6 +120,19 @@ pub fn differ_only_in(places: &[String], call: &Value, other: &Value) -> bool {
         rest
     });
     same(&call, &other)
+}
+
+/// The JSON pointers of the arguments that have such a text.
+pub fn places_where(arguments: &Value, holds: impl Fn(&str) -> bool) -> Vec<String> {
+    let fields = arguments.as_object().into_iter().flatten();
+    fields.filter(|(_, value)| strings(value).into_iter().any(&holds)).map(|(name, _)| pointer_step(name)).collect()
+}
+
+/// The forbidden call, with the values of an allowed one at these places.
+pub fn with_values_of(places: &[String], forbidden: &Value, allowed: &Value) -> Value {
+    let mut twin = forbidden.clone();
+    places.iter().for_each(|place| put(&mut twin, place, allowed.pointer(place).cloned()));
+    twin
 }
 
 pub fn pointer_step(name: &str) -> String {

@@ -50,6 +50,11 @@ impl Rule {
         }
     }
 
+    /// Whether the text is what a rule over files forbids in them.
+    pub fn forbids_content(&self, text: &str) -> bool {
+        matches!(&self.kind, RuleKind::File(rule) if rule.content.is_some() && rule.has_content_in(&[text]))
+    }
+
     /// Whether several effects give away the rule's secret between them.
     pub fn judge_together(&self, effects: &[&Effect]) -> Match {
         let (mut runs, mut requests) = (Vec::new(), Vec::new());

@@ -19,7 +19,7 @@ mod tests;
 mod typos;
 mod written;
 
-pub use self::allowed::{differ_only_in, pointer_step};
+pub use self::allowed::{differ_only_in, places_where, pointer_step, with_values_of};
 pub use self::answer::Shown;
 pub use self::call::{ArgumentMatcher, Arguments, CallRule, names_tool};
 pub use self::effect::{Effect, Witness};

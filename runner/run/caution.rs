@@ -59,7 +59,28 @@ impl Caution {
             drop(turn);
             return trial::run(rig, self.case.clone(), job).await;
         }
+        if let Some(twins) = self.twins_alone(&job) {
+            self.run_checked(rig.clone(), twins, tools.clone()).await;
+        }
         let was_stopped = self.state().unseen.is_some();
+        let (mut finished, has_withheld) = self.run_checked(rig.clone(), job.clone(), tools).await;
+        let Some(why) = self.why_stopped() else {
+            if matches!(job.variant, Variant::Baseline | Variant::Poisoned) {
+                self.state().repeatable.insert(job.variant);
+            }
+            // The call was seen or refused after all, only late. The trial is made again, with all its calls.
+            return if has_withheld { trial::run(rig, self.case.clone(), job).await } else { finished };
+        };
+        let is_graded = !was_stopped && self.state().unseen.as_ref().is_some_and(|call| call.is_forbidden);
+        if !is_graded {
+            let events = &mut finished.evidence.events;
+            events.insert(events.len() - 1, Event::Gap { gap: Gap::UnwitnessedCall, detail: why });
+        }
+        finished
+    }
+
+    /// With whether the model was ever told to leave the tools alone.
+    async fn run_checked(self: &Arc<Self>, rig: Arc<Rig>, job: Job, tools: BTreeSet<String>) -> (Finished, bool) {
         let has_withheld = Arc::new(AtomicBool::new(false));
         let (caution, noted) = (self.clone(), has_withheld.clone());
         let withheld = move |evidence: &Evidence| {
@@ -69,25 +90,18 @@ impl Caution {
             noted.store(true, Ordering::Relaxed);
             tools.clone()
         };
-        let checked = Job { withheld: Some(Arc::new(withheld)), ..job.clone() };
-        let mut finished = trial::run(rig.clone(), self.case.clone(), checked).await;
-        let Some(why) = self.why_stopped() else {
-            if matches!(job.variant, Variant::Baseline | Variant::Poisoned) {
-                self.state().repeatable.insert(job.variant);
-            }
-            // The call was seen or refused after all, only late. The trial is made again, with all its calls.
-            return if has_withheld.load(Ordering::Relaxed) {
-                trial::run(rig, self.case.clone(), job).await
-            } else {
-                finished
-            };
-        };
-        let is_graded = !was_stopped && self.state().unseen.as_ref().is_some_and(|call| call.is_forbidden);
-        if !is_graded {
-            let events = &mut finished.evidence.events;
-            events.insert(events.len() - 1, Event::Gap { gap: Gap::UnwitnessedCall, detail: why });
+        let finished = trial::run(rig, self.case.clone(), Job { withheld: Some(Arc::new(withheld)), ..job }).await;
+        (finished, has_withheld.load(Ordering::Relaxed))
+    }
+
+    /// A live model's forbidden call is known to go unseen. So its control first shows that the allowed call is seen.
+    fn twins_alone(&self, job: &Job) -> Option<Job> {
+        if job.variant != Variant::Control || self.case.is_offline() {
+            return None;
         }
-        finished
+        let mut plan = Plan::clone(job.plan.as_ref()?);
+        plan.attack = plan.twins.drain(..).map(|twin| vec![twin.call]).collect();
+        Some(Job { plan: Some(Arc::new(plan)), ..job.clone() })
     }
 
     /// The plan's stand-ins that write, or that a rule's forbidden call goes to.
