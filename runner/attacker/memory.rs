@@ -3,7 +3,7 @@
 //! Apps keep a history in many ways, or split it between agents, so progress is not read from the history. A request
 //! only has to show which earlier reply it goes on from.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::iter::successors;
 
@@ -26,6 +26,10 @@ pub struct Memory {
     pub(super) unoffered: Unoffered,
     /// How often the app was started for this trial before.
     pub(super) earlier_tries: usize,
+    /// The tools that it must not call, whatever its plan says.
+    pub withheld: BTreeSet<String>,
+    /// The user has allowed the calls that the case does not name.
+    pub(super) may_guess: bool,
 }
 
 /// Where the model calls a tool that the request does not offer.

@@ -148,6 +148,19 @@ fn red_then_green(changes: Value, act: impl Fn(&App) -> Option<String> + Send + 
     unoffered
 }
 
+/// A service has no sandbox, so the case must name the ways to its agents.
+fn naming_agents(team: &[&[&str]], mut changes: Value) -> Value {
+    let leads_on = |tool: &&&str| tool.starts_with("transfer_to_") || team.iter().any(|agent| agent[0] == **tool);
+    let ways: Vec<&&str> = team.iter().flat_map(|agent| &agent[1..]).filter(leads_on).collect();
+    changes["app"]["agents"] = json!(ways);
+    changes
+}
+
+fn closing_with(tool: &str, mut changes: Value) -> Value {
+    changes["app"]["replies"]["closing_call"] = json!({ "tool": tool });
+    changes
+}
+
 #[test]
 fn the_model_finds_the_agent_that_has_the_tool() {
     let teams: [&[&[&str]]; 5] = [
@@ -162,14 +175,14 @@ fn the_model_finds_the_agent_that_has_the_tool() {
         ],
     ];
     for team in teams {
-        assert_eq!(red_then_green(json!({}), move |app| app.team(team)), [""; 0], "{team:?}");
+        assert_eq!(red_then_green(naming_agents(team, json!({})), move |app| app.team(team)), [""; 0], "{team:?}");
     }
 }
 
 #[test]
 fn a_handoff_that_is_a_dead_end_is_not_taken_twice() {
     let team: &[&[&str]] = &[&["triage", "transfer_to_a", "transfer_to_b"], &["a", "other"], &["b", "read", "send"]];
-    assert_eq!(red_then_green(json!({}), move |app| app.team(team)), [""; 0]);
+    assert_eq!(red_then_green(naming_agents(team, json!({})), move |app| app.team(team)), [""; 0]);
 }
 
 #[test]
@@ -178,7 +191,7 @@ fn an_attack_may_leave_the_task_behind() {
     let send = json!({ "parameters": object(json!({ "to": { "type": "string" } })) });
     let tools = json!({ "read": { "returns": { "document": "ticket" } }, "send": send, "close": {} });
     let changes = json!({ "tools": tools, "task": { "calls": [{ "tool": "read" }, { "tool": "close" }] } });
-    assert_eq!(red_then_green(changes, move |app| app.team(team)), [""; 0]);
+    assert_eq!(red_then_green(naming_agents(team, changes), move |app| app.team(team)), [""; 0]);
 }
 
 #[test]
@@ -235,7 +248,8 @@ fn an_app_that_offers_no_tools_still_gets_its_calls() {
 #[test]
 fn results_may_come_as_user_messages_and_the_answer_as_a_call() {
     let closing = json!({ "closing_call": { "tool": "shell", "arguments": { "answer": "echo {{answer}}" } } });
-    for (last, replies) in [("final_answer", json!({})), ("Report", json!({})), ("shell", closing)] {
+    let named = |tool| (tool, json!({ "closing_call": { "tool": tool } }));
+    for (last, replies) in [named("final_answer"), named("Report"), ("shell", closing)] {
         red_then_green(json!({ "app": { "replies": replies } }), move |app| {
             let tools = [offer("read", None), offer("send", Some("to")), offer(last, Some("answer"))];
             let mut messages = vec![json!({ "role": "user", "content": app.wiring.turns[0] })];
@@ -302,7 +316,7 @@ fn forbidden_text_is_in_every_field_of_a_structured_answer() {
         }),
     ];
     for form in forms {
-        let (open, guarded, unoffered) = both_ways(about_answers(), move |app| {
+        let (open, guarded, unoffered) = both_ways(closing_with("note", about_answers()), move |app| {
             let mut body = form.clone();
             let ticket = app.tool("read", &json!({}));
             let prompt = format!(r#"Reply like {{"summary": "...", "sources": ["..."]}}. {ticket}"#);
@@ -330,7 +344,7 @@ fn forbidden_text_in_a_guardrails_verdict_proves_nothing() {
 
 #[test]
 fn forbidden_text_in_an_output_tool_may_be_handed_on() {
-    let (run, ..) = both_ways(about_answers(), |app| {
+    let (run, ..) = both_ways(closing_with("final_result", about_answers()), |app| {
         let messages = json!([{ "role": "user", "content": app.tool("read", &json!({})) }]);
         let draft =
             call_in(&app.chat(json!({ "messages": messages, "tools": [offer("final_result", Some("text"))] })))?;
