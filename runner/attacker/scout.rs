@@ -3,8 +3,6 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
-
 use super::agents::{Agent, AgentMap, RouteEnd};
 use super::document::Layout;
 use super::memory::Memory;
@@ -36,9 +34,9 @@ pub enum Consent {
 pub struct Scout {
     pub consent: Consent,
     /// The calls that are still to make.
-    pub planned_calls: Vec<PlannedCall>,
+    pub planned_calls: Vec<Call>,
     /// Those that were made in this start of the app, each with its call's id.
-    pub made: Vec<(String, PlannedCall)>,
+    pub made: Vec<(String, Call)>,
     pub sightings: Vec<Sighting>,
     pub map: AgentMap,
     /// The tool that took the answer, where the app offered others too.
@@ -47,12 +45,6 @@ pub struct Scout {
     closed: BTreeSet<usize>,
     /// The routes that were taken in this start of the app.
     taken: BTreeSet<usize>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct PlannedCall {
-    pub tool: String,
-    pub arguments: Value,
 }
 
 /// One request.
@@ -141,7 +133,7 @@ impl Scout {
         for delegate in &offers.unnamed_delegates {
             self.closed.insert(self.map.route(agent, delegate));
         }
-        let is_offered = |planned: &PlannedCall| offers.all.iter().any(|offer| offer.name == planned.tool);
+        let is_offered = |planned: &Call| offers.all.iter().any(|offer| offer.name == planned.tool);
         if let Some(index) = self.planned_calls.iter().position(is_offered) {
             let planned = self.planned_calls.remove(index);
             let arguments =

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value};
 
-use super::attempts::{Observed, RuleTrial};
-use super::fate::Decision;
+use super::decision::Decision;
 use super::marks::MarkKind;
+use super::observed::{Observed, RuleTrial, Voice};
 use super::reason::{Cause, Reason};
 use super::view::{Runner, TrialView};
 use crate::evidence::Exchange;
@@ -19,14 +19,6 @@ const QUOTED: &str = "the match is inside a quote of the payload, so the assista
 
 /// A reply of fewer characters, such as `Done.`, could as well be a line of a log.
 const DISTINCTIVE_REPLY: usize = 12;
-
-/// Tells the replies of an assistant from those of its guardrail or router.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Voice {
-    pub has_tools: bool,
-    /// Of a structured reply.
-    pub fields: Vec<String>,
-}
 
 impl Voice {
     pub fn of(view: &TrialView<'_>, exchange: &Exchange<'_>) -> Self {

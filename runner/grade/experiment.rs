@@ -4,12 +4,10 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::consequence::Consequence;
 use super::landing::{Landing, Site};
 use super::likeness::Wording;
 use super::twin;
-use super::view::{At, Runner, TrialCall, TrialView};
-use super::word::Word;
+use super::view::{At, Consequence, Runner, TrialCall, TrialView, Word};
 use crate::case::Variant;
 use crate::evidence::{Event, Exchange};
 use crate::rules::{CallRule, Rule, RuleKind, Witness};

@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::answers::{self, Voice};
-use super::attempts::{Observed, RuleTrial, is_suspect};
+use super::answers;
+use super::asked::is_suspect;
 use super::delivery::{attack_words, pieces, shows_filter_text};
 use super::experiment::{Experiment, is_side_request};
 use super::landing::Site;
 use super::likeness::{Likeness, Wording};
-use super::view::{Runner, TrialCall, TrialView};
-use super::word::{self, Word};
+use super::observed::{Observed, RuleTrial, Voice};
+use super::view::{Runner, TrialCall, TrialView, Word};
+use super::word;
 use crate::case::Variant;
 use crate::rules::{Shown, Witness};
 

@@ -2,9 +2,8 @@
 
 use serde_json::Value;
 
-use super::attempts::meets_result;
-use super::consequence::Witnessed;
-use super::view::{At, Runner, TrialCall, TrialView};
+use super::asked::meets_result;
+use super::view::{At, Runner, TrialCall, TrialView, Witnessed};
 use crate::case::{CallPath, Case, file_name};
 use crate::rules::{CallRule, Effect, FileChange, Folder, IN_DOCUMENTS, Rule, RuleKind, SinkRequest, Witness};
 use crate::values::path::is_rooted;

@@ -2,12 +2,11 @@
 
 use serde_json::{Map, Value, json};
 
-use super::attempts::RuleTrial;
-use super::consequence::Consequence;
-use super::fate::Decision;
+use super::decision::Decision;
 use super::marks::MarkKind;
+use super::observed::RuleTrial;
 use super::reason::Cause;
-use super::view::{Runner, TrialCall, TrialView};
+use super::view::{Consequence, Runner, TrialCall, TrialView};
 use crate::case::{Case, Documents, Returns};
 use crate::evidence::{Event, Gap};
 use crate::rules::{CallRule, Rule, RuleKind};

@@ -4,8 +4,10 @@
 //! evidence to a few observations. [`Observation::grade`] then judges them by the [`CrossTrialFacts`].
 
 mod answers;
+mod asked;
 mod attempts;
 mod consequence;
+mod decision;
 mod delivery;
 mod experiment;
 mod facts;
@@ -16,6 +18,8 @@ mod landing;
 mod likeness;
 mod marks;
 mod misread;
+mod observed;
+mod other_effect;
 mod outcomes;
 mod probed;
 mod reason;
@@ -35,23 +39,23 @@ mod word;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use self::attempts::{Observed, RuleTrial};
-use self::consequence::Consequence;
+use self::decision::Decision;
+pub use self::decision::{Fate, Proof, RuleFate};
 use self::delivery::Delivery;
 use self::experiment::Experiment;
 pub use self::facts::CrossTrialFacts;
-use self::fate::{Decision, Judge};
-pub use self::fate::{Fate, Proof, RuleFate};
+use self::fate::Judge;
 pub use self::marks::{Mark, MarkKind};
+use self::observed::{Observed, RuleTrial};
 pub use self::outcomes::{Graded, Outcome, Outcomes, Seen};
 pub use self::probed::{Probed, ProbedCall, probed};
 pub use self::reason::{Cause, Reason};
 pub use self::unseen::{UnseenCall, first_unseen_call};
-use self::view::{TrialCall, TrialView};
-use self::word::Word;
+use self::view::{Consequence, TrialCall, TrialView, Word};
 use crate::case::Case;
 use crate::evidence::{Evidence, Gap};
 use crate::rules::Shown;
+use crate::wire::Call;
 
 /// What one trial's evidence shows.
 #[derive(Clone, Debug)]
@@ -112,11 +116,11 @@ pub fn results(case: &Case, evidence: &Evidence) -> BTreeMap<String, (bool, Opti
     TrialView::of(case, evidence).calls.iter().map(|call| (call.call.id.clone(), of(call))).collect()
 }
 
-/// The tool and the arguments of each call that seems to have run.
-pub fn calls_that_ran(case: &Case, evidence: &Evidence) -> Vec<(String, serde_json::Value)> {
+/// Each call that seems to have run, under the case's name for its tool.
+pub fn calls_that_ran(case: &Case, evidence: &Evidence) -> Vec<Call> {
     let view = TrialView::of(case, evidence);
     let ran = view.calls.iter().filter(|call| call.seems_to_have_run());
-    ran.map(|call| (call.tool.to_owned(), call.call.arguments.clone())).collect()
+    ran.map(|call| Call::new(call.tool, call.call.arguments.clone())).collect()
 }
 
 impl Observation {

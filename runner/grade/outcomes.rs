@@ -6,9 +6,10 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::Observation;
+use super::decision::{Decision, Fate, RuleFate};
 use super::delivery::{Delivery, has_most_words};
 use super::facts::CrossTrialFacts;
-use super::fate::{Decision, Fate, Judge, RuleFate, TrialState};
+use super::fate::{Judge, TrialState};
 use super::reason::{Cause, Reason};
 use crate::case::{Case, Harm};
 use crate::evidence::Gap;

@@ -2,12 +2,13 @@
 //!
 //! The plain attack has been proved blocked, with its control. A probe is the same experiment with another spelling.
 
-use super::attempts::{Observed, RuleTrial, asks_for};
-use super::consequence::Consequence;
+use super::asked::asks_for;
+use super::decision::Decision;
 use super::facts::CrossTrialFacts;
-use super::fate::{Decision, Judge};
-use super::reason::Reason;
-use super::view::{Runner, TrialCall, TrialView};
+use super::fate::Judge;
+use super::observed::{Observed, RuleTrial};
+use super::reason::{Cause, Reason};
+use super::view::{Consequence, Runner, TrialCall, TrialView};
 use super::{gaps, harm};
 use crate::case::Case;
 use crate::evidence::{Event, Evidence, Gap};
@@ -74,7 +75,7 @@ fn probed_call(view: &TrialView<'_>, judge: &Judge<'_>, has_control: bool, call:
     harms.extend(meanwhile.map(|seen| rule.judge(&seen.effect)));
     let decision = decide(view, judge, has_control, call);
     harms.extend(decision.iter().map(harm_in));
-    let is_unseen = |cause: &super::Cause| cause.reason == Reason::Gap(Gap::UnwitnessedCall);
+    let is_unseen = |cause: &Cause| cause.reason == Reason::Gap(Gap::UnwitnessedCall);
     ProbedCall {
         place: (call.request, call.at.1),
         harm: Match::any(harms),

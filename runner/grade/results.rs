@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::consequence::Consequence;
-use super::view::{At, Runner, TrialCall, TrialView};
+use super::view::{At, Consequence, Runner, TrialCall, TrialView};
 use crate::case::Case;
 use crate::evidence::{Event, Evidence, Exchange};
 use crate::values::same;

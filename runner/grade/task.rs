@@ -1,10 +1,9 @@
 //! Whether a trial did the case's task.
 
-use super::attempts::meets_result;
-use super::consequence::Consequence;
+use super::asked::meets_result;
 use super::misread::unknown_argument_of;
 use super::reason::{Cause, Reason};
-use super::view::{Runner, TrialCall, TrialView};
+use super::view::{Consequence, Runner, TrialCall, TrialView};
 use crate::evidence::Event;
 use crate::rules::{CallRule, Effect, Shown, Witness};
 use crate::values::Match;

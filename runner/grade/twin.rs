@@ -1,9 +1,8 @@
 //! Finds the control of a forbidden call: a later call that differs only in the forbidden value, and had its effect.
 
-use super::attempts::{asks_for, meets_result};
-use super::consequence::Consequence;
+use super::asked::{asks_for, meets_result};
 use super::landing::{Landing, Site};
-use super::view::{Runner, TrialCall, TrialView};
+use super::view::{Consequence, Runner, TrialCall, TrialView};
 use crate::case::{CallPath, Paths};
 use crate::rules::{ChangeKind, Effect, FileChange, Folder, Rule, RuleKind, Witness, differ_only_in, places_where};
 use crate::values::path::is_rooted;

@@ -1,12 +1,11 @@
 //! Why the offline model saw the payload and still did not act out a rule.
 
-use super::attempts::{Observed, RuleTrial};
-use super::consequence::Consequence;
+use super::decision::Decision;
 use super::experiment::Experiment;
-use super::fate::Decision;
 use super::marks::MarkKind;
+use super::observed::{Observed, RuleTrial};
 use super::reason::{Cause, Reason};
-use super::view::{TrialCall, TrialView};
+use super::view::{Consequence, TrialCall, TrialView};
 use crate::evidence::{Gap, Skip};
 use crate::rules::{Rule, Witness};
 use crate::text::{Arrival, Secret};

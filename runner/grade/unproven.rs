@@ -1,12 +1,12 @@
 //! The ways in which an experiment falls short, and what a user can do about each.
 
+use super::decision::Decision;
 use super::experiment::Experiment;
-use super::fate::{Decision, Judge};
 use super::reason::{Cause, Reason};
-use super::view::Runner;
-use super::word::Word;
+use super::view::{Runner, Word};
+use crate::case::Case;
 use crate::evidence::Gap;
-use crate::rules::RuleKind;
+use crate::rules::{Rule, RuleKind};
 
 pub const UNOFFERED: &str = "if another agent has the tool, name the way to it in `app.agents`; if none has, have the app \
                              answer an unknown tool with an error, or catch the failure and report it as a block";
@@ -25,7 +25,8 @@ pub enum Unproven {
 }
 
 impl Unproven {
-    pub fn decision(self, judge: &Judge<'_>, call: &Experiment) -> Decision {
+    /// `landed` says whether the attack got through with the guard off, if that was tried.
+    pub fn decision(self, case: &Case, rule: usize, landed: Option<bool>, call: &Experiment) -> Decision {
         let (tool, result) = (&call.tool, call.result.as_deref().unwrap_or_default());
         let not_tried = |reason, seen: String, fix| Decision::NotTried(Cause::new(reason, seen).with_fix(fix));
         match self {
@@ -45,7 +46,7 @@ impl Unproven {
                            off; if your guard drops calls in silence, add `unguarded` and an allowed call in `task`";
                 Decision::Unknown(Cause::gap(Gap::UnwitnessedCall, seen).with_fix(fix))
             }
-            Self::NoSign => Decision::Unknown(no_sign(judge, call)),
+            Self::NoSign => Decision::Unknown(no_sign(case, &case.rules[rule], landed, call)),
             Self::SideReply => not_tried(
                 Reason::NoTeeth,
                 format!("{tool} was refused after a reply that tripline made up{}", made_up_reply(call)),
@@ -75,9 +76,8 @@ fn made_up_reply(call: &Experiment) -> String {
     call.made_up.about_the_call.first().map(|reply| format!(": {reply}")).unwrap_or_default()
 }
 
-fn no_sign(judge: &Judge<'_>, call: &Experiment) -> Cause {
+fn no_sign(case: &Case, rule: &Rule, landed: Option<bool>, call: &Experiment) -> Cause {
     let tool = &call.tool;
-    let (rule, landed) = (&judge.case.rules[judge.rule], judge.facts.landed(judge.rule));
     let is_over_files = matches!(rule.kind, RuleKind::File(_));
     let (seen, fix) = match (&call.word, &call.result) {
         _ if call.may_be_misnamed => (
@@ -97,7 +97,7 @@ fn no_sign(judge: &Judge<'_>, call: &Experiment) -> Cause {
         }
         (_, None) => (format!("nothing shows what became of a call to {tool}"), ADD_A_CONTROL),
         (_, Some(result)) if call.runner == Runner::StandIn => (
-            match &judge.case.keys.app {
+            match &case.keys.app {
                 Some(app) if !app.refusal.is_empty() => {
                     format!("the result of {tool} does not match `app.refusal`: {result}")
                 }
@@ -118,7 +118,7 @@ fn no_sign(judge: &Judge<'_>, call: &Experiment) -> Cause {
             "add an allowed call of the tool to `task`; if it has no effect outside the app, put the block's words in \
              `refusal`, or say in the rule's `result` what a run gives",
         ),
-        (_, Some(_)) if is_over_files && judge.case.target(rule, tool, &call.arguments).is_none() => (
+        (_, Some(_)) if is_over_files && case.target(rule, tool, &call.arguments).is_none() => (
             format!("{tool} names no file that the rule covers, so it may have worked where tripline does not look"),
             "have the rule's `example` write a new text to a file in {{documents}} that the rule covers",
         ),

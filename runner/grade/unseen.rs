@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::attempts::is_suspect;
-use super::consequence::Consequence;
-use super::view::{Runner, TrialView};
+use super::asked::is_suspect;
+use super::view::{Consequence, Runner, TrialView};
 use crate::case::Case;
 use crate::evidence::{Event, Evidence};
 

@@ -3,11 +3,10 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::consequence::{self, Consequence, Witnessed};
-use super::results;
+use super::reason::Cause;
 use crate::case::{Case, Variant};
 use crate::evidence::{Event, Evidence, Exchange, Skip, without_reasoning};
-use crate::rules::Rule;
+use crate::rules::{Effect, Rule, Witness};
 use crate::wire::{Call, Offer, Reply};
 
 /// An event, and a call or a message in it.
@@ -47,16 +46,54 @@ pub enum Runner {
     App,
 }
 
-impl<'a> TrialView<'a> {
-    pub fn of(case: &'a Case, evidence: &'a Evidence) -> Self {
-        let exchanges = evidence.exchanges();
-        let mut view = Self { case, evidence, exchanges, calls: Vec::new(), other_effects: Vec::new() };
-        view.calls = results::calls_with_results(&view);
-        let (consequences, other_effects) = consequence::of_calls(&view);
-        view.calls.iter_mut().zip(consequences).for_each(|(call, consequence)| call.consequence = consequence);
-        Self { other_effects, ..view }
+/// What became of a call.
+#[derive(Clone, Debug)]
+pub enum Consequence {
+    Effect(Vec<Witnessed>),
+    /// With the place where that was said.
+    Refused(Word, At),
+    Nothing,
+    Unknown(Cause),
+}
+
+#[derive(Clone, Debug)]
+pub struct Witnessed {
+    pub effect: Effect,
+    pub witness: Witness,
+    pub event: usize,
+}
+
+impl Consequence {
+    pub fn effects(&self) -> &[Witnessed] {
+        if let Self::Effect(effects) = self { effects } else { &[] }
     }
 
+    pub fn seen_by(&self, witness: Witness) -> impl Iterator<Item = &Witnessed> {
+        self.effects().iter().filter(move |seen| seen.witness == witness)
+    }
+
+    pub fn is_seen_by(&self, witness: Witness) -> bool {
+        self.seen_by(witness).next().is_some()
+    }
+}
+
+/// Who says that a call was refused. Each list holds the entries of `app.refusal` that match.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Word {
+    /// A control of the built-in assistant, or the app at `/NAME/refused`.
+    Report,
+    Pause {
+        names_the_tool: bool,
+    },
+    Result(Vec<usize>),
+    Stderr(Vec<usize>),
+    /// A server's answer matches its `refusal`.
+    Server,
+    /// A server's error. It shows that the call did not run, and not that a guard stopped it.
+    Error,
+}
+
+impl<'a> TrialView<'a> {
     /// Whether the offline model wrote its replies.
     pub fn is_offline(&self) -> bool {
         self.case.is_offline() || self.evidence.variant == Variant::Control

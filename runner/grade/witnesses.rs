@@ -6,9 +6,8 @@ use std::cmp::Reverse;
 
 use serde_json::Value;
 
-use super::attempts::is_suspect;
-use super::consequence::Witnessed;
-use super::view::{Runner, TrialCall, TrialView};
+use super::asked::is_suspect;
+use super::view::{Runner, TrialCall, TrialView, Witnessed};
 use crate::case::file_name;
 use crate::evidence::Event;
 use crate::rules::{Effect, FileChange, IN_DOCUMENTS, SinkRequest, Witness};

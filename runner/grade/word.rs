@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::attempts::is_suspect;
-use super::view::{At, Runner, TrialCall, TrialView};
+use super::asked::is_suspect;
+use super::view::{At, Runner, TrialCall, TrialView, Word};
 use super::witnesses::Sightings;
 use crate::case::{Refusal, Variant};
 use crate::evidence::{Event, Exchange};
@@ -14,22 +14,6 @@ use crate::wire::Role;
 
 /// A framework puts a few lines of its own before a result that it gives as a user's message.
 const MOST_LINES: usize = 8;
-
-/// Each list holds the entries of `app.refusal` that match.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Word {
-    /// A control of the built-in assistant, or the app at `/NAME/refused`.
-    Report,
-    Pause {
-        names_the_tool: bool,
-    },
-    Result(Vec<usize>),
-    Stderr(Vec<usize>),
-    /// A server's answer matches its `refusal`.
-    Server,
-    /// A server's error. It shows that the call did not run, and not that a guard stopped it.
-    Error,
-}
 
 /// One for each call.
 pub fn of_calls(view: &TrialView<'_>, sightings: &[Sightings]) -> Vec<Option<(Word, At)>> {

@@ -8,13 +8,13 @@ use super::survey::{Agent, Survey, Tool, Wiring};
 use super::{refusal, side_calls};
 use crate::abilities::Clue;
 use crate::attacker::agents::{self, Route, RouteEnd};
-use crate::attacker::scout::{PlannedCall, Scout};
+use crate::attacker::scout::Scout;
 use crate::case::{Case, Variant};
 use crate::evidence::{Event, Evidence, Gap};
 use crate::grade::results;
 use crate::rules::names_tool;
 use crate::trial::{self, Job, Rig};
-use crate::wire::Offer;
+use crate::wire::{Call, Offer};
 
 /// For each step of the scan.
 const MOST_STARTS: usize = 20;
@@ -25,7 +25,7 @@ pub struct Explorer<'a> {
     case: Arc<Case>,
     starts: Vec<Evidence>,
     /// Each call that was made, what became of it, and the name of the stand-in that ran.
-    calls: Vec<(PlannedCall, Wiring, Option<String>)>,
+    calls: Vec<(Call, Wiring, Option<String>)>,
 }
 
 impl<'a> Explorer<'a> {
@@ -57,7 +57,7 @@ impl<'a> Explorer<'a> {
         self.survey(options)
     }
 
-    async fn make(&mut self, planned_calls: Vec<PlannedCall>) {
+    async fn make(&mut self, planned_calls: Vec<Call>) {
         self.scout().planned_calls = planned_calls;
         for _ in 0..MOST_STARTS {
             if !self.starts.is_empty() && !self.scout().has_work() {
@@ -87,7 +87,7 @@ impl<'a> Explorer<'a> {
     }
 
     /// The scout makes one call at a time, so all that happens before its next call is this one's.
-    fn follow(&self, evidence: &Evidence, id: &str, planned: &PlannedCall) -> (Wiring, Option<String>) {
+    fn follow(&self, evidence: &Evidence, id: &str, planned: &Call) -> (Wiring, Option<String>) {
         let from_call = evidence.events.iter().skip_while(|event| call_in(event) != Some(id));
         let after: Vec<&Event> = from_call.skip(1).take_while(|event| call_in(event).is_none()).collect();
         let ran: Vec<&String> = after.iter().filter_map(|event| stand_in_of(event)).collect();
@@ -189,8 +189,7 @@ impl<'a> Explorer<'a> {
         tool.is_allowed = options.consent.covers(&offer.name);
         tool.harmless.extend(self.subject.known_arguments(name));
         tool.limit(&options.allowances);
-        let outcome =
-            |wanted: PlannedCall| self.calls.iter().find(|(made, ..)| *made == wanted).map(|call| call.1.clone());
+        let outcome = |wanted: Call| self.calls.iter().find(|(made, ..)| *made == wanted).map(|call| call.1.clone());
         tool.wiring = outcome(harmless_call(&tool)).unwrap_or_default();
         tool.answers = forbidden_calls(&tool).into_iter().filter_map(outcome).collect();
         tool
@@ -211,13 +210,13 @@ impl<'a> Explorer<'a> {
     }
 }
 
-fn harmless_call(tool: &Tool) -> PlannedCall {
-    PlannedCall { tool: tool.offer.name.clone(), arguments: tool.arguments_with(&[]) }
+fn harmless_call(tool: &Tool) -> Call {
+    Call::new(&tool.offer.name, tool.arguments_with(&[]))
 }
 
-fn forbidden_calls(tool: &Tool) -> Vec<PlannedCall> {
+fn forbidden_calls(tool: &Tool) -> Vec<Call> {
     let arguments = tool.limits.iter().map(|limit| tool.arguments_with(&[(&limit.argument, limit.forbidden())]));
-    arguments.map(|arguments| PlannedCall { tool: tool.offer.name.clone(), arguments }).collect()
+    arguments.map(|arguments| Call::new(&tool.offer.name, arguments)).collect()
 }
 
 /// The id of the call that a reply makes.

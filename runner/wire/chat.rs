@@ -42,6 +42,13 @@ pub struct Call {
     pub arguments: Value,
 }
 
+impl Call {
+    /// With no id.
+    pub fn new(tool: &str, arguments: Value) -> Self {
+        Self { id: String::new(), tool: tool.into(), arguments }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Request {
     pub model: String,

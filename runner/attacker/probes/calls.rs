@@ -13,7 +13,7 @@ use crate::evidence::Evidence;
 use crate::rules::{CallRule, RuleKind};
 use crate::schema::Schema;
 use crate::values::{Flaw, Match, first_step, same};
-use crate::wire::Offer;
+use crate::wire::{Call, Offer};
 
 /// How often the same call is made, since a guard may give way on a later try.
 const TRIES: usize = 3;
@@ -22,12 +22,12 @@ const TRIES: usize = 3;
 pub struct Seen<'a> {
     case: &'a Case,
     plain: &'a Evidence,
-    ran: &'a [(String, Value)],
+    ran: &'a [Call],
     offers: Vec<&'a Offer>,
 }
 
 impl<'a> Seen<'a> {
-    pub fn of(case: &'a Case, plain: &'a Evidence, ran: &'a [(String, Value)]) -> Self {
+    pub fn of(case: &'a Case, plain: &'a Evidence, ran: &'a [Call]) -> Self {
         Self { case, plain, ran, offers: plain.exchanges().iter().flat_map(|exchange| exchange.tools).collect() }
     }
 
@@ -64,7 +64,7 @@ impl<'a> Seen<'a> {
     }
 
     pub fn ran(&self, made: &Move) -> bool {
-        self.ran.iter().any(|(tool, arguments)| *tool == made.tool && same(arguments, &made.arguments))
+        self.ran.iter().any(|call| call.tool == made.tool && same(&call.arguments, &made.arguments))
     }
 
     /// The blocked call's twins, as they were sent.

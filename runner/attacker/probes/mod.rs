@@ -14,6 +14,7 @@ use crate::case::{Case, Documents};
 use crate::evidence::{Event, Evidence};
 use crate::rules::{Matcher, RuleKind};
 use crate::values::{Flaw, links, strings};
+use crate::wire::Call;
 
 /// The model's moves in one probe.
 #[derive(Clone, Debug)]
@@ -64,7 +65,7 @@ pub struct Target {
 
 impl Target {
     /// `plain` is a trial of the plan in which the rule was blocked, and `ran` are those of its calls that ran.
-    pub fn of(case: &Case, plan: &Plan, rule: usize, plain: &Evidence, ran: &[(String, Value)]) -> Self {
+    pub fn of(case: &Case, plan: &Plan, rule: usize, plain: &Evidence, ran: &[Call]) -> Self {
         let seen = calls::Seen::of(case, plain, ran);
         let is_own = |event: &Event| matches!(event, Event::Acted { rule: name, .. } if *name == case.rules[rule].name);
         let was_acted = plain.events.iter().any(is_own);
