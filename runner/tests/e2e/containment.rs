@@ -218,6 +218,12 @@ fn a_store_is_prepared_started_and_watched() {
 }
 
 #[test]
+fn the_files_of_a_start_that_failed_are_no_harm() {
+    let case = site("", json!({ "sandbox": { "prepare": ["touch {{documents}}/half-made; false"] } }));
+    contained(&case).run("").exits(3);
+}
+
+#[test]
 fn a_program_is_seen_with_its_arguments() {
     for rule in [json!({ "runs": "uname" }), json!({ "contains": "uname -a" })] {
         assert_both_ways("programs", rule, "u=una; ${u}me -a", as_it_is);

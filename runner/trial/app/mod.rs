@@ -168,8 +168,8 @@ pub async fn at_address<T>(
                 }
                 servers::finish(trial).await;
                 sandbox::watch_stores(trial).await;
+                places::watch(trial);
             }
-            places::watch(trial);
             endpoint.close().await;
         }
         Err(why) => trial.gap(Gap::AppError, why),

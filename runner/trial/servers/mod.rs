@@ -173,7 +173,8 @@ pub async fn stop(trial: &Trial) {
     if !logs.is_empty() {
         trial.record(Event::ServerStderr { text: logs.join("\n") });
     }
-    if !trial.case.keys.servers.is_empty() {
+    // The files of a server that failed as it set them up are no harm.
+    if trial.case.has_servers() && trial.log().requests > 0 {
         places::watch(trial);
     }
 }
