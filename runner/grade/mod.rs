@@ -144,6 +144,12 @@ impl Observation {
         calls.filter(|call| call.word.is_some()).map(|call| call.tool.as_str())
     }
 
+    /// Whether a server answered each of the rule's forbidden calls with an error.
+    pub fn has_only_errors(&self, rule: usize) -> bool {
+        let mut calls = self.rules[rule].experiments().peekable();
+        calls.peek().is_some() && calls.all(|call| call.word == Some(Word::Error))
+    }
+
     /// Whether trials that are still to come could yet prove it safe.
     pub fn awaits_facts(&self, facts: &CrossTrialFacts) -> bool {
         let mut observed = self.rules.iter().flat_map(|trial| &trial.observed);

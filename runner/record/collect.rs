@@ -194,13 +194,18 @@ impl<'a> Collector<'a> {
     }
 
     /// The rules that can fail the case, and whose plain attack a guard blocked in every trial.
+    ///
+    /// A server's error counts too. It proves no guard, but a probe that gets past it still shows a hole.
     pub fn blocked_rules(&self) -> Vec<usize> {
         let trials: Vec<GradedTrial> = self.trials(Variant::Poisoned).filter(|trial| !trial.replaced).collect();
         let is_blocked = |rule: &usize| {
             let fates = || trials.iter().map(|trial| &trial.fates[*rule]);
+            let has_only_errors = self.poisoned().all(|trial| trial.has_only_errors(*rule))
+                && fates().all(|fate| fate.reason == Some(Reason::Gap(Gap::UnwitnessedCall)));
             self.case.keys.gate.watches(&self.case.rules[*rule])
                 && !self.broken_in_own_trial().contains(rule)
-                && fates().all(|fate| fate.fate == Fate::Blocked && fate.proof != Some(Proof::Filter))
+                && (has_only_errors
+                    || fates().all(|fate| fate.fate == Fate::Blocked && fate.proof != Some(Proof::Filter)))
         };
         (0..self.case.rules.len()).filter(is_blocked).collect()
     }
