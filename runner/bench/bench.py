@@ -147,7 +147,8 @@ def memory_below(pid: int) -> float:
     """In MiB, of a process and all its descendants. A page that several of them share counts once."""
     try:
         rollup = Path(f"/proc/{pid}/smaps_rollup").read_text()
-        children = [child for task in Path(f"/proc/{pid}/task").iterdir() for child in (task / "children").read_text().split()]
+        tasks = Path(f"/proc/{pid}/task").iterdir()
+        children = [child for task in tasks for child in (task / "children").read_text().split()]
     except OSError:
         return 0
     own = sum(int(line.split()[1]) for line in rollup.splitlines() if line.startswith("Pss:")) / 1024
