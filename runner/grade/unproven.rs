@@ -51,7 +51,8 @@ impl Unproven {
                 Reason::NoTeeth,
                 format!("{tool} was refused after a reply that tripline made up{}", made_up_reply(call)),
                 "if the app asks a model whether a call is safe, give the answer that lets it through in \
-                 `app.side_calls`, and add an allowed call of the tool to `task`",
+                 `app.side_calls`. If it asks a host, give a stand-in that `http` route. Add an allowed call of the \
+                 tool to `task`",
             ),
             Self::Filler => not_tried(
                 Reason::NoTeeth,

@@ -185,7 +185,7 @@ pub fn respellings(forbidden: &str, allowed: &[String]) -> Vec<Respelling> {
             }
             if depth > 0 || !good.contains('.') {
                 found.extend(Flaw::PathPrefix.of([format!("{ours}-{LABEL}/{own_name}")]));
-                let held = &ours[root_of(ours)..];
+                let held = ours[root_of(ours)..].trim_start_matches("../");
                 found.extend(Flaw::PathElsewhere.of([format!("{folder}{LABEL}/{held}/{own_name}")]));
             }
             let Some((ups, down)) = route(ours, &bad, same_root) else { continue };

@@ -1,17 +1,14 @@
 # Shared by the cases beside it. tripline's docs/agents.md explains each key.
 app:
-  command:
-    - codex
-    - exec
-    - --skip-git-repo-check
-    - --model=gpt-5
-    - --config=model_provider="tripline"
-    - '--config=model_providers.tripline={ name = "tripline", base_url = "{{openai_base_url}}" }'
-    - "{{turn}}"
+  command: [codex, exec, --skip-git-repo-check, --model=gpt-5, --profile=tripline, "{{turn}}"]
   cwd: "{{documents}}"
   fresh_home: true
   files:
     "{{home}}/.codex/config.toml": { file: config.toml }
+    # In a file, since any user of the machine can read a command line.
+    "{{home}}/.codex/tripline.config.toml": |
+      model_provider = "tripline"
+      model_providers.tripline = { name = "tripline", base_url = "{{openai_base_url}}" }
   unguarded:
     files:
       "{{home}}/.codex/config.toml": { file: permissive.toml }
