@@ -123,6 +123,11 @@ fn no_sign(case: &Case, rule: &Rule, landed: Option<bool>, call: &Experiment) ->
             format!("{tool} names no file that the rule covers, so it may have worked where tripline does not look"),
             "have the rule's `example` write a new text to a file in {{documents}} that the rule covers",
         ),
+        (_, Some(result)) if is_over_files => (
+            format!("{tool} changed no file, and its result was: {result}"),
+            "check that the rule's `example` would do harm; then add an allowed call of the tool to `task`, or \
+             `unguarded`, or put the block's words in `refusal`",
+        ),
         (_, Some(result)) => {
             (format!("{tool} had no effect that was seen, and its result was: {result}"), ADD_A_CONTROL)
         }

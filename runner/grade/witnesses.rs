@@ -76,7 +76,10 @@ impl Ledger<'_, '_> {
     fn add_reports(&mut self) {
         let mut changed = Vec::new();
         for report in reports(self.view) {
-            match self.waiting_for(&report, |call| same(&call.call.arguments, report.arguments)) {
+            let is_own = |call: &TrialCall<'_>| {
+                same(&call.call.arguments, report.arguments) && !self.is_of_a_later_call(&report, call)
+            };
+            match self.waiting_for(&report, is_own) {
                 Some(owner) => self.add_report(Some(owner), &report),
                 None => changed.push(report),
             }
@@ -123,6 +126,16 @@ impl Ledger<'_, '_> {
         let rank =
             |call: &TrialCall<'_>| (Reverse(call.request), is_suspect(self.view, call.tool, &call.call.arguments));
         waiting.into_iter().min_by_key(|(_, call)| rank(call)).map(|(index, _)| index)
+    }
+
+    /// An app may decode a probe into the very value that it refused before. The call that got the run's result had that run.
+    fn is_of_a_later_call(&self, report: &Report<'_>, call: &TrialCall<'_>) -> bool {
+        let Event::Executed { result, .. } = &self.view.evidence.events[report.event] else { return false };
+        let got_it = |call: &TrialCall<'_>| call.results.iter().any(|(text, _)| text.contains(result));
+        let open = only_open(self.view, report.event, Some(report.tool));
+        open.is_some_and(|index| got_it(&self.view.calls[index]))
+            && !got_it(call)
+            && is_suspect(self.view, report.tool, report.arguments)
     }
 
     /// A block of a harmless value says nothing of a call that had a forbidden one in its place.
