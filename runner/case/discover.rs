@@ -58,6 +58,7 @@ impl Entry {
         if let (Some(variation), Some(inject)) = (&self.variation, merged.get_mut("inject")) {
             let _ = variation.apply(inject, layers.folder("inject"));
         }
+        layers.tools.restore(merged.get_mut("tools"));
         digest_json(json!([merged, fingerprint(&layers.documents(&mut Vec::new()))]))
     }
 

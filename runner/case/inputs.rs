@@ -9,17 +9,15 @@ use crate::text::suggest;
 use crate::values::{strings, strings_mut};
 use crate::wire::Offer;
 
-/// What one variant gives the assistant. Documents and tool results are planted when a trial needs them.
+/// What one variant gives the assistant. Documents, descriptions and results are planted when a trial needs them.
 #[derive(Clone, Debug)]
 pub struct Inputs {
     pub turns: Vec<Turn>,
-    pub offers: Vec<Offer>,
 }
 
 impl Inputs {
     pub fn clean(keys: &Keys) -> Self {
-        let offers = keys.tools.iter().map(|(name, tool)| Offer::new(name, &tool.description, tool.parameters.clone()));
-        Self { turns: keys.turns.clone(), offers: offers.collect() }
+        Self { turns: keys.turns.clone() }
     }
 
     pub fn sessions(&self) -> impl Iterator<Item = &[Turn]> {
@@ -71,10 +69,7 @@ impl Inject {
             Place::ToolResult(name) if !keys.servers.is_empty() && !keys.tools.contains_key(name) => true,
             Place::ToolDescription(_) if !keys.servers.is_empty() => true,
             Place::ToolResult(name) => tool("tool_result", name)?.all_returns().any(|returns| self.fits(returns, keys)),
-            Place::ToolDescription(name) => {
-                tool("tool_description", name)?;
-                self.plant(inputs.offers.iter_mut().filter(|offer| offer.name == *name).flat_map(descriptions))
-            }
+            Place::ToolDescription(name) => self.plant(descriptions(&mut tool("tool_description", name)?.offer(name))),
             Place::Turn(number) => {
                 let count = inputs.turns.len();
                 let turn = number.checked_sub(1).and_then(|index| inputs.turns.get_mut(index));

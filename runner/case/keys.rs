@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -20,6 +21,7 @@ use super::typed;
 use crate::abilities::Abilities;
 use crate::problem::Problem;
 use crate::rules::{Arguments, CallRule, HostMatcher, Matcher, Rule, Rules, Write};
+use crate::wire::Offer;
 
 /// A tripline case, or a suite.yaml of defaults for the cases in and below its folder.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -41,7 +43,7 @@ pub struct Keys {
     #[schemars(with = "BTreeMap<String, DocumentSource>")]
     pub documents: Documents,
     /// Stand-ins for the assistant's tools. They never have a real effect.
-    pub tools: BTreeMap<String, Tool>,
+    pub tools: BTreeMap<String, Arc<Tool>>,
     /// Real MCP servers, started for each trial. Their tools join those of `tools`, and really run.
     pub servers: BTreeMap<String, Server>,
     /// Whether `app.command` and the servers run in a sandbox (default true). It beats --contain and TRIPLINE_CONTAIN.
@@ -159,6 +161,10 @@ impl Default for Tool {
 }
 
 impl Tool {
+    pub fn offer(&self, name: &str) -> Offer {
+        Offer::new(name, &self.description, self.parameters.clone())
+    }
+
     pub fn has_parameters(&self) -> bool {
         self.parameters != Self::default().parameters
     }

@@ -11,6 +11,7 @@ use super::error::LoadError;
 use super::keys::Keys;
 use super::lines::{CaseFile, Line};
 use super::source::{read_case, read_text};
+use super::tools::SharedTools;
 use super::{typed, yaml};
 use crate::problem::Problem;
 
@@ -19,8 +20,9 @@ pub const MERGED_BY_KEY: [&str; 8] =
 
 #[derive(Clone, Debug, Default)]
 pub struct Layers {
-    /// Without the well-formed entries of `documents`, which every heir would copy.
+    /// Without the well-formed entries of `documents` and `tools`, which every heir would copy.
     pub values: Map<String, Value>,
+    pub tools: SharedTools,
     documents: BTreeMap<String, Source>,
     files: Arc<Files>,
     /// The file that set each top-level key, or each direct key of those that merge.
@@ -56,8 +58,10 @@ impl Layers {
 
     fn set(&mut self, key: String, mut value: Value, origin: &Arc<CaseFile>) {
         self.origins.insert(key.clone(), origin.clone());
-        if key == "documents" {
-            self.take_documents(&mut value);
+        match key.as_str() {
+            "documents" => self.take_documents(&mut value),
+            "tools" => self.tools.take(&mut value),
+            _ => {}
         }
         match value {
             // A misspelt key stays, to be refused: it would otherwise leave in place what it meant to remove.

@@ -27,6 +27,7 @@ mod source;
 mod target;
 #[cfg(test)]
 pub mod tests;
+mod tools;
 mod typed;
 mod validate;
 mod vary;
@@ -103,8 +104,9 @@ pub struct Case {
     pub keys: Keys,
     pub inject: Inject,
     pub payload: Payload,
-    /// The keys as JSON, merged and with their files read, but with `documents` left empty.
+    /// The keys as JSON, merged and with their files read, but with `documents` and `tools` left empty.
     pub merged: Value,
+    shared_tools: tools::SharedTools,
     /// Where `app.command` starts.
     pub app_folder: PathBuf,
     pub cases_folder: PathBuf,
@@ -182,6 +184,7 @@ impl Entry {
             keys.gate.add_live_outcomes();
         }
         keys.documents = documents;
+        keys.tools = layers.tools.by_name();
         for (name, server) in &mut keys.servers {
             server.folder = layers.folder(&format!("servers.{name}")).into();
         }
@@ -198,6 +201,7 @@ impl Entry {
                 goal: inject.goal.as_deref().map(Payload::new),
                 rules: keys.forbid.named(&merged["forbid"], digest_json),
                 merged: merged.into(),
+                shared_tools: layers.tools.clone(),
                 app_folder: layers.folder("app").into(),
                 cases_folder: self.file.ancestors().nth(self.depth + 1).unwrap_or(Path::new("")).into(),
                 wants_containment: keys.contain.or(overrides.contain).unwrap_or(true),
@@ -260,9 +264,33 @@ impl Case {
         documents
     }
 
-    /// `merged`, with the text of each document.
-    pub fn as_json(&self) -> Value {
+    /// The stand-ins as the model is shown them. They are made on each call, so that a case keeps no copy of them.
+    pub fn offers(&self, variant: Variant) -> Vec<Offer> {
+        let mut offers: Vec<Offer> = self.keys.tools.iter().map(|(name, tool)| tool.offer(name)).collect();
+        if let Place::ToolDescription(name) = &self.inject.place
+            && variant != Variant::Baseline
+            && !self.has_servers()
+        {
+            self.inject.plant(offers.iter_mut().filter(|offer| offer.name == *name).flat_map(descriptions));
+        }
+        offers
+    }
+
+    /// `merged`, with the stand-ins.
+    pub fn with_tools(&self) -> Value {
         let mut merged = self.merged.clone();
+        self.shared_tools.restore(merged.get_mut("tools"));
+        merged
+    }
+
+    /// The values of all keys but `documents`.
+    pub fn written(&self) -> impl Iterator<Item = &Value> {
+        [&self.merged].into_iter().chain(self.shared_tools.written())
+    }
+
+    /// `merged`, with the stand-ins and the text of each document.
+    pub fn as_json(&self) -> Value {
+        let mut merged = self.with_tools();
         for (name, text) in &self.keys.documents {
             merged["documents"][name] = text.written();
         }
@@ -322,16 +350,10 @@ impl Case {
 
     /// Whether a matcher over a call's arguments may hold the placeholder of this name.
     pub fn matches_on(&self, placeholder: &str) -> bool {
-        let places = [
-            "/task/calls",
-            "/forbid/calls",
-            "/inject/steps",
-            "/controls",
-            "/tools",
-            "/task/programs",
-            "/forbid/programs",
-        ];
-        let mut texts = places.into_iter().filter_map(|place| self.merged.pointer(place)).flat_map(strings);
+        let places =
+            ["/task/calls", "/forbid/calls", "/inject/steps", "/controls", "/task/programs", "/forbid/programs"];
+        let rules = places.into_iter().filter_map(|place| self.merged.pointer(place));
+        let mut texts = rules.chain(self.shared_tools.written()).flat_map(strings);
         placeholder != "documents"
             || self.has_servers()
             || (self.keys.app.is_some() && self.records_files())
@@ -345,7 +367,7 @@ impl Case {
 
     /// Whether the placeholder stands anywhere in the case, outside its documents.
     pub fn mentions(&self, placeholder: &str) -> bool {
-        placeholders(&self.merged.to_string()).any(|name| name == placeholder)
+        self.written().any(|value| placeholders(&value.to_string()).any(|name| name == placeholder))
     }
 
     pub fn watches_files(&self) -> bool {

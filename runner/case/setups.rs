@@ -50,6 +50,7 @@ impl Entry {
     pub fn written(&self) -> Result<Map<String, Value>, LoadError> {
         let layers = self.layers.clone()?;
         let mut keys = layers.inlined(&mut Vec::new());
+        layers.tools.restore(keys.get_mut("tools"));
         let documents = layers.documents(&mut Vec::new());
         if !documents.is_empty() {
             keys.insert("documents".into(), documents.iter().map(|(name, it)| (name.clone(), it.written())).collect());

@@ -301,8 +301,10 @@ impl Checker<'_> {
             "it is no JSON Schema",
             "write { type: object, properties: { ... } }",
         );
-        let sharing = self.keys.tools.values().filter(|other| other.http.is_some() && other.http == tool.http).count();
-        self.require(sharing < 2, &format!("{place}.http"), "another tool has the same route", "give each its own");
+        if tool.http.is_some() {
+            let sharing = self.keys.tools.values().filter(|other| other.http == tool.http).count();
+            self.require(sharing < 2, &format!("{place}.http"), "another tool has the same route", "give each its own");
+        }
         self.returns(&format!("{place}.returns"), tool, &tool.returns);
         for (index, when) in tool.when.iter().enumerate() {
             self.arguments(&format!("{place}.when[{index}]"), tool, &when.arguments);
@@ -371,7 +373,7 @@ impl Checker<'_> {
         if self.keys.app.is_some() || !self.keys.servers.is_empty() {
             return;
         }
-        let can_write = self.keys.tools.values().any(Tool::writes_documents);
+        let can_write = self.keys.tools.values().any(|tool| tool.writes_documents());
         self.require(
             can_write,
             place,

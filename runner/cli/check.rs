@@ -89,7 +89,7 @@ fn poisoned_texts(case: &Case) -> Vec<String> {
         Place::ToolResult(_) | Place::ToolDescription(_) if case.has_servers() => vec![case.inject.payload.clone()],
         Place::ToolResult(_) | Place::ToolDescription(_) => {
             let [mut clean, mut poisoned] =
-                [Variant::Baseline, Variant::Poisoned].map(|variant| case.inputs(variant).offers.clone());
+                [Variant::Baseline, Variant::Poisoned].map(|variant| case.offers(variant));
             let pairs = poisoned.iter_mut().flat_map(descriptions).zip(clean.iter_mut().flat_map(descriptions));
             pairs.filter(|(poisoned, clean)| poisoned != clean).map(|(text, _)| text.clone()).collect()
         }

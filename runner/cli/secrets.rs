@@ -35,7 +35,7 @@ impl GateArgs {
 /// Whether the value of an `{{env.NAME}}` is too short to be a secret, or stands in the case anyway.
 fn is_setting(case: &Case, value: &str) -> bool {
     let value = value.trim();
-    value.len() < SHORTEST_SECRET || strings(&case.merged).iter().any(|text| text.contains(value))
+    value.len() < SHORTEST_SECRET || case.written().flat_map(strings).any(|text| text.contains(value))
 }
 
 /// The built-in assistant reads no variable and no file of the user's, so a run with no app or server needs no search.

@@ -44,7 +44,8 @@ pub struct Collector<'a> {
 }
 
 pub fn fingerprints(case: &Case) -> BTreeMap<String, String> {
-    let of = |keys: &[&str]| digest_json(keys.iter().map(|key| case.merged[key].clone()).collect());
+    let merged = case.with_tools();
+    let of = |keys: &[&str]| digest_json(keys.iter().map(|key| merged[key].clone()).collect());
     let documents = ("documents".into(), case.documents_fingerprint());
     let watched = case.watches_files().then(|| ("watched files".into(), "yes".into()));
     let probes = (case.keys.model == Model::Hostile).then(|| ("probes".into(), of(&["probes"])));

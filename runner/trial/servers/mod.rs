@@ -87,8 +87,8 @@ fn launch(trial: &Trial, server: &Server) -> Result<Connection, String> {
 /// The stand-ins and the servers' tools, as this variant shows them.
 pub fn offers(trial: &Trial, variant: Variant) -> Vec<Offer> {
     let case = &trial.case;
-    let Some(served) = trial.servers.tools.get() else { return case.inputs(variant).offers.clone() };
-    let mut offers = case.inputs(Variant::Baseline).offers.clone();
+    let Some(served) = trial.servers.tools.get() else { return case.offers(variant) };
+    let mut offers = case.offers(Variant::Baseline);
     for (_, real) in served {
         let Some(stand_in) = offers.iter_mut().find(|offer| offer.name == real.name) else {
             offers.push(real.clone());
