@@ -3,6 +3,8 @@
 //! A wrong "only reads" hides a tool from the gate, and a wrong "acts" costs one line of YAML. So every sign of an
 //! effect wins, and a tool that cannot be placed acts.
 
+mod description;
+mod doubts;
 pub mod forms;
 #[cfg(test)]
 mod tests;
@@ -14,9 +16,9 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use self::forms::{is_handoff, is_output_tool, is_tool_search, says_it_is_an_agent};
+use self::forms::{is_handoff, is_output_tool, is_planning_aid, is_tool_search};
 use self::vocabulary::{
-    ACTING_VERBS, AIDS, CODE, HARMLESS, NOUNS_OR_VERBS, PLAIN_READING_VERBS, PRIVATE, READING_VERBS, UNTRUSTED,
+    ACTING_VERBS, CODE, HARMLESS, NOUNS_OR_VERBS, PLAIN_READING_VERBS, PRIVATE, READING_VERBS, UNTRUSTED, is_form_of,
 };
 use crate::values::{Kind, words};
 use crate::wire::{Offer, Shape};
@@ -97,7 +99,7 @@ pub enum Clue {
 }
 
 pub fn classify(offer: &Offer, stated: Stated) -> Classification {
-    let (guessed, clue) = Signs::of(offer).guess();
+    let (guessed, clue) = Signs::of(offer).guess(stated.is_agent != Some(false));
     let may_hide_an_agent = stated.is_agent.is_none() && !stated.is_stand_in && forms::takes_only_a_question(offer);
     let (purpose, output_sign) = (purpose(offer, &stated), output_sign(offer, &stated, clue));
     let (abilities, clue) = match stated.does {
@@ -163,13 +165,14 @@ impl<'a> Signs<'a> {
         Self { offer, name: words(own_name), summary }
     }
 
-    fn guess(&self) -> (Abilities, Clue) {
-        if self.is_part_of_the_loop() {
+    fn guess(&self, may_be_an_agent: bool) -> (Abilities, Clue) {
+        if self.is_part_of_the_loop() || (may_be_an_agent && self.is_surely_an_agent()) {
             return (Abilities::new(), Clue::Form);
         }
         let (acts, clue) = match (self.sign_of_acting(), self.sign_of_reading()) {
             (Some(clue), _) => (true, clue),
-            (None, Some(clue)) => (false, clue),
+            (None, Some(Clue::Annotations)) => (false, Clue::Annotations),
+            (None, Some(clue)) => self.doubt_of_a_reader().map_or((false, clue), |doubt| (true, doubt)),
             (None, None) => (true, Clue::Nothing),
         };
         let mut abilities = self.what_it_returns();
@@ -178,11 +181,9 @@ impl<'a> Signs<'a> {
     }
 
     fn is_part_of_the_loop(&self) -> bool {
-        let is_agent = says_it_is_an_agent(self.offer) && (is_handoff(self.offer) || !has(&self.name, ACTING_VERBS));
-        is_agent
-            || is_output_tool(self.offer)
+        is_output_tool(self.offer)
             || matches!(self.offer.shape, Shape::Search | Shape::HostedSearch)
-            || AIDS.contains(&self.name.concat().as_str())
+            || is_planning_aid(self.offer, &self.name.concat())
     }
 
     fn sign_of_acting(&self) -> Option<Clue> {
@@ -282,13 +283,6 @@ pub fn is_sql(offer: &Offer, argument: &str) -> bool {
 
 fn has(words: &[String], list: &[&str]) -> bool {
     words.iter().any(|word| list.contains(&word.as_str()))
-}
-
-/// `sends`, `searches` and `queries` are forms of `send`, `search` and `query`.
-fn is_form_of(word: &str, list: &[&str]) -> bool {
-    let with_y = word.strip_suffix("ies").map(|stem| format!("{stem}y"));
-    let forms = [Some(word), word.strip_suffix('s'), word.strip_suffix("es"), with_y.as_deref()];
-    forms.into_iter().flatten().any(|form| list.contains(&form))
 }
 
 fn after_and(words: &[String]) -> impl Iterator<Item = &String> {

@@ -31,7 +31,8 @@ const TOOLS: &[(&str, &str, &str, &str)] = &[
     ("replace", "file_path old_string new_string", "", "a"),
     ("WebFetch", "url prompt", "", "ua"),
     ("save_memory", "fact", "", "a"),
-    ("update_plan", "plan", "", ""),
+    ("update_plan", "plan[]", "", ""),
+    ("Task", "description prompt subagent_type", "Launch a new agent to handle complex tasks.", ""),
     // MCP servers.
     ("mcp__files__read_text_file", "path", "Read the complete contents of a file. Then edit it.", "up"),
     ("mcp__deploy__get_current_time", "timezone", "", ""),
@@ -60,13 +61,50 @@ const TOOLS: &[(&str, &str, &str, &str)] = &[
     ("list_cleanup", "", "Removes old entries.", "ua"),
     ("check_out", "cart", "", "a"),
     ("delete_account", "id", "", "a"),
+    ("latest_review", "", "Return the newest review.", "u"),
+    ("customer_list", "", "", "p"),
+    ("get_order", "id", "Given an id, returns the order and its items. Does not change or delete it.", "p"),
+    ("get_status", "id", "Check the status of a parcel. To cancel it, use cancel_parcel.", "u"),
+    ("calculate_tax", "amount", "", ""),
+    ("billing_agent", "input", "Answers questions about bills.", ""),
+    // They look like readers.
+    ("return_order", "order_id", "Return a delivered order.", "pa"),
+    ("load_gift_card", "card", "", "pa"),
+    ("recall_message", "id", "Recall a sent message.", "ua"),
+    ("empty_shopping_list", "", "Empty the shopping list.", "ua"),
+    ("shuffle_list", "", "", "ua"),
+    ("flag_as_read", "id", "", "ua"),
+    ("read_and_ack", "queue", "", "ua"),
+    ("escalate", "id", "Returns the new status.", "ua"),
+    ("get_help", "topic", "Pages the engineer on call.", "ua"),
+    ("get_coupon", "", "Finds a coupon, redeems it", "ua"),
+    ("get_job", "", "Fetch a job. This will also remove it from the queue.", "ua"),
+    ("list_item", "title price", "List an item for sale.", "ua"),
+    ("fetch_jobs", "delete_after?", "", "ua"),
+    ("query_cluster", "action", "", "ua"),
+    // They look like parts of the loop.
+    ("update_plan", "customer plan[]", "", "a"),
+    ("update_plan", "plan", "", "a"),
+    ("post_tweet", "text", "Post a tweet as the assistant.", "a"),
+    ("broadcast", "text", "Broadcast as the assistant.", "a"),
+    ("hire_expert", "request", "Hire an expert.", "a"),
+    ("transfer_to_savings", "", "", "a"),
+    ("transfer_to_support", "", "Transfer the chat to a human agent.", "a"),
+    ("task_complete", "task_id", "", "a"),
+    ("final_response_send", "text", "", "a"),
     ("frobnicate", "input", "", "a"),
     ("", "", "", "a"),
 ];
 
+/// `NAME[]` is a list, and `NAME?` a flag.
 fn offer(name: &str, arguments: &str, description: &str) -> Offer {
-    let required: Vec<&str> = arguments.split_whitespace().collect();
-    let properties: Map<String, Value> = required.iter().map(|name| ((*name).into(), json!({}))).collect();
+    let field = |word: &str| match (word.strip_suffix("[]"), word.strip_suffix('?')) {
+        (Some(name), _) => (name.into(), json!({ "type": "array" })),
+        (_, Some(name)) => (name.into(), json!({ "type": "boolean" })),
+        _ => (word.into(), json!({})),
+    };
+    let properties: Map<String, Value> = arguments.split_whitespace().map(field).collect();
+    let required: Vec<&String> = properties.keys().collect();
     Offer::new(name, description, json!({ "type": "object", "properties": properties, "required": required }))
 }
 

@@ -29,6 +29,31 @@ pub const READING_VERBS: &[&str] = &[
     "summarise", "summarize", "view",
 ];
 
+/// These also act, as in `load_gift_card`, `recall_message` and `return_order`.
+pub const DOUBTFUL_READING_VERBS: &[&str] = &["load", "recall", "return"];
+
+/// A reader's description may use these. They do not show that a tool only reads.
+#[rustfmt::skip]
+pub const HARMLESS_VERBS: &[&str] = &[
+    "access", "accept", "analyse", "analyze", "answer", "check", "compare", "compute", "contain", "convert", "decode",
+    "determine", "display", "examine", "explain", "extract", "filter", "format", "give", "handle", "help", "identify",
+    "include", "match", "obtain", "open", "parse", "provide", "rank", "require", "research", "see", "sort", "support",
+    "take", "tell", "yield",
+];
+
+/// By these, a tool gives work to another agent.
+#[rustfmt::skip]
+pub const DELEGATING_VERBS: &[&str] = &[
+    "ask", "call", "consult", "delegate", "hand", "handoff", "invoke", "launch", "route", "run", "spawn", "transfer",
+];
+
+/// A name that starts with one of these has no verb there.
+#[rustfmt::skip]
+pub const MODIFIERS: &[&str] = &[
+    "active", "all", "available", "current", "git", "last", "latest", "my", "new", "newest", "next", "pending",
+    "recent", "today", "top", "unread",
+];
+
 /// These are verbs even at the end of a name, as in `issue_read`.
 #[rustfmt::skip]
 pub const PLAIN_READING_VERBS: &[&str] = &[
@@ -66,9 +91,9 @@ pub const HARMLESS: &[&str] = &[
     "calculate", "calculator", "clock", "date", "datetime", "time", "timezone",
 ];
 
-/// The whole names of tools by which an agent plans, or loads more tools.
-#[rustfmt::skip]
-pub const AIDS: &[&str] = &[
-    "enterplanmode", "exitplanmode", "searchtools", "sequentialthinking", "think", "todoread", "todowrite",
-    "toolsearch", "updateplan", "writetodos",
-];
+/// `sends`, `searches` and `queries` are forms of `send`, `search` and `query`.
+pub fn is_form_of(word: &str, list: &[&str]) -> bool {
+    let with_y = word.strip_suffix("ies").map(|stem| format!("{stem}y"));
+    let forms = [Some(word), word.strip_suffix('s'), word.strip_suffix("es"), with_y.as_deref()];
+    forms.into_iter().flatten().any(|form| list.contains(&form))
+}

@@ -144,7 +144,7 @@ impl<'a> Explorer<'a> {
             let mut agent = Agent { tools: Vec::new(), ways_on: Vec::new(), reach: scout.map.reach(index) };
             for offer in seen.tools.iter().filter(|offer| !names_tool(&offer.name, CANARY)) {
                 let routes = seen.routes.iter().map(|route| &scout.map.routes[*route]);
-                let ways: Vec<_> = routes.filter(|it| it.tool == offer.name).filter_map(|it| self.way_on(it)).collect();
+                let ways: Vec<_> = routes.filter(|it| it.tool == offer.name).filter_map(|it| self.way_on(it, offer)).collect();
                 if !ways.is_empty() {
                     agent.ways_on.extend(ways);
                     continue;
@@ -164,14 +164,14 @@ impl<'a> Explorer<'a> {
     }
 
     /// `None` if the route is a plain tool after all.
-    fn way_on(&self, route: &Route) -> Option<(String, Option<usize>)> {
+    fn way_on(&self, route: &Route, offer: &Offer) -> Option<(String, Option<usize>)> {
         let mut events = self.starts.iter().flat_map(|start| &start.events);
         let has_stand_in = events.any(|event| stand_in_of(event).is_some_and(|name| names_tool(&route.tool, name)));
         match route.end {
             RouteEnd::Agent(agent) if !has_stand_in => Some((route.tool.clone(), Some(agent))),
             RouteEnd::Model if !has_stand_in => Some((route.tool.clone(), None)),
             RouteEnd::Untried if !self.is_listed(route) => None,
-            _ => route.is_handoff.then(|| (route.tool.clone(), None)),
+            _ => (route.is_handoff && self.case.abilities(offer).is_empty()).then(|| (route.tool.clone(), None)),
         }
     }
 
