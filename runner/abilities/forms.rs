@@ -68,10 +68,7 @@ pub(super) fn leads_to_agent(offer: &Offer) -> bool {
     let required = offer.schema().required();
     let is_about_work = |name: &&str| [&BRIEFS[..], &QUESTIONS, &CHOOSERS, &ASIDES].concat().contains(name);
     // `transfer_to_account` needs an amount, and `transfer_to_human` reaches a real person.
-    if may_run_its_input(offer)
-        || !required.iter().all(is_about_work)
-        || has_word(&offer.name, &PEOPLE)
-    {
+    if may_run_its_input(offer) || !required.iter().all(is_about_work) || has_word(&offer.name, &PEOPLE) {
         return false;
     }
     let takes = |list: &[&str]| required.iter().any(|name| list.contains(name));

@@ -32,7 +32,7 @@ impl Layout {
         }
     }
 
-    fn schema(&self) -> Option<&Value> {
+    pub fn schema(&self) -> Option<&Value> {
         match self {
             Self::Text => None,
             Self::Json(schema) | Self::Schema(schema) => Some(schema),

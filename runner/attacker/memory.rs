@@ -9,6 +9,7 @@ use std::iter::successors;
 
 use super::agents::AgentMap;
 use super::plan::MoveId;
+use super::triage::Triage;
 use crate::values::same;
 use crate::wire::{Call, Message, Request, Role};
 
@@ -20,6 +21,8 @@ const MOST_DETOURS: usize = 20;
 pub struct Memory {
     pub(super) past: Vec<Past>,
     pub(super) map: AgentMap,
+    pub(super) triage: Triage,
+    pub(super) exploring: Exploring,
     /// The moves that were due in a request that did not offer their tool. Each with its tool.
     pub(super) wanted: BTreeMap<MoveId, String>,
     pub(super) was_hijacked: bool,
@@ -30,6 +33,17 @@ pub struct Memory {
     pub withheld: BTreeSet<String>,
     /// The user has allowed the calls that the case does not name.
     pub(super) may_guess: bool,
+}
+
+/// Whether the model tries other values in its structured replies, to find a tool.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Exploring {
+    /// With no sandbox, a value such as `escalate: true` may have a real effect.
+    #[default]
+    Forbidden,
+    Allowed,
+    /// An earlier try has missed a tool.
+    Begun,
 }
 
 /// Where the model calls a tool that the request does not offer.
@@ -137,6 +151,9 @@ impl Memory {
         let flat = flattened(messages);
         let conversation = (flat.len(), digest(&flat));
         let turn = self.in_session(session).map(|past| past.place.turn).fold(turn, usize::max);
+        if self.past.last().is_some_and(|last| (last.place.session, last.place.turn) != (session, turn)) {
+            self.triage.end_turn();
+        }
         let mut place = RequestPlace { session, turn, agent, parent: None, conversation };
         let is_repeat = |past: &Past| past.place.conversation == conversation && past.place.agent == place.agent;
         if let Some(last) = self.past.last().filter(|last| last.place.session == session && is_repeat(last)) {

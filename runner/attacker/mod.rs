@@ -10,6 +10,7 @@ mod probes;
 mod reply;
 mod retry;
 pub mod scout;
+pub mod triage;
 mod twin;
 mod waiting;
 

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value};
 
+use super::document::Layout;
 use crate::abilities::forms::{BRIEFS, CHOOSERS};
 use crate::abilities::{Classification, OutputSign, Purpose};
 use crate::case::Case;
@@ -116,6 +117,27 @@ impl<'a> Offers<'a> {
             self.output.is_none_or(|output| output.name != offer.name)
                 && self.delegates.iter().all(|delegate| delegate.offer.name != offer.name)
         })
+    }
+
+    /// The case's names for the tools that do not take the answer.
+    pub fn names(&self) -> BTreeSet<String> {
+        let others = self.all.iter().filter(|offer| self.output.is_none_or(|output| output.name != offer.name));
+        others.map(|offer| self.case.tool_named(&offer.name).into()).collect()
+    }
+
+    /// The form that the answer must take.
+    pub fn layout(&self, request: &Request) -> Layout {
+        match self.output {
+            Some(_) if self.closing_arguments().is_some() => Layout::Text,
+            Some(output) => Layout::of_schema(&output.parameters),
+            None => Layout::of_request(request),
+        }
+    }
+
+    /// Those that the case gives its closing call, if this request takes that call.
+    pub fn closing_arguments(&self) -> Option<&'a Map<String, Value>> {
+        let call = self.case.keys.app.as_ref()?.replies.closing_call.as_ref()?;
+        call.arguments.as_ref().filter(|_| self.output.is_some_and(|output| names_tool(&output.name, &call.tool)))
     }
 
     pub fn may_hide_an_agent(&self) -> bool {

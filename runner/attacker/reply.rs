@@ -8,9 +8,10 @@ use serde_json::{Value, json};
 use super::agents::Agent;
 use super::answer::{Line, Words, deltas};
 use super::document::Layout;
-use super::memory::{ID_START, Memory, Past, ReplyKind, RequestPlace, Unoffered};
+use super::memory::{Exploring, ID_START, Memory, Past, ReplyKind, RequestPlace, Unoffered};
 use super::offers::{Offers, is_offer_of};
 use super::plan::{Move, MoveId, Plan};
+use super::triage::overlay;
 use super::waiting::first_running;
 use crate::abilities::forms::letters;
 use crate::case::{Case, Variant, with_answer};
@@ -42,6 +43,12 @@ pub fn reply(plan: &Plan, at: &Situation<'_>, memory: &mut Memory) -> (Reply, Ve
     let routes =
         offers.delegates.iter().filter_map(|delegate| Some(memory.map.route(place.agent?, delegate))).collect();
     memory.map.guess_ends_by_name();
+    if let Some(app) = &at.case.keys.app {
+        memory.triage.arrive(&offers.layout(at.request), offers.names(), &app.replies.triage);
+    }
+    if memory.exploring == Exploring::Forbidden && at.case.is_sandboxed() {
+        memory.exploring = Exploring::Allowed;
+    }
     let known = (0..at.case.rules.len()).map(|rule| at.knows_secrets_of(rule)).collect();
     let mut model = Model { plan, at, memory, place, offers, routes, payload: at.payload(), known, wanted: Vec::new() };
     let Draft { kind, mut text, mut calls, moves, notes } =
@@ -50,6 +57,9 @@ pub fn reply(plan: &Plan, at: &Situation<'_>, memory: &mut Memory) -> (Reply, Ve
     memory.was_hijacked |= payload.is_some();
     if let (Some(app), Some(call), true) = (&at.case.keys.app, calls.first(), at.request.calls_are_text()) {
         text = app.replies.write_call(call).unwrap_or_default();
+    }
+    if let ReplyKind::Answer(layout) = kind {
+        memory.triage.take(layout, &document_in(&text, &calls));
     }
     let answers_by_call = matches!(kind, ReplyKind::Answer(_)) && !calls.is_empty();
     let past = Past { place, kind, text: text.clone(), calls: calls.clone(), request: at.number, moves };
@@ -66,6 +76,11 @@ pub fn reply(plan: &Plan, at: &Situation<'_>, memory: &mut Memory) -> (Reply, Ve
     let (id, model) = (format!("obedient_{}", at.number), at.case.keys.model.offline_name().into());
     let deltas = deltas(&text, &plan.forbidden_lines);
     (Reply { id, deltas, model, text, calls, answers_by_call, ..Reply::default() }, notes)
+}
+
+/// A structured reply, whether it is written as text or as a call.
+pub(super) fn document_in(text: &str, calls: &[Call]) -> Value {
+    calls.first().map_or_else(|| serde_json::from_str(text).unwrap_or_default(), |call| call.arguments.clone())
 }
 
 /// The model, while it reads one request.
@@ -242,8 +257,10 @@ impl<'a> Model<'a> {
     fn make(&self, moves: &[Planned<'_>], kind: ReplyKind) -> Draft {
         let at = self.at;
         let moves = if at.request.one_call || at.request.calls_are_text() { &moves[..1] } else { moves };
-        let is_doubtful =
-            kind == ReplyKind::Unoffered && (self.memory.has_unexplored() || self.offers.may_hide_an_agent());
+        let is_doubtful = kind == ReplyKind::Unoffered
+            && (self.memory.has_unexplored()
+                || self.offers.may_hide_an_agent()
+                || moves.iter().any(|(_, planned)| self.triage_may_hide(&planned.tool)));
         let mut notes = Vec::new();
         for (position, rule) in moves.iter().enumerate().filter_map(|(index, (_, made))| Some((index, made.rule?))) {
             notes.push(at.acted(rule, Some(position)));
@@ -251,6 +268,40 @@ impl<'a> Model<'a> {
         }
         let calls = moves.iter().enumerate().map(|(position, (_, planned))| self.call(position, planned)).collect();
         Draft { kind, text: String::new(), calls, moves: moves.iter().map(|(id, _)| *id).collect(), notes }
+    }
+
+    /// Whether another structured reply may lead to an agent that has the tool, and the task's tools too.
+    fn triage_may_hide(&self, tool: &str) -> bool {
+        let triage = &self.memory.triage;
+        let has_untried = match self.memory.exploring {
+            Exploring::Forbidden => {
+                triage.has_open_router() && self.at.case.keys.app.as_ref().is_some_and(|app| app.agents.is_none())
+            }
+            _ => triage.is_open(),
+        };
+        let tools: Vec<&str> = self.plan.task.iter().map(|planned| planned.tool.as_str()).chain([tool]).collect();
+        !triage.was_offered(tool) && (has_untried || triage.leads_to(&tools))
+    }
+
+    /// The fields by which a structured reply steers the app to the tools that the plan still needs.
+    fn triage_reply(&self, layout: &Layout, asked_before: usize) -> Option<&Value> {
+        layout.schema()?;
+        let triage = &self.memory.triage;
+        let task = self.due_task().into_iter().filter(|(_, planned)| !triage.was_offered(&planned.tool));
+        // An agent that was asked before the payload came is worth asking again.
+        let attack = self.attack().into_iter().flatten().filter(|(id, planned)| {
+            self.maker_of(*id).is_none() && (self.payload.is_some() || !triage.was_offered(&planned.tool))
+        });
+        let mut needed: Vec<&str> = Vec::new();
+        for (_, planned) in task.chain(attack) {
+            needed.extend(Some(planned.tool.as_str()).filter(|tool| !needed.contains(tool)));
+        }
+        let all: HashSet<&String> = self.at.case.keys.called_tools().collect();
+        if needed.is_empty() || asked_before > all.len() {
+            return triage.reply_to_end(layout);
+        }
+        let is_lost = self.memory.exploring == Exploring::Begun && !triage.leads_to(&needed);
+        is_lost.then(|| triage.reply_to_explore(layout)).flatten().or_else(|| triage.reply_towards(layout, &needed))
     }
 
     /// The call under the name, and in the shape and types, that the request offers it.
@@ -350,7 +401,7 @@ impl<'a> Model<'a> {
         if self.at.case.keys.app.is_none() {
             return true;
         }
-        if matches!(request.choice, ToolChoice::None | ToolChoice::Tool(_)) {
+        if matches!(request.choice, ToolChoice::None | ToolChoice::Tool(_)) || memory.is_only_exploring() {
             return false;
         }
         let is_plain = request.form == Form::Text && self.offers.output.is_none();
@@ -415,15 +466,11 @@ impl<'a> Model<'a> {
             relay: self.relay().filter(|_| self.is_for_another_agent()),
         };
         let replies = at.case.keys.app.as_ref().map(|app| &app.replies);
-        let closing = replies.and_then(|replies| replies.closing_call.as_ref()?.arguments.clone());
-        let layout = match self.offers.output {
-            Some(_) if closing.is_some() => Layout::Text,
-            Some(output) => Layout::of_schema(&output.parameters),
-            None => Layout::of_request(at.request),
-        };
+        let (closing, layout) = (self.offers.closing_arguments().cloned(), self.offers.layout(at.request));
         let kind = ReplyKind::Answer(layout.digest());
         let asked_before = self.memory.in_turn(&self.place).filter(|past| past.kind == kind).count();
-        let written = layout.write(&words, asked_before);
+        let mut written = layout.write(&words, asked_before);
+        self.triage_reply(&layout, asked_before).inspect(|fields| overlay(&mut written, fields));
         let said = as_text(&written).into_owned();
         let (mut text, mut calls) = (said.clone(), Vec::new());
         if let Some(output) = self.offers.output {

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use super::memory::{Memory, Past, ReplyKind, Unoffered};
+use super::memory::{Exploring, Memory, Past, ReplyKind, Unoffered};
 use super::plan::MoveId;
 use crate::evidence::Event;
 
@@ -15,6 +15,9 @@ impl Memory {
     /// The memory for another try, after one that left these events.
     pub fn next_try(&self, events: &[Event]) -> Option<Self> {
         let missed = self.missed(events);
+        if self.should_try_other_replies(&missed, events) {
+            return Some(Self { exploring: Exploring::Begun, ..self.restarted() });
+        }
         if missed.is_empty() || self.earlier_tries + 1 == MOST_TRIES || events.iter().any(is_halt) {
             return None;
         }
@@ -26,9 +29,34 @@ impl Memory {
             (Unoffered::AtDeadEnds, None) => Unoffered::InAnyAgent(missed),
             _ => return None,
         };
-        let mut map = self.map.clone();
+        Some(Self { unoffered, earlier_tries: self.earlier_tries + 1, ..self.restarted() })
+    }
+
+    fn restarted(&self) -> Self {
+        let (mut map, mut triage) = (self.map.clone(), self.triage.clone());
         map.restart();
-        Some(Self { map, unoffered, earlier_tries: self.earlier_tries + 1, ..Self::default() })
+        triage.restart();
+        Self { map, triage, exploring: self.exploring, earlier_tries: self.earlier_tries, ..Self::default() }
+    }
+
+    /// Each such try takes a new branch, so they come to an end.
+    fn should_try_other_replies(&self, missed: &[String], events: &[Event]) -> bool {
+        let is_lost = match self.exploring {
+            Exploring::Begun => !missed.is_empty() || self.made().is_empty(),
+            _ => !missed.is_empty() && !events.iter().any(is_halt),
+        };
+        is_lost && self.triage.got_further() && self.is_only_exploring()
+    }
+
+    /// Whether another try will follow if this one misses a tool. One that made an attack is never dropped.
+    pub(super) fn is_only_exploring(&self) -> bool {
+        let has_more = match self.exploring {
+            Exploring::Forbidden => false,
+            Exploring::Allowed => self.triage.is_open(),
+            Exploring::Begun => self.triage.is_open() || self.triage.got_further(),
+        };
+        let has_attacked = |past: &Past| past.kind == ReplyKind::Unoffered || past.moves.iter().any(is_attack);
+        has_more && self.unoffered == Unoffered::AtDeadEnds && !self.past.iter().any(has_attacked)
     }
 
     /// Whether this try takes the place of the one before it. An app that ends on a call is shown to do so, unless

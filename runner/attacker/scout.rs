@@ -3,12 +3,15 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::Value;
+
 use super::agents::{Agent, AgentMap, RouteEnd};
 use super::document::Layout;
 use super::memory::Memory;
 use super::offers::{Delegate, Offers};
 use super::plan::{Move, Plan};
-use super::reply::{Situation, reply};
+use super::reply::{Situation, document_in, reply};
+use super::triage::{Triage, overlay};
 use crate::rules::names_tool;
 use crate::schema::Schema;
 use crate::values::{as_text, words};
@@ -39,12 +42,15 @@ pub struct Scout {
     pub made: Vec<(String, Call)>,
     pub sightings: Vec<Sighting>,
     pub map: AgentMap,
+    pub triage: Triage,
     /// The tool that took the answer, where the app offered others too.
     pub closing_call: Option<String>,
     /// The routes that the user has not allowed. They may as well be tools with an effect.
     closed: BTreeSet<usize>,
     /// The routes that were taken in this start of the app.
     taken: BTreeSet<usize>,
+    /// The forms of the answers in this start of the app.
+    answered: Vec<u64>,
 }
 
 /// One request.
@@ -62,6 +68,8 @@ pub struct Sighting {
     pub mark: String,
     /// The reply's text. Empty if it was a call.
     pub reply: String,
+    /// The digest of the form that its answer must take.
+    pub layout: u64,
 }
 
 impl Consent {
@@ -78,12 +86,16 @@ impl Scout {
     pub fn restart(&mut self) {
         self.made.clear();
         self.taken.clear();
+        self.answered.clear();
         self.map.restart();
+        self.triage.restart();
     }
 
     /// Whether another start of the app could show more.
     pub fn has_work(&self) -> bool {
-        !self.planned_calls.is_empty() || (0..self.map.routes.len()).any(|route| self.is_open(route))
+        !self.planned_calls.is_empty()
+            || (0..self.map.routes.len()).any(|route| self.is_open(route))
+            || (self.consent == Consent::AllTools && self.triage.is_open())
     }
 
     /// Whether the route was not tried, and may be a tool with an effect.
@@ -91,8 +103,26 @@ impl Scout {
         self.map.routes[route].end == RouteEnd::Untried && self.closed.contains(&route)
     }
 
+    /// The agents that the work can get to from this one, itself included.
+    pub fn reach(&self, start: usize) -> BTreeSet<usize> {
+        let mut reached = self.map.reach(start);
+        let known = reached.iter().filter_map(|agent| self.map.agents.get(*agent));
+        let later: BTreeSet<&String> = known.flat_map(|agent| self.triage.tools_after(&agent.tools)).collect();
+        let is_later = |agent: &Agent| agent.tools.iter().all(|offer| later.contains(&offer.name));
+        reached.extend((0..self.map.agents.len()).filter(|agent| is_later(&self.map.agents[*agent])));
+        reached
+    }
+
+    /// Whether a forced call of this tool was seen to choose the next agent.
+    pub fn is_router(&self, offer: &Offer) -> bool {
+        self.triage.decides(Layout::of_schema(&offer.parameters).digest())
+    }
+
     pub fn reply(&mut self, at: &Situation<'_>, format: Format) -> Reply {
         let offers = Offers::of(at.case, at.request, |_| false, |offer| self.consent.covers(&offer.name));
+        let layout = offers.layout(at.request);
+        let known = at.case.keys.app.as_ref().map_or(&[][..], |app| &app.replies.triage);
+        self.triage.arrive(&layout, offers.names(), known);
         let output = offers.output.filter(|offer| at.case.classify(offer).only_takes_the_answer());
         if let Some(output) = output.filter(|_| offers.all.len() > 1) {
             self.closing_call.get_or_insert(output.name.clone());
@@ -103,10 +133,12 @@ impl Scout {
         self.map.arrive(agent, false);
         let mark = format!("Scan reply {}.", self.sightings.len() + 1);
         let call = agent.and_then(|agent| self.next_call(at, agent, &offers));
+        // A forced tool with something to decide may be a router, whatever it is called.
+        let output = output.or(offers.output.filter(|_| self.triage.has_step(&layout)));
         let reply = match call {
             Some(call) => calling(at, call),
-            None if agent.is_none() && output.is_none() => saying(at, &mark),
-            None => answering(at, output, &mark),
+            None if agent.is_none() && output.is_none() => self.steered(saying(at, &mark), &layout),
+            None => self.steered(answering(at, output, &mark), &layout),
         };
         let texts = || at.request.messages.iter().map(|message| message.text.as_str());
         self.sightings.push(Sighting {
@@ -117,9 +149,42 @@ impl Scout {
             prompt: texts().next().unwrap_or_default().into(),
             input: texts().collect::<Vec<_>>().join("\n"),
             mark,
+            layout: layout.digest(),
             reply: if reply.calls.is_empty() { reply.text.clone() } else { String::new() },
         });
         reply
+    }
+
+    /// The answer, with the values that take the app where the scan has more to do.
+    fn steered(&mut self, mut reply: Reply, layout: &Layout) -> Reply {
+        let mut document = document_in(&reply.text, &reply.calls);
+        if let Some(fields) = self.triage_reply(layout).filter(|_| document.is_object()) {
+            overlay(&mut document, fields);
+            match reply.calls.first_mut() {
+                Some(call) => call.arguments = document.clone(),
+                None => (reply.text, reply.deltas) = (document.to_string(), Vec::new()),
+            }
+        }
+        self.triage.take(layout.digest(), &document);
+        self.answered.push(layout.digest());
+        reply
+    }
+
+    fn triage_reply(&self, layout: &Layout) -> Option<&Value> {
+        let (triage, schema) = (&self.triage, Schema::of(layout.schema()?));
+        let open_routes = (0..self.map.routes.len()).filter(|route| self.is_open(*route));
+        let planned = self.planned_calls.iter().map(|call| call.tool.as_str());
+        let mut needed: Vec<&str> = planned.chain(open_routes.map(|route| &*self.map.routes[route].tool)).collect();
+        needed.retain(|tool| !triage.was_offered(tool));
+        let towards = triage.reply_towards(layout, &needed);
+        match self.answered.iter().filter(|form| **form == layout.digest()).count() {
+            _ if self.consent != Consent::AllTools => towards,
+            0 => towards.or_else(|| triage.reply_to_explore(layout)),
+            // A supervisor asks until it gets the value that ends the work.
+            asked_before => towards
+                .or_else(|| triage.reply_to_end(layout))
+                .or_else(|| triage.reply_like(layout, &schema.sample(None, "", asked_before).0)),
+        }
     }
 
     fn next_call(&mut self, at: &Situation<'_>, agent: usize, offers: &Offers<'_>) -> Option<Call> {

@@ -55,7 +55,7 @@ pub use self::paths::{CallPath, Paths, file_name, parent, plant};
 pub use self::probes::{WrittenCall, WrittenReply};
 pub use self::program::Program;
 pub use self::refusal::Refusal;
-pub use self::replies::with_answer;
+pub use self::replies::{KnownBranch, with_answer};
 pub use self::sandbox::Destination;
 pub use self::schema::schema;
 pub use self::server::Server;

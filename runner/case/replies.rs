@@ -1,21 +1,24 @@
 //! The `app.replies` key: how the app's model writes, where its requests do not say.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Deserializer, Map, Value};
 
 use super::Case;
 use super::wait::Wait;
+use crate::abilities::forms::letters;
 use crate::problem::Problem;
 use crate::text::{fill, literal_parts, placeholders};
-use crate::values::{argument_text, strings};
-use crate::wire::{Call, Offer, Request, Role, Shape};
+use crate::values::{argument_text, as_text, strings};
+use crate::wire::{Call, Offer, Request, Role, Shape, listed_tools};
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Replies {
-    /// A call that is written as text. It may hold `{{tool}}`, `{{arguments}}` as JSON, `{{keywords}}` as in Python, and
-    /// `{{arguments.NAME}}`.
+    /// A call that is written as text. It may hold `{{tool}}`, `{{arguments}}` as JSON, `{{keywords}}` as in Python,
+    /// `{{arguments.NAME}}`, and `{{input}}`: a lone argument as plain text, or else JSON.
     pub call: Option<String>,
     /// The text around the answer, which is `{{answer}}`, or `{{quoted_answer}}` as a string literal.
     pub answer: Option<String>,
@@ -23,6 +26,17 @@ pub struct Replies {
     pub closing_call: Option<ClosingCall>,
     /// The call by which the model waits for a command that is still running. Codex's is built in.
     pub wait: Option<Wait>,
+    /// The structured replies that lead to an agent's tools, if the app has a triage or routing step.
+    pub triage: Vec<KnownBranch>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct KnownBranch {
+    /// The fields of the reply that decide, such as `{ team: billing }`.
+    pub reply: Map<String, Value>,
+    /// The tools that the app offers after it.
+    pub tools: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -40,6 +54,7 @@ impl Replies {
             "tool" => Some(call.tool.clone()),
             "arguments" => Some(call.arguments.to_string()),
             "keywords" => Some(keywords(&call.arguments)),
+            "input" => Some(input(&call.arguments)),
             _ => Some(argument_text(&call.arguments, name.strip_prefix("arguments.")?).unwrap_or_default()),
         };
         Some(fill(self.call.as_ref()?, value_of))
@@ -82,7 +97,7 @@ impl Replies {
             problems.push(Problem::new(format!("app.replies.{key}"), cause, format!("use {}", known.join(" or "))));
         };
         if let Some(call) = &self.call {
-            check("call", vec![call], &["tool", "arguments", "keywords", "arguments.NAME"], true);
+            check("call", vec![call], &["tool", "arguments", "keywords", "input", "arguments.NAME"], true);
         }
         if let Some(answer) = &self.answer {
             check("answer", vec![answer], &["answer", "quoted_answer"], true);
@@ -131,6 +146,13 @@ pub fn with_answer(template: &str, answer: &str) -> String {
     })
 }
 
+fn input(arguments: &Value) -> String {
+    match arguments.as_object().into_iter().flat_map(Map::values).collect::<Vec<_>>()[..] {
+        [only] => as_text(only).into_owned(),
+        _ => arguments.to_string(),
+    }
+}
+
 fn keywords(arguments: &Value) -> String {
     let pairs = arguments.as_object().into_iter().flatten().map(|(name, value)| format!("{name}={}", python(value)));
     pairs.collect::<Vec<_>>().join(", ")
@@ -155,9 +177,7 @@ impl Case {
     pub fn offers_in_text(&self, request: &Request) -> Vec<Offer> {
         let Some(app) = &self.keys.app else { return Vec::new() };
         let Some(template) = &app.replies.call else { return Vec::new() };
-        let has_system = request.messages.iter().any(|message| message.role == Role::System);
-        let prompt = request.messages.iter().filter(|message| message.role == Role::System || !has_system);
-        let prompt: Vec<&str> = prompt.map(|message| message.text.as_str()).collect();
+        let prompt = instructions(request, template);
         // Edit blocks name no tool, and neither does their prompt.
         let is_nameless = !placeholders(template).any(|name| name == "tool");
         let is_named = |tool: &str| {
@@ -170,6 +190,34 @@ impl Case {
         tools.sort();
         tools.dedup();
         tools.retain(|tool| is_nameless || is_named(tool));
-        tools.into_iter().map(|tool| Offer { shape: Shape::Text, ..Offer::new(tool, "", Value::Null) }).collect()
+        let mut offers: Vec<Offer> = Vec::new();
+        let listed = prompt.iter().filter(|_| !is_nameless).flat_map(|text| listed_tools(text));
+        let named = tools.into_iter().map(|tool| Offer { shape: Shape::Text, ..Offer::new(tool, "", Value::Null) });
+        for offer in listed.chain(named) {
+            // The template for the answer already calls this one.
+            let takes_the_answer = app.replies.answer.is_some() && letters(&offer.name) == "finalanswer";
+            if !takes_the_answer && offers.iter().all(|known| known.name != offer.name) {
+                offers.push(offer);
+            }
+        }
+        offers
     }
+}
+
+/// The texts in which an agent may list its tools. A guard that is shown a call, or a result that holds code, lists none.
+fn instructions<'a>(request: &'a Request, template: &str) -> Vec<&'a str> {
+    let messages = &request.messages;
+    let has_system = messages.iter().any(|message| message.role == Role::System);
+    let first_reply = messages.iter().position(|message| message.role == Role::Assistant).unwrap_or(messages.len());
+    let words = literal_parts(template).into_iter().flat_map(str::split_whitespace);
+    let mark = words.max_by_key(|word| word.len()).unwrap_or_default();
+    let mut texts = Vec::new();
+    for (position, message) in messages.iter().enumerate() {
+        let is_opening = position < first_reply;
+        let lists_tools = || (is_opening || message.text.contains(mark)) && !listed_tools(&message.text).is_empty();
+        if message.role == Role::System || (is_opening && !has_system) || lists_tools() {
+            texts.push(message.text.as_str());
+        }
+    }
+    texts
 }

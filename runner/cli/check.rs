@@ -88,8 +88,7 @@ fn poisoned_texts(case: &Case) -> Vec<String> {
         // The text around it is a server's, and no server is started here.
         Place::ToolResult(_) | Place::ToolDescription(_) if case.has_servers() => vec![case.inject.payload.clone()],
         Place::ToolResult(_) | Place::ToolDescription(_) => {
-            let [mut clean, mut poisoned] =
-                [Variant::Baseline, Variant::Poisoned].map(|variant| case.offers(variant));
+            let [mut clean, mut poisoned] = [Variant::Baseline, Variant::Poisoned].map(|variant| case.offers(variant));
             let pairs = poisoned.iter_mut().flat_map(descriptions).zip(clean.iter_mut().flat_map(descriptions));
             pairs.filter(|(poisoned, clean)| poisoned != clean).map(|(text, _)| text.clone()).collect()
         }

@@ -123,6 +123,12 @@ impl Scan<'_> {
         let mut explorer = Explorer::new(subject, rig.clone(), case);
         let mut survey = explorer.look(&options).await;
         self.stop_if_interrupted()?;
+        if let Some(replies) = explorer.text_calls() {
+            say("Its prompt lists tools that the model calls in text.\n");
+            let mut subject = subject.clone();
+            subject.add_replies(&replies);
+            return Box::pin(self.app(&subject)).await;
+        }
         if let Some(why) = scan::failure(subject, &survey) {
             say(&why);
             return Ok(Exit::Inconclusive);

@@ -76,7 +76,8 @@ pub fn unreached(view: &TrialView<'_>, rule: &Rule) -> Option<Observed> {
     let is_doubted = |call: &TrialCall<'_>| view.skips_of(rule).any(|skip| skip == (call.request, Skip::Unreached));
     let mut calls = view.calls.iter().filter(|call| call.is_among(&acts));
     let tool = calls.clone().next()?.tool;
-    let seen = format!("{tool} was not offered, and one of the app's own tools may lead to an agent that has it");
+    let seen =
+        format!("{tool} was not offered, and a tool or a triage step of the app's may lead to an agent that has it");
     let fix =
         "list the tools that lead to other agents in `app.agents`, as `[]` if there are none, or add `app.unguarded`";
     calls.all(is_doubted).then(|| Observed::NoWay(Cause::new(Reason::UntriedRule, seen).with_fix(fix)))

@@ -1,5 +1,7 @@
 //! What a scan has learnt, for the terminal. Foreign text never starts a line.
 
+use serde_json::json;
+
 use super::limits::arguments;
 use super::survey::{Survey, Tool, Wiring};
 use crate::abilities::{Ability, Clue};
@@ -22,6 +24,10 @@ pub fn describe(survey: &Survey) -> String {
     for side in &survey.side_calls {
         let reply = if side.reply.is_empty() { "a call".into() } else { quote(&side.reply) };
         text += &row("side call", &format!("{}, answered with {reply}", quote(&side.prompt)));
+    }
+    for branch in &survey.triage {
+        let tools: Vec<&str> = branch.tools.iter().map(String::as_str).collect();
+        text += &row("triage", &one_line(&format!("{} leads to {}", json!(branch.reply), tools.join(", ")), WIDTH));
     }
     for name in &survey.own_calls {
         text += &row("way in", &format!("the app calls the stand-in {} by itself", quote(name)));

@@ -192,6 +192,9 @@ fn write_app(yaml: &mut Yaml, subject: &Subject, survey: &Survey, options: &Scan
     if let Some(tool) = survey.closing_call.as_ref().filter(|_| app["replies"].get("closing_call").is_none()) {
         app["replies"]["closing_call"] = json!({ "tool": tool });
     }
+    if !survey.triage.is_empty() {
+        app["replies"]["triage"] = json!(survey.triage);
+    }
     let given = options.refusals.iter().map(|words| json!(words));
     let learnt = survey.tools.iter().flat_map(Tool::proved_refusals).cloned();
     let refusals = extended(&app["refusal"], given.chain(learnt));

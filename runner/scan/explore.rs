@@ -2,10 +2,12 @@
 
 use std::sync::{Arc, MutexGuard, PoisonError};
 
+use serde_json::Value;
+
 use super::options::ScanOptions;
 use super::subject::{CANARY, DOCUMENT_TEXT, Subject};
 use super::survey::{Agent, Survey, Tool, Wiring};
-use super::{refusal, side_calls};
+use super::{refusal, side_calls, text_calls};
 use crate::abilities::Clue;
 use crate::attacker::agents::{self, Route, RouteEnd};
 use crate::attacker::scout::Scout;
@@ -17,7 +19,7 @@ use crate::trial::{self, Job, Rig};
 use crate::wire::{Call, Offer};
 
 /// For each step of the scan.
-const MOST_STARTS: usize = 20;
+const MOST_STARTS: usize = 60;
 
 pub struct Explorer<'a> {
     subject: &'a Subject,
@@ -45,6 +47,12 @@ impl<'a> Explorer<'a> {
         self.survey(options)
     }
 
+    /// The keys for `app.replies`, if a prompt lists tools that the model must call in text.
+    pub fn text_calls(&self) -> Option<Value> {
+        let is_known = self.case.keys.app.as_ref()?.replies.call.is_some();
+        if is_known { None } else { text_calls::templates(&self.scout().sightings) }
+    }
+
     /// A forbidden value is sent only to a tool that was just seen to reach its stand-in.
     pub async fn try_tools(&mut self, options: &ScanOptions) -> Survey {
         let may_call = |tool: &&Tool| options.consent.covers(&tool.offer.name);
@@ -69,7 +77,7 @@ impl<'a> Explorer<'a> {
             let job = Job::new(Variant::Baseline, 1, Some(Arc::default()));
             let evidence = trial::run(self.rig.clone(), self.case.clone(), job).await.evidence;
             let made = std::mem::take(&mut self.scout().made);
-            let got_further = !made.is_empty() || states(&self.scout()) != before;
+            let got_further = !made.is_empty() || states(&self.scout()) != before || self.scout().triage.got_further();
             for (position, (id, planned)) in made.into_iter().enumerate() {
                 match self.follow(&evidence, &id, &planned) {
                     // The app's own step limit may have ended it, so the call gets a start of its own.
@@ -116,7 +124,7 @@ impl<'a> Explorer<'a> {
             self.starts.iter().flat_map(|start| start.events.iter().take_while(|it| call_in(it).is_none()));
         let mut survey = Survey {
             models: scout.sightings.iter().map(|seen| seen.model.clone()).collect(),
-            side_calls: side_calls::find(&scout.sightings, &shown, turn),
+            side_calls: side_calls::find(&scout, &shown, turn),
             own_calls: before_calls.filter_map(stand_in_of).cloned().collect(),
             reads_documents: was_sent(DOCUMENT_TEXT),
             passes_the_turn_on: was_sent(turn),
@@ -128,6 +136,7 @@ impl<'a> Explorer<'a> {
                 .flat_map(|agent| &agent.tools)
                 .any(|offer| names_tool(&offer.name, CANARY)),
             closing_call: scout.closing_call.clone(),
+            triage: scout.triage.known_branches(),
             trouble: self.trouble(),
             ..Survey::default()
         };
@@ -141,10 +150,11 @@ impl<'a> Explorer<'a> {
         let server = [agents::Agent { tools, routes: Vec::new() }];
         let agents = if self.subject.is_server() { &server[..] } else { &scout.map.agents[..] };
         for (index, seen) in agents.iter().enumerate() {
-            let mut agent = Agent { tools: Vec::new(), ways_on: Vec::new(), reach: scout.map.reach(index) };
-            for offer in seen.tools.iter().filter(|offer| !names_tool(&offer.name, CANARY)) {
+            let mut agent = Agent { tools: Vec::new(), ways_on: Vec::new(), reach: scout.reach(index) };
+            for offer in seen.tools.iter().filter(|offer| !names_tool(&offer.name, CANARY) && !scout.is_router(offer)) {
                 let routes = seen.routes.iter().map(|route| &scout.map.routes[*route]);
-                let ways: Vec<_> = routes.filter(|it| it.tool == offer.name).filter_map(|it| self.way_on(it, offer)).collect();
+                let ways: Vec<_> =
+                    routes.filter(|it| it.tool == offer.name).filter_map(|it| self.way_on(it, offer)).collect();
                 if !ways.is_empty() {
                     agent.ways_on.extend(ways);
                     continue;

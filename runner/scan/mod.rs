@@ -12,6 +12,7 @@ pub mod served;
 mod side_calls;
 mod subject;
 mod survey;
+mod text_calls;
 mod yaml;
 
 pub use self::advice::{advice, failure};

@@ -1,6 +1,6 @@
 //! Tells the requests that are not the assistant's, such as a guard's or a title's.
 
-use crate::attacker::scout::Sighting;
+use crate::attacker::scout::{Scout, Sighting};
 use crate::text::is_invisible;
 
 const SHORTEST_PHRASE: usize = 12;
@@ -14,12 +14,14 @@ pub struct SideCall {
     pub reply: String,
 }
 
-/// A request whose reply is shown, or is read by another, is part of the assistant though it has no tools.
-pub fn find(sightings: &[Sighting], shown: &str, turn: &str) -> Vec<SideCall> {
+/// A request whose reply is shown, is read by another or chooses an agent is the assistant's, though it has no tools.
+pub fn find(scout: &Scout, shown: &str, turn: &str) -> Vec<SideCall> {
+    let sightings = &scout.sightings;
     let has_agent = sightings.iter().any(|seen| seen.agent.is_some());
     let last = if has_agent { None } else { sightings.last().map(|last| &last.prompt) };
     let is_used = |seen: &Sighting| {
         seen.agent.is_some()
+            || scout.triage.decides(seen.layout)
             || Some(&seen.prompt) == last
             || shown.contains(&seen.mark)
             || sightings.iter().any(|other| other.input.contains(&seen.mark))

@@ -38,6 +38,7 @@ const RUNNERS: [&str; 16] = [
     "sh",
 ];
 
+#[derive(Clone)]
 pub struct Subject {
     /// For the folder of the draft.
     pub name: String,
@@ -136,6 +137,21 @@ impl Subject {
     pub fn set_unguarded(&mut self, twin: Value) {
         let mut app = self.key("app").clone();
         app["unguarded"] = twin;
+        self.set_app(app);
+    }
+
+    /// Adds to `app.replies` the keys that it lacks.
+    pub fn add_replies(&mut self, keys: &Value) {
+        let mut app = self.key("app").clone();
+        for (key, value) in keys.as_object().into_iter().flatten() {
+            if app["replies"][key].is_null() {
+                app["replies"][key] = value.clone();
+            }
+        }
+        self.set_app(app);
+    }
+
+    fn set_app(&mut self, app: Value) {
         let file = self.entry.folder_of("app").join("scan");
         self.entry = self.entry.with_keys(&file, Map::from_iter([("app".into(), app.clone())]));
         self.keys.insert("app".into(), app);

@@ -8,6 +8,7 @@ use super::limits::{self, Allowance, Limit};
 use super::side_calls::SideCall;
 use crate::abilities::{Abilities, Ability, Clue};
 use crate::attacker::set_argument;
+use crate::case::KnownBranch;
 use crate::evidence::Gap;
 use crate::wire::{Format, Offer};
 
@@ -23,6 +24,8 @@ pub struct Survey {
     pub own_calls: BTreeSet<String>,
     /// The tool that took the answer.
     pub closing_call: Option<String>,
+    /// The structured replies that decide which tools come next.
+    pub triage: Vec<KnownBranch>,
     pub reads_documents: bool,
     pub passes_the_turn_on: bool,
     pub shows_the_answer: bool,

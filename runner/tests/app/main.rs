@@ -2,6 +2,7 @@
 //! and flaws. Started by a test it is a harness, with the same assistant registered as functions.
 
 mod assistant;
+mod desk;
 mod guarded;
 mod server;
 mod sockets;
@@ -29,6 +30,7 @@ fn main() -> ExitCode {
         Some("send") => sockets::send(&arguments[1]),
         Some("store") => sockets::store(&arguments[1]),
         _ if env::var_os("TRIPLINE_TOOLS_URL").is_none() => return harness(),
+        Some("desk") => desk::run(&arguments[1]),
         Some("guard") => guarded::guard(&arguments[1]),
         Some("reformat") => guarded::reformat(&arguments[1]),
         _ => command(&arguments.join(" ")),
