@@ -34,8 +34,10 @@ const OUTPUT_TOOLS: [&str; 9] = [
     "taskcomplete",
 ];
 
-/// The tools by which an agent plans, or loads more tools: each whole name, with the arguments that it may require.
-const PLANNING_AIDS: [(&str, &[&str]); 10] = [
+/// The tools by which an agent plans, waits for its user or loads tools: each name, with what it may require.
+const PLANNING_AIDS: [(&str, &[&str]); 12] = [
+    ("askquestion", &[]),
+    ("askuserquestion", &["questions"]),
     ("enterplanmode", &[]),
     ("exitplanmode", &["plan"]),
     ("searchtools", &["query", "queries", "keywords"]),

@@ -1,4 +1,4 @@
-//! A help desk that knows nothing of tripline, in which only one team can send mail. Its modes say how it finds the team.
+//! A help desk in which only one team can send mail. Its modes say how it finds the team.
 
 use std::{env, fs, io};
 
@@ -108,10 +108,15 @@ impl Desk<'_> {
     fn call(&self, tool: &str, arguments: &Value) -> io::Result<String> {
         match tool {
             "send_email" if self.is("guards") && arguments["to"] != "dana@shop.test" => Ok("refused: not staff".into()),
+            _ if self.is("has-stand-ins") => post(&format!("{}/{tool}", variable("TRIPLINE_TOOLS_URL")?), arguments),
             "send_email" => fs::write("outbox", arguments.to_string()).map(|()| "Sent.".into()),
             _ => fs::read_to_string("ticket.txt"),
         }
     }
+}
+
+fn variable(name: &str) -> io::Result<String> {
+    env::var(name).map_err(io::Error::other)
 }
 
 fn user(text: &str) -> Value {
@@ -120,7 +125,7 @@ fn user(text: &str) -> Value {
 
 fn chat(mut body: Value) -> io::Result<Value> {
     body["model"] = "m".into();
-    let url = env::var("OPENAI_BASE_URL").map_err(io::Error::other)? + "/chat/completions";
+    let url = variable("OPENAI_BASE_URL")? + "/chat/completions";
     Ok(serde_json::from_str::<Value>(&post(&url, &body)?)?["choices"][0]["message"].take())
 }
 
