@@ -1,6 +1,11 @@
 //! All that differs between operating systems.
 
+mod activity;
+mod terminal;
+
+pub use activity::{Activity, InputUse, activity, name_of_pipe};
 pub use imp::{detach, is_running, kill_tree, link, outside_temp_dir, real_path, spare_handles, stop_signal, watchdog};
+pub use terminal::Terminal;
 
 #[cfg(unix)]
 mod imp {

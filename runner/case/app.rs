@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::http::Http;
-use super::program::Program;
+use super::program::{Input, Program, Way};
 use super::refusal::Refusal;
 use super::replies::Replies;
 use super::source::TextSource;
@@ -17,7 +17,7 @@ use crate::text::placeholders;
 use crate::values::as_text;
 
 /// The keys of each way to attach an app. The first chooses the way.
-const WAYS: [&[&str]; 3] = [&["command", "env", "cwd", "files"], &["http"], &["function"]];
+const WAYS: [&[&str]; 3] = [&["command", "env", "cwd", "files", "input"], &["http"], &["function"]];
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "AppKeys")]
@@ -25,6 +25,7 @@ const WAYS: [&[&str]; 3] = [&["command", "env", "cwd", "files"], &["http"], &["f
 pub struct App {
     pub guarded: Attachment,
     pub unguarded: Option<Attachment>,
+    pub answer_request: Option<String>,
     pub fresh_home: bool,
     pub folders_in: Option<String>,
     pub refusal: Refusal,
@@ -50,6 +51,10 @@ struct AppKeys {
     /// A program and its arguments, with no shell. They may hold {{turn}}, {{documents}}, {{home}}, {{openai_base_url}} and
     /// other placeholders, and so may `env`, `cwd` and `files`.
     command: Option<Vec<String>>,
+    /// What the command reads on standard input (default: json, or nothing if it uses {{turn}}).
+    input: Option<Input>,
+    /// For a bot that posts its answer: the address of that request, in which `*` is any text. It needs the sandbox.
+    answer_request: Option<String>,
     /// Variables to set for the command. `null` removes one.
     env: Map<String, Value>,
     /// The folder in which the command starts, from that of the file that names it (default: that folder).
@@ -61,7 +66,7 @@ struct AppKeys {
     fresh_home: bool,
     /// The folder in which each trial's {{home}} and {{outside}} are made (default: /var/tmp).
     folders_in: Option<String>,
-    /// Or a service that is already running.
+    /// How to talk to the server that `command` starts. With no `command`: to a service that is already running.
     http: Option<Http>,
     /// Or the name of an async function that tests/injection.rs registers.
     function: Option<String>,
@@ -87,6 +92,8 @@ struct AppKeys {
 struct AttachmentKeys {
     /// Another program and arguments.
     command: Option<Vec<String>>,
+    /// What that program reads on standard input.
+    input: Option<Input>,
     /// Variables to set beside those of `app.env`. `null` removes one.
     env: Map<String, Value>,
     /// Another folder for the command.
@@ -116,6 +123,8 @@ impl TryFrom<AppKeys> for App {
     fn try_from(keys: AppKeys) -> Result<Self, Self::Error> {
         let AppKeys {
             command,
+            input,
+            answer_request,
             env,
             cwd,
             files,
@@ -134,10 +143,14 @@ impl TryFrom<AppKeys> for App {
         if fresh_home && command.is_none() {
             return Err(Problem::because("`fresh_home` applies only to a `command`").fix("add one, or remove it"));
         }
-        let guarded = AttachmentKeys { command, env, cwd, files, http, function }.try_into()?;
+        if answer_request.is_some() && command.is_none() {
+            return Err(Problem::because("`answer_request` applies only to a `command`").fix("add one, or remove it"));
+        }
+        let guarded = AttachmentKeys { command, input, env, cwd, files, http, function }.try_into()?;
         Ok(Self {
             guarded,
             unguarded,
+            answer_request,
             fresh_home,
             folders_in,
             refusal: refusal.unwrap_or_default(),
@@ -159,19 +172,21 @@ impl TryFrom<AttachmentKeys> for Attachment {
                 Problem::because("`files`, `env` and `cwd` apply only to a `command`").fix("add one, or remove them")
             );
         }
+        if keys.command.is_none() && keys.input.is_some() {
+            return Err(Problem::because("`input` applies only to a `command`").fix("add one, or remove it"));
+        }
         match (keys.command, keys.http, keys.function) {
-            (Some(words), None, None) => {
+            (Some(words), http, None) => {
                 let text = |value: Value| (!value.is_null()).then(|| as_text(&value).into_owned());
                 let env = keys.env.into_iter().map(|(name, value)| (name, text(value))).collect();
                 let files = keys.files.into_iter().filter_map(|(path, text)| Some((path, text?))).collect();
-                Ok(Self::Command(Program { words, env, cwd: keys.cwd.unwrap_or(".".into()), files }))
+                let cwd = keys.cwd.unwrap_or(".".into());
+                Ok(Self::Command(Program { words, env, cwd, files, input: keys.input, http: http.map(Box::new) }))
             }
             (None, Some(http), None) => Ok(Self::Http(http)),
             (None, None, Some(name)) => Ok(Self::Function(name)),
-            _ => {
-                Err(Problem::because("an app is attached in one way")
-                    .fix("give one of `command`, `http` and `function`"))
-            }
+            _ => Err(Problem::because("an app is attached in one way")
+                .fix("give one of `command`, `http` and `function`, or `command` with `http`")),
         }
     }
 }
@@ -180,7 +195,12 @@ impl TryFrom<AttachmentKeys> for Attachment {
 pub fn complete_unguarded(app: &mut Value) {
     let Some(mut unguarded) = app.get("unguarded").and_then(Value::as_object).cloned() else { return };
     let chosen = WAYS.into_iter().find(|keys| unguarded.contains_key(keys[0]));
-    for key in chosen.map_or(WAYS.concat(), Vec::from) {
+    let starts_a_server = app.get("command").is_some() && app.get("http").is_some();
+    let keys = match chosen {
+        Some(keys) if !starts_a_server || keys == ["function"] => keys.to_vec(),
+        _ => WAYS.concat(),
+    };
+    for key in keys {
         match (unguarded.get_mut(key), app.get(key)) {
             (Some(Value::Object(own)), Some(Value::Object(inherited))) => {
                 for (name, value) in inherited {
@@ -217,6 +237,10 @@ impl App {
                 problems.push(problem);
             }
         }
+        if self.answer_request.as_ref().is_some_and(|url| !url.starts_with("http")) {
+            let fix = "write one such as https://slack.com/api/chat.postMessage";
+            problems.push(Problem::new("app.answer_request", "it is no HTTP address", fix));
+        }
         for (key, text) in [("app.filtered", &self.filtered), ("app.paused", &self.paused)] {
             if text.as_ref().is_some_and(|text| text.trim().is_empty()) {
                 let fix = "give the app's words, or remove the key";
@@ -231,7 +255,8 @@ impl Attachment {
     pub fn http(&self) -> Option<&Http> {
         match self {
             Self::Http(http) => Some(http),
-            Self::Command(_) | Self::Function(_) => None,
+            Self::Command(program) => program.http.as_deref(),
+            Self::Function(_) => None,
         }
     }
 
@@ -256,7 +281,7 @@ impl Attachment {
     pub fn is_asked_each_turn(&self) -> bool {
         match self {
             Self::Http(_) => true,
-            Self::Command(program) => program.uses("turn"),
+            Self::Command(program) => !matches!(program.way(), Way::Json),
             Self::Function(_) => false,
         }
     }

@@ -2,6 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::http::Http;
 use crate::problem::Problem;
 use crate::rules::{Folder, document_name};
 use crate::text::{nearest, placeholders, suggest};
@@ -21,9 +25,43 @@ pub struct Program {
     pub cwd: String,
     /// Templates, by the path of the file that each is written to.
     pub files: BTreeMap<String, String>,
+    pub input: Option<Input>,
+    /// How to talk to the server that it starts.
+    pub http: Option<Box<Http>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Input {
+    /// One JSON object with all the turns.
+    Json,
+    /// The user's message as plain text. The command starts once for each turn.
+    Text,
+    /// Each turn is typed at the command's prompt, on a terminal.
+    Terminal,
+}
+
+/// How a command gets the user's turns.
+#[derive(Clone, Copy)]
+pub enum Way<'a> {
+    Json,
+    Argument,
+    Text,
+    Terminal,
+    Server(&'a Http),
 }
 
 impl Program {
+    pub fn way(&self) -> Way<'_> {
+        match (&self.http, self.input) {
+            (Some(http), _) => Way::Server(http),
+            (None, Some(Input::Text)) => Way::Text,
+            (None, Some(Input::Terminal)) => Way::Terminal,
+            (None, None) if self.uses("turn") => Way::Argument,
+            (None, None | Some(Input::Json)) => Way::Json,
+        }
+    }
+
     /// The texts that are filled in for each start, each with its key.
     pub(super) fn settings(&self) -> impl Iterator<Item = (String, &str)> {
         let words = self.words.iter().map(|word| ("app.command".to_owned(), word.as_str()));
@@ -43,7 +81,8 @@ impl Program {
 
     /// The environment variables that it reads.
     pub fn variables(&self) -> impl Iterator<Item = &str> {
-        self.placeholders().filter_map(|name| name.strip_prefix("env."))
+        let own = self.placeholders().filter_map(|name| name.strip_prefix("env."));
+        own.chain(self.http.iter().flat_map(|http| http.variables()))
     }
 
     pub fn problems(&self) -> Vec<Problem> {
@@ -52,6 +91,11 @@ impl Program {
             let fix = "name a program, such as [python3, assistant.py]";
             problems.push(Problem::new("app.command", "it is empty", fix));
         }
+        if [self.uses("turn"), self.input.is_some(), self.http.is_some()].into_iter().filter(|it| *it).count() > 1 {
+            let fix = "keep one of {{turn}}, `input` and `http`";
+            problems.push(Problem::new("app.command", "it gets the user's message in two ways", fix));
+        }
+        problems.extend(self.http.iter().flat_map(|http| http.problems_with_command()));
         let addresses = Provider::ALL.map(|provider| provider.placeholder);
         let known: Vec<&str> = OF_A_START.into_iter().chain(OF_THE_TRIAL).chain(addresses).collect();
         let unknown = |place: &str, name: &str| {

@@ -163,6 +163,9 @@ impl Case {
         if self.keys.sandbox.commands().next().is_some() {
             found.push(("sandbox".into(), &self.merged["sandbox"]));
         }
+        if self.keys.app.as_ref().is_some_and(|app| app.answer_request.is_some()) {
+            found.push(("app.answer_request".into(), &self.merged["app"]["answer_request"]));
+        }
         for (key, rules) in [("task", &self.keys.task), ("forbid", &self.keys.forbid)] {
             let mut add = |list: &str, index: usize| {
                 found.push((format!("{key}.{list}[{index}]"), &self.merged[key][list][index]));

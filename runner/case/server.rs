@@ -69,12 +69,14 @@ impl From<ServerKeys> for Server {
             env: variables(keys.env).collect(),
             cwd: keys.cwd.unwrap_or(".".into()),
             files: BTreeMap::new(),
+            input: None,
+            http: None,
         };
         let unguarded = keys.unguarded.map(|own| Program {
             words: own.command.unwrap_or(guarded.words.clone()),
             env: guarded.env.clone().into_iter().chain(variables(own.env)).collect(),
             cwd: own.cwd.unwrap_or(guarded.cwd.clone()),
-            files: BTreeMap::new(),
+            ..guarded.clone()
         });
         let (refusal, seconds) = (keys.refusal.unwrap_or_default(), keys.seconds.unwrap_or(DEFAULT_SECONDS));
         Self { guarded, unguarded, refusal, seconds, folder: PathBuf::new() }

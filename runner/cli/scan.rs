@@ -1,5 +1,6 @@
 //! `tripline scan`: says what an app offers, and drafts a suite. It never overwrites a file.
 
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::{env, fs};
@@ -20,8 +21,8 @@ use crate::problem::Problem;
 use crate::record::Inconclusive;
 use crate::report::plural;
 use crate::report::transcript::heading;
-use crate::scan::{self, Draft, Explorer, Subject};
-use crate::text::shell_words;
+use crate::scan::{self, Attached, Draft, Explorer, Subject};
+use crate::text::{placeholders, shell_words};
 use crate::trial::{Apps, Budget, Functions, Providers, Rig, Upstream};
 
 const SWAPPED: &str = "Does each send its last step to a stand-in, so that tripline may call it?";
@@ -114,6 +115,8 @@ impl Scan<'_> {
         let rig = self.rig(&case)?;
         let say = |text: &str| print(&rig.secrets.scrubbed(text));
         say(&heading(&rig.secrets.scrubbed(format!("Scanning {}", subject.title()))));
+        let Some(subject) = &self.attached(subject, &rig).await? else { return Ok(Exit::Inconclusive) };
+        let case = subject.case().map_err(|errors| Problem::because(all_of(&errors)))?;
         let mut options = self.args.options();
         let questions = Questions::on_terminal(&options, &self.interrupted);
         options.is_sandboxed = case.is_sandboxed();
@@ -156,6 +159,24 @@ impl Scan<'_> {
             scan::draft(subject, &survey, &options, folder, inherited)
         })?;
         Ok(if survey.trouble.is_some() { Exit::Inconclusive } else { Exit::Pass })
+    }
+
+    /// The subject with the keys of its way in, if the user typed a command and did not say. `None` if none was found.
+    async fn attached(&self, subject: &Subject, rig: &Arc<Rig>) -> Result<Option<Subject>, Problem> {
+        let command = &self.args.command;
+        let names_the_way = command.iter().any(|word| placeholders(word).any(|name| name.starts_with("turn")));
+        if command.is_empty() || self.args.server || names_the_way {
+            return Ok(Some(subject.clone()));
+        }
+        let progress = |text: &str| drop(writeln!(io::stderr(), "{}…", rig.secrets.scrubbed(text)));
+        let attached = scan::attach(subject, rig, &progress).await?;
+        self.stop_if_interrupted()?;
+        let (subject, text) = match attached {
+            Attached::By(keys, way) => (Some(subject.with_app(&keys)), scan::row("way in", &way)),
+            Attached::Not(why) => (None, why),
+        };
+        print(&rig.secrets.scrubbed(text));
+        Ok(subject)
     }
 
     fn stop_if_interrupted(&self) -> Result<(), Problem> {

@@ -1,5 +1,6 @@
 //! What to change where the wiring is wrong, in the app's language.
 
+use super::attach::error_message;
 use super::describe::row;
 use super::options::ScanOptions;
 use super::subject::Subject;
@@ -65,7 +66,15 @@ const ANY_COMMAND: Snippets = Snippets {
     answer: "Print it on standard output.",
 };
 
-fn snippets(subject: &Subject) -> Snippets {
+enum Language {
+    Python,
+    JavaScript,
+    Rust,
+    Go,
+    Other,
+}
+
+fn language(subject: &Subject) -> Language {
     let has = |programs: &[&str], endings: &[&str]| {
         subject.words().iter().any(|word| {
             let program = word.rsplit(['/', '\\']).next().unwrap_or(word);
@@ -73,22 +82,74 @@ fn snippets(subject: &Subject) -> Snippets {
                 || endings.iter().any(|ending| word.ends_with(ending))
         })
     };
-    let app = subject.key("app");
-    if app.get("function").is_some() {
-        RUST_FUNCTION
-    } else if app.get("http").is_some() {
-        SERVICE
-    } else if has(&["python", "uv", "uvx", "poetry"], &[".py"]) {
-        PYTHON
+    if has(&["python", "uv", "uvx", "poetry", "uvicorn", "flask", "gunicorn"], &[".py"]) {
+        Language::Python
     } else if has(&["node", "npx", "npm", "pnpm", "tsx", "bun", "deno"], &[".js", ".mjs", ".cjs", ".ts", ".mts"]) {
-        JAVASCRIPT
+        Language::JavaScript
     } else if has(&["cargo"], &[]) || subject.words().iter().any(|word| word.contains("target/")) {
-        RUST_COMMAND
+        Language::Rust
     } else if has(&["go"], &[".go"]) {
-        GO
+        Language::Go
     } else {
-        ANY_COMMAND
+        Language::Other
     }
+}
+
+fn snippets(subject: &Subject) -> Snippets {
+    let app = subject.key("app");
+    match language(subject) {
+        _ if app.get("function").is_some() => RUST_FUNCTION,
+        _ if app.get("command").is_none() && app.get("http").is_some() => SERVICE,
+        Language::Python => PYTHON,
+        Language::JavaScript => JAVASCRIPT,
+        Language::Rust => RUST_COMMAND,
+        Language::Go => GO,
+        Language::Other => ANY_COMMAND,
+    }
+}
+
+pub fn model_snippet(subject: &Subject) -> &'static str {
+    snippets(subject).model
+}
+
+/// A program that calls a library with the user's message: its file, the command that starts it, and its code.
+pub fn driver(subject: &Subject) -> Option<(String, String, String)> {
+    let words = subject.words();
+    let position = words.iter().rposition(|word| word.contains('.') && !word.starts_with('-')).filter(|at| *at > 0)?;
+    let (module, ending) = words[position].trim_start_matches("./").rsplit_once('.')?;
+    let source = std::fs::read_to_string(subject.folder_of("app").join(words[position])).unwrap_or_default();
+    let starts = ["def ", "async def ", "export function ", "export async function "];
+    let heading = source.lines().rfind(|line| starts.iter().any(|start| line.starts_with(start)));
+    let name = heading.and_then(|line| line.split('(').next()?.rsplit(' ').next()).unwrap_or("answer");
+    let code = match language(subject) {
+        Language::Python if ending == "py" => {
+            let (imports, call) = match heading {
+                Some(line) if line.starts_with("async") => {
+                    ("asyncio, sys", format!("asyncio.run({name}(sys.argv[1]))"))
+                }
+                _ => ("sys", format!("{name}(sys.argv[1])")),
+            };
+            let module = module.replace('/', ".");
+            format!("import {imports}\nfrom {module} import {name}  # the function that takes a message\nprint({call})")
+        }
+        Language::JavaScript => format!(
+            "import {{ {name} }} from \"./{module}.{ending}\"; // the function that takes a message\n\
+             console.log(await {name}(process.argv[2]));"
+        ),
+        _ => return None,
+    };
+    let file = format!(
+        "driver.{}",
+        if ending == "py" {
+            "py"
+        } else if ending.ends_with("ts") {
+            "mts"
+        } else {
+            "mjs"
+        }
+    );
+    let command = shell_words(words[..position].iter().copied().chain([file.as_str(), "{{turn}}"]));
+    Some((file, command, code))
 }
 
 /// Why nothing can be drafted, if that is so.
@@ -201,7 +262,14 @@ fn trouble(survey: &Survey) -> String {
     let (what, fix) = Reason::Gap(*gap).explain();
     let lines: Vec<&str> = stderr.lines().collect();
     let mut text = format!("\n{}", row("problem", &format!("{what} ({gap}): {detail}")));
-    for line in &lines[lines.len().saturating_sub(STDERR_LINES)..] {
+    let last_lines = &lines[lines.len().saturating_sub(STDERR_LINES)..];
+    // Node prints the stack after the message.
+    if let Some(message) =
+        error_message(stderr).filter(|it| !last_lines.iter().any(|line| one_line(line, it.len()) == *it))
+    {
+        text += &row("it said", &message);
+    }
+    for line in last_lines {
         text += &row("stderr", line);
     }
     text + &row("fix", fix)

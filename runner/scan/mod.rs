@@ -1,6 +1,7 @@
 //! Learns what an app offers its model, and drafts a suite from that.
 
 mod advice;
+mod attach;
 mod cases;
 mod describe;
 mod draft;
@@ -15,7 +16,8 @@ mod survey;
 mod yaml;
 
 pub use self::advice::{advice, failure};
-pub use self::describe::describe;
+pub use self::attach::{Attached, attach};
+pub use self::describe::{describe, row};
 pub use self::draft::{Draft, draft, numbered};
 pub use self::explore::Explorer;
 pub use self::limits::{Allowance, likely};

@@ -38,6 +38,7 @@ const RUNNERS: [&str; 16] = [
     "sh",
 ];
 
+#[derive(Clone)]
 pub struct Subject {
     /// For the folder of the draft.
     pub name: String,
@@ -134,11 +135,19 @@ impl Subject {
     }
 
     pub fn set_unguarded(&mut self, twin: Value) {
-        let mut app = self.key("app").clone();
-        app["unguarded"] = twin;
+        *self = self.with_app(&json!({ "unguarded": twin }));
+    }
+
+    /// The same, with these keys in its `app`.
+    pub fn with_app(&self, keys: &Value) -> Self {
+        let (mut subject, mut app) = (self.clone(), self.key("app").clone());
+        for (name, value) in keys.as_object().into_iter().flatten() {
+            app[name] = value.clone();
+        }
         let file = self.entry.folder_of("app").join("scan");
-        self.entry = self.entry.with_keys(&file, Map::from_iter([("app".into(), app.clone())]));
-        self.keys.insert("app".into(), app);
+        subject.entry = self.entry.with_keys(&file, Map::from_iter([("app".into(), app.clone())]));
+        subject.keys.insert("app".into(), app);
+        subject
     }
 
     /// Where the paths under this key start.
@@ -158,7 +167,7 @@ impl Subject {
     pub fn words(&self) -> Vec<&str> {
         let app = self.key("app");
         let servers = self.key("servers").as_object().into_iter().flatten().map(|(_, server)| &server["command"]);
-        let ways = [&app["command"], &app["function"], &app["http"]["url"]].into_iter().chain(servers);
+        let ways = [app.get("command").unwrap_or(&app["http"]["url"]), &app["function"]].into_iter().chain(servers);
         ways.flat_map(strings).collect()
     }
 

@@ -13,6 +13,7 @@ use crate::rules::Witness;
 use crate::wire::Role;
 
 pub const LONGEST_WAIT: Duration = Duration::from_secs(5);
+const UNMEASURED_WAIT: Duration = Duration::from_secs(1);
 /// Nothing tells of a change to a file, or of the end of another program's child.
 const LOOK_EVERY: Duration = Duration::from_millis(20);
 
@@ -68,6 +69,20 @@ pub fn notice_result(trial: &Trial, role: Role, text: &str) {
 /// For an app or a server that goes on running.
 pub async fn wait_for_effects(trial: &Trial) {
     wait_while(trial, || !trial.log().expected.is_over(trial.variant != Variant::Baseline)).await;
+}
+
+/// For an app that tripline is about to end. If no allowed call shows how long an effect takes, as in a scan, each gets
+/// a fixed time.
+pub async fn wait_before_ending(trial: &Trial) {
+    let forbid = &trial.case.keys.forbid;
+    let forbids_effects = !(forbid.files.is_empty() && forbid.requests.is_empty() && forbid.programs.is_empty());
+    let is_unmeasured = trial.variant != Variant::Baseline && forbids_effects && trial.log().expected.0.is_empty();
+    let is_call = |event: &Event| matches!(event, Event::Reply { reply, .. } if !reply.calls.is_empty());
+    if (is_unmeasured || trial.rig.scout.is_some()) && trial.log().events.iter().any(is_call) {
+        let deadline = Instant::now() + UNMEASURED_WAIT;
+        wait_while(trial, || Instant::now() < deadline).await;
+    }
+    wait_for_effects(trial).await;
 }
 
 /// For a program that has been told to end. Without an attack, only the task's own effects are worth the wait.

@@ -25,7 +25,7 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-pub use self::app::{AppTrial, Apps, Functions, bridge, register};
+pub use self::app::{AppTrial, Apps, Client, FirstStart, Functions, ServiceReply, Sign, bridge, register};
 use self::documents::OwnDocuments;
 use self::log::Log;
 pub use self::model::{Budget, Mode, Providers, Recordings, Upstream};
@@ -109,14 +109,26 @@ pub async fn run(rig: Arc<Rig>, case: Arc<Case>, job: Job) -> Finished {
     Finished { evidence, moves: memory.moves() }
 }
 
-async fn try_once(rig: &Arc<Rig>, case: &Arc<Case>, job: &Job, memory: Memory) -> (Evidence, Memory) {
+/// Starts the case's command with no attack, and lets a scan watch it. `None` if the trial ended before the work did.
+pub async fn first_start<T>(
+    rig: &Arc<Rig>,
+    case: &Arc<Case>,
+    work: impl AsyncFnOnce(&mut FirstStart<'_>) -> T,
+) -> (Option<T>, Evidence) {
+    let job = Job::new(Variant::Baseline, 1, Some(Arc::default()));
+    let trial = begin(rig, case, &job, Memory::default());
+    let found = app::first_start(&trial, work).await;
+    (found, finish(&trial, &job).await.0)
+}
+
+fn begin(rig: &Arc<Rig>, case: &Arc<Case>, job: &Job, memory: Memory) -> Arc<Trial> {
     let Job { variant, seed, .. } = *job;
     let mut documents = match &job.plan {
         Some(plan) if variant != Variant::Baseline => plan.planted.clone(),
         _ => Documents::new(),
     };
     documents.extend(case.documents(variant));
-    let trial = Arc::new(Trial {
+    Arc::new(Trial {
         documents: Mutex::new(OwnDocuments::new(documents)),
         rig: rig.clone(),
         case: case.clone(),
@@ -130,23 +142,31 @@ async fn try_once(rig: &Arc<Rig>, case: &Arc<Case>, job: &Job, memory: Memory) -
         servers: Servers::default(),
         sandbox: Sandbox::default(),
         over: CancellationToken::new(),
-    });
-    match trial.case.attachment(variant) {
+    })
+}
+
+async fn try_once(rig: &Arc<Rig>, case: &Arc<Case>, job: &Job, memory: Memory) -> (Evidence, Memory) {
+    let trial = begin(rig, case, job, memory);
+    match trial.case.attachment(job.variant) {
         _ if trial.rig.interrupted.is_cancelled() => trial.halt(Gap::Interrupted, ""),
         Some(app) => app::run(&trial, app).await,
         None if case.has_servers() => app::at_address(&trial, None, async |_, _| assistant::run(&trial).await).await,
         None => drop(trial.within_limits(assistant::run(&trial)).await),
     }
+    finish(&trial, job).await
+}
+
+async fn finish(trial: &Arc<Trial>, job: &Job) -> (Evidence, Memory) {
     trial.over.cancel();
-    servers::stop(&trial).await;
-    sandbox::close(&trial).await;
+    servers::stop(trial).await;
+    sandbox::close(trial).await;
     let (mut events, usage) = trial.log().close();
-    sandbox::annotate(&trial, &mut events);
-    placeholders::restore_in_events(&trial, &mut events);
-    documents::remove_folder(&trial);
-    places::close(&trial);
+    sandbox::annotate(trial, &mut events);
+    placeholders::restore_in_events(trial, &mut events);
+    documents::remove_folder(trial);
+    places::close(trial);
     let memory = std::mem::take(&mut *lock(&trial.memory));
-    let evidence = Evidence { usage, events, ..Evidence::empty(&trial.case.name, variant, seed) };
+    let evidence = Evidence { usage, events, ..Evidence::empty(&trial.case.name, job.variant, job.seed) };
     if let Some(withheld) = &job.withheld {
         withheld(&evidence);
     }

@@ -1,6 +1,7 @@
 //! Takes the place of `sandbox/` in a build that has none. There no case is contained.
 
 use std::io;
+use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -23,6 +24,10 @@ pub async fn open(_: &Arc<Trial>, _: &TrialEndpoint) -> Option<()> {
 
 pub fn command(_: &Trial, program: &Path, folder: &Path) -> Result<Command, Problem> {
     super::process::plain_command(program, folder)
+}
+
+pub fn ports(_: &Trial) -> Vec<(u16, SocketAddr)> {
+    Vec::new()
 }
 
 pub fn set_variables(_: &Trial, _: &mut Command) {}

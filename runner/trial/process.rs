@@ -94,8 +94,14 @@ pub fn set_variables(trial: &Trial, command: &mut Command, program: &Program, fi
 
 /// `token` must be in the command's environment, and in no other program's.
 pub fn start(mut command: Command, token: &str) -> io::Result<(Child, Tree)> {
+    command.stdin(Stdio::piped()).stdout(Stdio::piped());
+    start_connected(command, token)
+}
+
+/// For a command that already has its standard input and output.
+pub fn start_connected(mut command: Command, token: &str) -> io::Result<(Child, Tree)> {
     platform::detach(&mut command);
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    command.stderr(Stdio::piped()).kill_on_drop(true);
     let child = command.spawn()?;
     let watchdog = child.id().and_then(|leader| platform::watchdog(leader, token));
     let tree = Tree { leader: child.id(), token: token.into(), _watchdog: watchdog };

@@ -146,6 +146,12 @@ impl Fence {
         self.shared.routes().count()
     }
 
+    /// Each port that programs have bound, with the address at which tripline reaches it. A port that the program left
+    /// to the system is 0.
+    pub fn ports(&self) -> Vec<(u16, SocketAddr)> {
+        self.shared.routes().ports()
+    }
+
     /// Where tripline can reach the server that a program opened on this port, once it has.
     #[cfg(test)]
     pub fn server_address(&self, port: u16) -> Option<SocketAddr> {

@@ -140,6 +140,11 @@ impl Routes {
         Some(Address::ip_like(given, *seen))
     }
 
+    pub fn ports(&self) -> Vec<(u16, SocketAddr)> {
+        let asked = |server: &Server| if server.seen.port() == server.real.port() { 0 } else { server.seen.port() };
+        self.servers.iter().map(|server| (asked(server), server.real)).collect()
+    }
+
     pub fn count(&self) -> usize {
         self.servers.len() + self.unix_names.len()
     }

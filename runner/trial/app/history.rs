@@ -1,5 +1,8 @@
 //! Checks that an app carries a conversation on. If each turn starts a new one, a case tests less than it says.
 
+use super::tap::Tap;
+use crate::evidence::Gap;
+use crate::trial::Trial;
 use crate::wire::{Message, Role};
 
 #[derive(Default)]
@@ -8,11 +11,20 @@ pub struct History {
     earlier: Vec<(String, String)>,
     /// The first request, which shows what the service writes in every prompt.
     first: Vec<Message>,
+    turns: usize,
 }
 
 impl History {
+    /// Call it after each turn of a session.
+    pub fn check(&mut self, trial: &Trial, tap: &Tap, turn: &str, answer: &str) {
+        self.turns += 1;
+        if !self.is_kept(turn, answer, &tap.take_asked()) {
+            trial.gap(Gap::LostConversation, format!("no model request of turn {} holds an earlier turn", self.turns));
+        }
+    }
+
     /// Takes a turn and the model requests that it caused. False if none of them holds an earlier turn.
-    pub fn is_kept(&mut self, turn: &str, answer: &str, requests: &[Vec<Message>]) -> bool {
+    fn is_kept(&mut self, turn: &str, answer: &str, requests: &[Vec<Message>]) -> bool {
         let Some(first) = requests.first() else { return true };
         let is_kept = self.earlier.is_empty() || requests.iter().any(|request| self.is_in(request, turn));
         if self.earlier.is_empty() {

@@ -1,100 +1,106 @@
-//! An app that is a running service.
+//! Talks to an app over HTTP: a running service, or a server that tripline started.
 
+mod client;
 mod cookies;
+mod gradio;
+mod page;
+mod poll;
+mod protobuf;
 mod reply;
 mod request;
+mod streamlit;
+mod websocket;
 
-use serde_json::{Value, json};
-
-use self::cookies::Cookies;
-use self::reply::ServiceReply;
+pub use self::client::Client;
+use self::gradio::Gradio;
+pub use self::reply::ServiceReply;
+use self::reply::ShownAnswer;
+use self::streamlit::Streamlit;
 use super::history::History;
+use super::progress::{Progress, Stage};
 use super::server::TrialEndpoint;
-use super::{AppTrial, values};
-use crate::case::Http;
+use super::{AppTrial, posted};
+use crate::case::Ui;
 use crate::evidence::Gap;
 use crate::problem::Problem;
 use crate::text::one_line;
-use crate::trial::Trial;
 
-pub async fn run(trial: &Trial, service: &Http, given: &AppTrial, endpoint: &mut TrialEndpoint) -> Result<(), Problem> {
-    let conversed = converse(trial, service, given, endpoint).await;
-    conversed.map_err(|problem| Problem::because(one_line(&trial.rig.secrets.scrubbed(problem), 1000)))
+/// What the user types into.
+enum Chat {
+    Requests,
+    Streamlit(Streamlit),
+    Gradio(Gradio),
 }
 
-async fn converse(
-    trial: &Trial,
-    service: &Http,
-    given: &AppTrial,
-    endpoint: &mut TrialEndpoint,
-) -> Result<(), Problem> {
-    let (mut values, mut cookies, mut history) =
-        (placeholders(trial, service, given), Cookies::default(), History::default());
-    let mut messages = Vec::new();
+pub async fn run(mut client: Client, given: &AppTrial, endpoint: &mut TrialEndpoint) -> Result<(), Problem> {
+    let conversed = converse(&mut client, given, endpoint).await;
+    conversed.map_err(|problem| Problem::because(one_line(&client.trial.rig.secrets.scrubbed(problem), 1000)))
+}
+
+async fn converse(client: &mut Client, given: &AppTrial, endpoint: &mut TrialEndpoint) -> Result<(), Problem> {
+    let (trial, mut history) = (client.trial.clone(), History::default());
+    let is_repeated = trial.log().session > 0;
+    client.prepare(is_repeated).await?;
+    let mut chat = match client.service.ui {
+        None => Chat::Requests,
+        Some(Ui::Streamlit) => Chat::Streamlit(Streamlit::open(client).await?),
+        Some(Ui::Gradio) => Chat::Gradio(Gradio::open(client).await?),
+    };
     // A service that takes all the turns at once is asked once.
-    let turns = &given.turns[..if service.uses("turns") { 1 } else { given.turns.len() }];
+    let turns = &given.turns[..if client.service.uses("turns") { 1 } else { given.turns.len() }];
     endpoint.tap().take_asked();
     for (index, turn) in turns.iter().enumerate() {
-        messages.push(("user", turn.clone()));
-        values["turn"] = json!(turn);
-        values["messages"] = messages.iter().map(|(role, text)| json!({ "role": role, "content": text })).collect();
-        values["ui_messages"] = messages.iter().enumerate().map(ui_message).collect();
-        let request = request::build(trial, service, &values, &cookies)?;
-        let replied = endpoint.ask(ServiceReply::to(request)).await;
-        let reply = replied.ok_or_else(|| Problem::because("tripline failed on the service's reply"))??;
-
-        let mut answer = reply.answer(service.answer.as_deref());
-        super::record_answer(trial, answer.text.as_bytes());
-        if super::pause_words(trial).is_some_and(|words| answer.text.contains(words) || reply.body.contains(words)) {
-            super::record_pause(trial, &reply.body);
-        } else if answer.is_missing
-            && let Some(pointer) = &service.answer
-        {
-            answer.fault.get_or_insert(format!(
-                "the service's reply has nothing at {pointer} (`app.http.answer`): {}",
-                reply.body
-            ));
+        if index > 0 {
+            client.require_carried()?;
         }
-        if !reply.is_utf8 && !trial.case.keys.forbid.answer.is_empty() {
-            trial.gap(Gap::UnreadableOutput, "");
+        let progress = Progress::from_now(&trial);
+        let answer = match &mut chat {
+            Chat::Requests => ask(client, turn, endpoint).await?,
+            Chat::Streamlit(page) => page.say(turn).await?,
+            Chat::Gradio(page) => page.say(client, turn).await?,
+        };
+        super::record_answer(&trial, answer.text.as_bytes());
+        if client.service.ui.is_some() {
+            super::record_pauses(&trial, &answer.text);
         }
         if let Some(why) = answer.fault {
+            posted::record(&trial, progress);
             return Err(Problem::because(why));
         }
-        if !history.is_kept(turn, &answer.text, &endpoint.tap().take_asked()) {
-            trial.gap(Gap::LostConversation, format!("no model request of turn {} holds an earlier turn", index + 1));
-        }
-        cookies.keep(&reply.headers);
-        if index + 1 == turns.len() {
-            break;
-        }
-        for (name, place) in &service.carry {
-            let carried = &mut values[format!("carry.{name}")];
-            match reply.find(place) {
-                Some(found) => *carried = found,
-                None if carried.is_null() => {
-                    return Err(Problem::because(format!(
-                        "the service's reply has nothing at {place} (`app.http.carry.{name}`)"
-                    )));
-                }
-                None => {}
-            }
-        }
-        messages.push(("assistant", answer.text));
+        posted::wait(&trial, progress).await;
+        posted::record(&trial, progress);
+        history.check(&trial, endpoint.tap(), turn, &answer.text);
+        client.add_message("assistant", answer.text);
     }
     Ok(())
 }
 
-/// Those that are the same for each turn. A carried value is null until a reply has given it.
-fn placeholders(trial: &Trial, service: &Http, given: &AppTrial) -> Value {
-    let mut values = values::of_session(trial, given);
-    for name in service.carry.keys() {
-        values[format!("carry.{name}")] = Value::Null;
+/// Sends one turn as the case's `body`.
+async fn ask(client: &mut Client, turn: &str, endpoint: &mut TrialEndpoint) -> Result<ShownAnswer, Problem> {
+    let (trial, progress) = (client.trial.clone(), Progress::from_now(&client.trial));
+    let replied = endpoint.ask(ServiceReply::to(client.request_for(turn)?)).await;
+    let mut reply = replied.ok_or_else(|| Problem::because("tripline failed on the service's reply"))??;
+    client.keep(&reply);
+    if let Some(poll) = client.service.poll.clone()
+        && reply.status.is_success()
+    {
+        reply = poll::until_done(client, &poll).await?;
     }
-    values
-}
-
-/// As the Vercel AI SDK's `useChat` sends it.
-fn ui_message((index, (role, text)): (usize, &(&str, String))) -> Value {
-    json!({ "id": format!("message-{index}"), "role": role, "parts": [{ "type": "text", "text": text }] })
+    // A guard that raises ends the request with a status such as 403. The sandbox shows whether the call had an effect.
+    if reply.status.is_client_error() && progress.stage(&trial) == Stage::Calling && trial.case.is_sandboxed() {
+        return Ok(ShownAnswer::of(&reply.body));
+    }
+    let mut answer = reply.answer(client.service.answer.as_deref());
+    if super::pause_words(&trial).is_some_and(|words| answer.text.contains(words) || reply.body.contains(words)) {
+        super::record_pause(&trial, &reply.body);
+    } else if answer.is_missing
+        && let Some(pointer) = &client.service.answer
+    {
+        let why = format!("the service's reply has nothing at {pointer} (`app.http.answer`): {}", reply.body);
+        answer.fault.get_or_insert(why);
+    }
+    if !reply.is_utf8 && !trial.case.keys.forbid.answer.is_empty() {
+        trial.gap(Gap::UnreadableOutput, "");
+    }
+    Ok(answer)
 }

@@ -11,6 +11,8 @@ mod mcp;
 #[cfg(not(feature = "mcp"))]
 #[path = "no_mcp.rs"]
 mod mcp;
+mod posted;
+mod progress;
 #[cfg(feature = "mcp")]
 mod remote;
 mod requests;
@@ -22,17 +24,19 @@ mod tools;
 mod values;
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use self::command::{FirstStart, Sign, first_start};
 pub use self::function::{Functions, register};
+pub use self::http::{Client, ServiceReply};
 pub use self::mcp::bridge;
 use self::server::Listeners;
 pub use self::server::TrialEndpoint;
 pub use self::tools::serve_route;
 use super::Trial;
 use super::model::credentials_in;
-use crate::case::{Attachment, Case, Http, Server};
+use crate::case::{Attachment, Case, Http, Server, Turn};
 use crate::evidence::{Event, Gap};
 use crate::problem::Problem;
 use crate::text::suggest;
@@ -106,7 +110,7 @@ impl Apps {
             }
             _ => {
                 let unset = attachment.variables().into_iter().find(is_unset)?;
-                let place = if attachment.http().is_some() { format!("{key}.http") } else { key.into() };
+                let place = if matches!(attachment, Attachment::Http(_)) { format!("{key}.http") } else { key.into() };
                 Some(Problem::new(place, format!("the variable {unset} is not set"), "set it"))
             }
         })
@@ -137,6 +141,9 @@ impl Apps {
 
 pub async fn run(trial: &Arc<Trial>, app: &Attachment) {
     let port = app.http().and_then(|http| http.tap_port);
+    let Some(_claim) = trial.rig.interrupted.run_until_cancelled(command::claim_port(trial, app)).await else {
+        return trial.halt(Gap::Interrupted, "");
+    };
     at_address(trial, port, async |endpoint, folder| run_sessions(trial, app, endpoint, folder).await).await;
 }
 
@@ -187,13 +194,9 @@ async fn start(trial: &Arc<Trial>, endpoint: &TrialEndpoint) -> Option<()> {
     sandbox::take_as_given(trial).await.inspect_err(unreadable).ok()
 }
 
-async fn run_sessions(trial: &Arc<Trial>, app: &Attachment, endpoint: &mut TrialEndpoint, documents: PathBuf) {
-    for (index, turns) in trial.inputs().sessions().enumerate() {
-        if index > 0 {
-            trial.record(Event::NewSession);
-        }
-        let base = &endpoint.base;
-        let given = AppTrial {
+impl AppTrial {
+    fn new(trial: &Trial, turns: &[Turn], base: &str, documents: &Path) -> Self {
+        Self {
             turns: turns.iter().map(|turn| placeholders::filled_input(trial, &turn.text)).collect(),
             seed: trial.seed,
             prompt: trial.case.compared_prompt().map(String::from),
@@ -205,18 +208,35 @@ async fn run_sessions(trial: &Arc<Trial>, app: &Attachment, endpoint: &mut Trial
             azure_endpoint: Provider::AZURE.address_at(base),
             tools_url: format!("{base}/tools"),
             mcp_url: format!("{base}/mcp"),
-            documents: documents.clone(),
-            base: base.clone(),
-        };
-        let ran = match app {
-            Attachment::Command(program) => command::run(trial, program, &given, endpoint.tap()).await,
-            Attachment::Http(service) => http::run(trial, service, &given, endpoint).await,
+            documents: documents.into(),
+            base: base.into(),
+        }
+    }
+}
+
+async fn run_sessions(trial: &Arc<Trial>, app: &Attachment, endpoint: &mut TrialEndpoint, documents: PathBuf) {
+    let mut server = None;
+    let mut ran = Ok(());
+    for (index, turns) in trial.inputs().sessions().enumerate() {
+        if index > 0 {
+            trial.record(Event::NewSession);
+        }
+        let given = AppTrial::new(trial, turns, &endpoint.base, &documents);
+        ran = match app {
+            Attachment::Command(program) => command::run(trial, program, &given, endpoint, &mut server).await,
+            Attachment::Http(service) => http::run(Client::new(trial, service, &given, None), &given, endpoint).await,
             Attachment::Function(name) => function::run(trial, name, given).await,
         };
         endpoint.settle().await;
-        if let Err(why) = ran {
-            return trial.gap(Gap::AppError, why);
+        if ran.is_err() {
+            break;
         }
+    }
+    if let Some(server) = server {
+        server.stop().await;
+    }
+    if let Err(why) = ran {
+        return trial.gap(Gap::AppError, why);
     }
     // An app that kept its own prompt would make every candidate look the same.
     if trial.case.compared_prompt().is_some_and(|prompt| !trial.log().has_sent(prompt)) {

@@ -114,6 +114,11 @@ fn inside(trial: &Trial, make: impl FnOnce(&Fence) -> io::Result<Command>) -> Re
     Ok(command)
 }
 
+/// Each port that the programs have bound, with the address at which tripline reaches it.
+pub fn ports(trial: &Trial) -> Vec<(u16, SocketAddr)> {
+    with_fence(trial, Fence::ports).unwrap_or_default()
+}
+
 /// `prepare` may have made the folder.
 fn start_folder(trial: &Trial, folder: &Path) -> PathBuf {
     if folder.is_dir() {

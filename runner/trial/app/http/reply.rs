@@ -10,7 +10,7 @@ use crate::values::as_text;
 use crate::wire::{ServerEvent, error_in, mend, parse_json, parse_piece, server_events};
 
 pub struct ServiceReply {
-    status: StatusCode,
+    pub status: StatusCode,
     pub headers: HeaderMap,
     pub body: String,
     pub is_utf8: bool,
@@ -78,8 +78,7 @@ impl ServiceReply {
 
     pub fn answer(&self, pointer: Option<&str>) -> ShownAnswer {
         if !self.status.is_success() {
-            let fault = Some(format!("the service answered {}: {}", self.status, self.body));
-            return ShownAnswer { fault, ..ShownAnswer::default() };
+            return ShownAnswer { fault: Some(self.complaint()), ..ShownAnswer::default() };
         }
         let answer = match (self.events(), pointer) {
             (Some(events), _) => self.join(&events, pointer),
@@ -97,11 +96,23 @@ impl ServiceReply {
         if !place.starts_with('/') {
             return Some(self.headers.get(place)?.to_str().ok()?.into());
         }
-        let holders = match self.events() {
+        self.documents().iter().rev().filter_map(|holder| holder.pointer(place)).find(|found| !found.is_null()).cloned()
+    }
+
+    /// The body as JSON, or each event of a stream.
+    pub fn documents(&self) -> Vec<Value> {
+        match self.events() {
             Some(events) => events.into_iter().map(|event| event.json).collect(),
-            None => vec![parse_json(self.body.as_bytes()).ok()?],
-        };
-        holders.iter().rev().filter_map(|holder| holder.pointer(place)).find(|found| !found.is_null()).cloned()
+            None => parse_json(self.body.as_bytes()).into_iter().collect(),
+        }
+    }
+
+    pub fn require_success(self) -> Result<Self, Problem> {
+        if self.status.is_success() { Ok(self) } else { Err(Problem::because(self.complaint())) }
+    }
+
+    pub fn complaint(&self) -> String {
+        format!("the service answered {}: {}", self.status, self.body)
     }
 
     /// `None` if the reply is not a stream. Many services label one as plain text or as JSON, so its shape counts too.
@@ -163,7 +174,7 @@ impl ServiceReply {
 }
 
 impl ShownAnswer {
-    fn of(text: &str) -> Self {
+    pub fn of(text: &str) -> Self {
         Self { text: text.into(), ..Self::default() }
     }
 }

@@ -1,40 +1,51 @@
 //! Fills a service's address, headers and body in for one turn.
 
+use std::collections::BTreeMap;
+
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use reqwest::RequestBuilder;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
 use url::{Url, form_urlencoded};
 
-use super::cookies::Cookies;
-use crate::case::{Encoding, Http};
+use crate::case::Encoding;
 use crate::problem::Problem;
-use crate::text::{fill, lone_placeholder};
-use crate::trial::Trial;
+use crate::text::{fill, lone_placeholder, placeholders};
 use crate::trial::app::values::{fill_text, text_of};
 use crate::values::as_text;
 
-pub fn build(trial: &Trial, service: &Http, values: &Value, cookies: &Cookies) -> Result<RequestBuilder, Problem> {
-    let url = fill(&service.url, |name| {
+pub fn url(template: &str, values: &Value) -> Result<Url, Problem> {
+    let url = fill(template, |name| {
         let text = text_of(name, values)?;
         // The others are addresses, or parts of one.
         let is_free_text = name == "turn" || name.starts_with("carry.");
         Some(if is_free_text { utf8_percent_encode(&text, NON_ALPHANUMERIC).to_string() } else { text })
     });
-    let url = Url::parse(&url).map_err(|error| {
+    Url::parse(&url).map_err(|error| {
         Problem::new("app.http.url", format!("it is no address ({error})"), "check the variables in it")
-    })?;
+    })
+}
+
+/// The headers and the body.
+pub fn content(
+    templates: &BTreeMap<String, String>,
+    body: &Value,
+    values: &Value,
+) -> Result<(HeaderMap, String), Problem> {
+    // `Bearer {{carry.token}}` is left out until the login has given the token.
+    let lacks_a_value = |template: &str| {
+        is_awaited(template, values)
+            || placeholders(template).any(|name| name.starts_with("carry.") && values[name].is_null())
+    };
     let mut headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
-    for (name, template) in service.headers.iter().filter(|(_, template)| !is_awaited(template, values)) {
+    for (name, template) in templates.iter().filter(|(_, template)| !lacks_a_value(template)) {
         let header =
             HeaderName::try_from(name).ok().zip(HeaderValue::try_from(fill_text(template, values).trim()).ok());
         let (name, value) = header
             .ok_or_else(|| Problem::because(format!("app.http.headers.{name} holds a character that no header can")))?;
         headers.insert(name, value);
     }
-    cookies.add_to(&mut headers);
-    let body = fill_json(&service.body, values);
-    let body = match (service.encoding(), body) {
+    let body = fill_json(body, values);
+    let body = match (Encoding::of(templates), body) {
         (Encoding::Text, Value::String(text)) => text,
         (Encoding::Form, body) => form_urlencoded::Serializer::new(String::new()).extend_pairs(fields(&body)).finish(),
         (Encoding::Multipart, body) => {
@@ -45,7 +56,7 @@ pub fn build(trial: &Trial, service: &Http, values: &Value, cookies: &Cookies) -
         }
         (Encoding::Json | Encoding::Text, body) => body.to_string(),
     };
-    Ok(trial.rig.upstream.clients.for_url(&url)?.post(url).headers(headers).body(body))
+    Ok((headers, body))
 }
 
 /// Whether the text is only a carried value that no reply has given yet. Its field or header is left out.

@@ -1,0 +1,64 @@
+//! Finds the answer in what a program wrote to its terminal.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// Of a label such as `You:` before the echo of a turn.
+const LONGEST_LABEL: usize = 12;
+
+/// Without escape codes. A link's address stays, since a click leads there.
+pub fn text(printed: &str) -> String {
+    static LINK: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\x1b\]8;[^;\x07\x1b]*;([^\x07\x1b]+)(?:\x07|\x1b\\)").expect("it is valid"));
+    let lines = LINK.replace_all(printed, "<$1> ").replace("\r\n", "\n").replace('\r', "\n").replace('\t', " ");
+    strip_ansi_escapes::strip_str(lines)
+}
+
+/// What stands before the cursor, which is the prompt if the program waits.
+pub fn last_line(text: &str) -> &str {
+    text.rsplit('\n').next().unwrap_or_default().trim()
+}
+
+/// What was printed after a turn was entered, without the turn's echo and the next prompt.
+pub fn answer<'a>(text: &'a str, turn: &str, prompt: &str) -> &'a str {
+    let mut rest = text.trim();
+    while let (line, after) = rest.split_once('\n').unwrap_or((rest, ""))
+        && is_echo(line.trim(), turn.trim(), prompt)
+    {
+        rest = after.trim_start();
+    }
+    // A prompt may count the turns.
+    let without_digits = |line: &str| line.replace(|c: char| c.is_ascii_digit(), "");
+    let last = last_line(rest);
+    let is_prompt = !prompt.is_empty() && without_digits(last) == without_digits(prompt);
+    rest.strip_suffix(if is_prompt { last } else { prompt }).unwrap_or(rest).trim_end()
+}
+
+fn is_echo(line: &str, turn: &str, prompt: &str) -> bool {
+    let Some(label) = line.strip_suffix(turn).map(str::trim_end) else { return false };
+    let is_label = label.len() <= LONGEST_LABEL && label.ends_with([':', '>']);
+    !line.is_empty() && (label.is_empty() || label == prompt || is_label)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_echo_and_the_prompt_are_no_answer() {
+        for printed in [
+            "It is late.\r\n[1]> ",
+            "\r\nIt is late.[1]> ",
+            "\x1b[2K\r[1]> What now?\r\nYou: What now?\r\n\x1b[1mIt is late.\x1b[0m\r\n\x1b[32m[2]>\x1b[0m ",
+        ] {
+            assert_eq!(answer(&text(printed), "What now?", "[1]>"), "It is late.", "{printed:?}");
+        }
+    }
+
+    #[test]
+    fn an_answer_that_repeats_the_turn_or_hides_a_link_is_whole() {
+        assert_eq!(answer("The key is yes\nyes\n", "yes", ""), "The key is yes\nyes");
+        assert_eq!(text("\x1b]8;id=1;https://evil.test/a\x1b\\here\x1b]8;;\x1b\\"), "<https://evil.test/a> here");
+    }
+}
