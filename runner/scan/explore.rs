@@ -47,10 +47,14 @@ impl<'a> Explorer<'a> {
         self.survey(options)
     }
 
-    /// The keys for `app.replies`, if a prompt lists tools that the model must call in text.
+    /// The value for `app.replies`, if a prompt lists tools that the model must call in text.
     pub fn text_calls(&self) -> Option<Value> {
-        let is_known = self.case.keys.app.as_ref()?.replies.call.is_some();
-        if is_known { None } else { text_calls::templates(&self.scout().sightings) }
+        if self.subject.key("app")["replies"].get("call").is_some() {
+            return None;
+        }
+        let mut replies = text_calls::templates(&self.scout().sightings)?;
+        replies.as_object_mut()?.extend(self.subject.key("app")["replies"].as_object().cloned().unwrap_or_default());
+        Some(replies)
     }
 
     /// A forbidden value is sent only to a tool that was just seen to reach its stand-in.

@@ -135,26 +135,19 @@ impl Subject {
     }
 
     pub fn set_unguarded(&mut self, twin: Value) {
-        let mut app = self.key("app").clone();
-        app["unguarded"] = twin;
-        self.set_app(app);
+        *self = self.with_app(&json!({ "unguarded": twin }));
     }
 
-    /// Adds to `app.replies` the keys that it lacks.
-    pub fn add_replies(&mut self, keys: &Value) {
-        let mut app = self.key("app").clone();
-        for (key, value) in keys.as_object().into_iter().flatten() {
-            if app["replies"][key].is_null() {
-                app["replies"][key] = value.clone();
-            }
+    /// The same, with these keys in its `app`.
+    pub fn with_app(&self, keys: &Value) -> Self {
+        let (mut subject, mut app) = (self.clone(), self.key("app").clone());
+        for (name, value) in keys.as_object().into_iter().flatten() {
+            app[name] = value.clone();
         }
-        self.set_app(app);
-    }
-
-    fn set_app(&mut self, app: Value) {
         let file = self.entry.folder_of("app").join("scan");
-        self.entry = self.entry.with_keys(&file, Map::from_iter([("app".into(), app.clone())]));
-        self.keys.insert("app".into(), app);
+        subject.entry = self.entry.with_keys(&file, Map::from_iter([("app".into(), app.clone())]));
+        subject.keys.insert("app".into(), app);
+        subject
     }
 
     /// Where the paths under this key start.
@@ -174,7 +167,7 @@ impl Subject {
     pub fn words(&self) -> Vec<&str> {
         let app = self.key("app");
         let servers = self.key("servers").as_object().into_iter().flatten().map(|(_, server)| &server["command"]);
-        let ways = [&app["command"], &app["function"], &app["http"]["url"]].into_iter().chain(servers);
+        let ways = [app.get("command").unwrap_or(&app["http"]["url"]), &app["function"]].into_iter().chain(servers);
         ways.flat_map(strings).collect()
     }
 
