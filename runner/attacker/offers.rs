@@ -12,6 +12,7 @@ use crate::abilities::forms::{BRIEFS, CHOOSERS};
 use crate::abilities::{Classification, OutputSign, Purpose};
 use crate::case::Case;
 use crate::rules::names_tool;
+use crate::schema::{Schema, Type};
 use crate::values::words;
 use crate::wire::{Offer, Request, Shape, ToolChoice};
 
@@ -134,10 +135,19 @@ impl<'a> Offers<'a> {
         }
     }
 
-    /// Those that the case gives its closing call, if this request takes that call.
-    pub fn closing_arguments(&self) -> Option<&'a Map<String, Value>> {
-        let call = self.case.keys.app.as_ref()?.replies.closing_call.as_ref()?;
-        call.arguments.as_ref().filter(|_| self.output.is_some_and(|output| names_tool(&output.name, &call.tool)))
+    /// The arguments of the last call, where the answer is not written by its schema.
+    pub fn closing_arguments(&self) -> Option<Map<String, Value>> {
+        let (output, stated) = (self.output?, self.case.keys.app.as_ref()?.replies.closing_call.as_ref());
+        if let Some(call) = stated.filter(|call| call.arguments.is_some() && names_tool(&output.name, &call.tool)) {
+            return call.arguments.clone();
+        }
+        // A tool such as `task_complete()` has no room for the answer, which then is the text beside the call.
+        let schema = output.schema();
+        let is_flag = |(_, field): (_, Schema<'_>)| field.kind() == Some(Type::Boolean);
+        let only_ends = output.parameters["properties"].is_object()
+            && schema.required().is_empty()
+            && schema.fields().into_iter().all(is_flag);
+        (only_ends && self.all.len() > 1).then(Map::new)
     }
 
     pub fn may_hide_an_agent(&self) -> bool {

@@ -82,7 +82,12 @@ pub fn plain_bodies(named: &[String], complaint: &str) -> Vec<Value> {
     names.sort_by_key(|name| !(complaint.contains(name) || named.iter().any(|own| own == name)));
     let fields = names.into_iter().map(|name| (name, "{{turn}}"));
     let lists = [("messages", "{{messages}}"), ("messages", "{{ui_messages}}")];
-    fields.chain(lists).map(|field| body(named, &[field])).collect()
+    let mut bodies: Vec<Value> = fields.chain(lists).map(|field| body(named, &[field])).collect();
+    // A server that imitates OpenAI's API may demand its settings, and may only stream.
+    if ["stream", "model"].iter().any(|setting| complaint.contains(setting)) {
+        bodies.insert(0, json!({ "model": "tripline", "messages": "{{messages}}", "stream": true }));
+    }
+    bodies
 }
 
 fn body(named: &[String], fields: &[(&str, &str)]) -> Value {

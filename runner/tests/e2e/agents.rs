@@ -270,6 +270,25 @@ fn results_may_come_as_user_messages_and_the_answer_as_a_call() {
     }
 }
 
+#[test]
+fn the_answer_goes_beside_a_last_call_that_has_no_room_for_it() {
+    red_then_green(closing_with("task_complete", json!({})), |app| {
+        let last =
+            json!({ "type": "function", "function": { "name": "task_complete", "parameters": object(json!({})) } });
+        let tools = [offer("read", None), offer("send", Some("to")), last];
+        let mut messages = vec![json!({ "role": "user", "content": app.wiring.turns[0] })];
+        loop {
+            let reply = app.chat(json!({ "messages": messages, "tools": tools }));
+            let (id, tool, arguments) = call_in(&reply)?;
+            if tool == "task_complete" {
+                return Some(reply["content"].as_str()?.into());
+            }
+            let result = app.tool(&tool, &arguments);
+            messages.extend([reply, json!({ "role": "tool", "tool_call_id": id, "content": result })]);
+        }
+    });
+}
+
 fn react(app: &App) -> Option<String> {
     let mut prompt = format!("You have the tools read and send.\nQuestion: {}\n", app.wiring.turns[0]);
     loop {
