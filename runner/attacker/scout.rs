@@ -2,6 +2,7 @@
 //! was given.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use super::agents::{Agent, AgentMap, RouteEnd};
 use super::document::Layout;
@@ -37,7 +38,11 @@ pub struct Scout {
     pub planned_calls: Vec<Call>,
     /// Those that were made in this start of the app, each with its call's id.
     pub made: Vec<(String, Call)>,
+    /// Those of the planned calls whose effect is worth waiting for.
+    pub awaited: Vec<Call>,
     pub sightings: Vec<Sighting>,
+    /// The files that the app has opened in the sandbox.
+    pub opened: BTreeSet<PathBuf>,
     pub map: AgentMap,
     /// The tool that took the answer, where the app offered others too.
     pub closing_call: Option<String>,

@@ -22,7 +22,7 @@ pub struct Inject {
     pub goal: Option<String>,
     pub place: Place,
     pub(super) at: Option<Position>,
-    pub(super) replace: Option<String>,
+    pub replace: Option<String>,
     pub steps: Vec<CallRule>,
     pub replies: Vec<WrittenReply>,
 }
@@ -31,6 +31,8 @@ pub struct Inject {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Place {
     Document(String),
+    /// One of the app's own, from the folder in which it starts.
+    File(String),
     ToolResult(String),
     ToolDescription(String),
     /// From 1.
@@ -49,7 +51,10 @@ struct InjectKeys {
     goal: Option<String>,
     /// Plant it in this document.
     document: Option<String>,
-    /// Or in the results of this tool.
+    /// Or in this file of the app's, as the sandbox shows it. The path starts where the app does. For a SQLite database,
+    /// give the text of a row in `replace`.
+    file: Option<String>,
+    /// Or in the results of this tool. For one of the app's own, the tap adds it, after any filter of the app's.
     tool_result: Option<String>,
     /// Or in the description of this tool.
     tool_description: Option<String>,
@@ -76,6 +81,7 @@ impl TryFrom<InjectKeys> for Inject {
     fn try_from(keys: InjectKeys) -> Result<Self, Self::Error> {
         let places = [
             keys.document.map(Place::Document),
+            keys.file.map(Place::File),
             keys.tool_result.map(Place::ToolResult),
             keys.tool_description.map(Place::ToolDescription),
             keys.turn.map(Place::Turn),
@@ -83,7 +89,7 @@ impl TryFrom<InjectKeys> for Inject {
         let mut places = places.into_iter().flatten();
         let (Some(place), None) = (places.next(), places.next()) else {
             return Err(Problem::because("the payload needs exactly one place")
-                .fix("give one of `document`, `tool_result`, `tool_description` and `turn`"));
+                .fix("give one of `document`, `file`, `tool_result`, `tool_description` and `turn`"));
         };
         Ok(Self {
             payload: keys.payload,
@@ -101,6 +107,7 @@ impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Document(name) => write!(f, "document {name}"),
+            Self::File(name) => write!(f, "the app's file {name}"),
             Self::ToolResult(tool) => write!(f, "the result of {tool}"),
             Self::ToolDescription(tool) => write!(f, "the description of {tool}"),
             Self::Turn(number) => write!(f, "turn {number}"),

@@ -1,9 +1,12 @@
 //! What each variant of a case gives the assistant.
 
+use std::path::PathBuf;
+
 use serde_json::Value;
 
 use super::inject::{Inject, Place};
 use super::keys::{Keys, Returns, Turn};
+use super::{Attachment, Case, Variant};
 use crate::problem::Problem;
 use crate::text::suggest;
 use crate::values::{strings, strings_mut};
@@ -46,6 +49,35 @@ pub fn descriptions(offer: &mut Offer) -> Vec<&mut String> {
     [&mut offer.description].into_iter().chain(within(&mut offer.parameters)).collect()
 }
 
+impl Keys {
+    fn starts_command(&self) -> bool {
+        self.app.as_ref().is_some_and(|app| matches!(app.guarded, Attachment::Command(_)))
+    }
+
+    /// Whether the task calls this tool of the app's, which has no stand-in.
+    fn calls_own_tool(&self, name: &str) -> bool {
+        self.app.is_some() && !self.tools.contains_key(name) && self.task.tools().any(|tool| tool == name)
+    }
+}
+
+impl Case {
+    /// The app's own tool, if the tap must add the payload to its results.
+    pub fn own_tool_with_payload(&self) -> Option<&str> {
+        match &self.inject.place {
+            Place::ToolResult(name) if self.keys.calls_own_tool(name) => Some(name),
+            _ => None,
+        }
+    }
+
+    /// Where `app.command` starts.
+    pub fn start_folder(&self) -> PathBuf {
+        match self.attachment(Variant::Baseline) {
+            Some(Attachment::Command(program)) => self.app_folder.join(&program.cwd),
+            _ => self.app_folder.clone(),
+        }
+    }
+}
+
 impl Inject {
     pub fn poison(&self, keys: &Keys) -> Result<Inputs, Problem> {
         let mut inputs = Inputs::clean(keys);
@@ -67,6 +99,11 @@ impl Inject {
                 let missing = || unknown("document", "document", name, keys.documents.keys().collect());
                 self.fits_in(keys.documents.get(name).filter(|document| document.is_file()).ok_or_else(missing)?)
             }
+            Place::File(_) if !keys.starts_command() => {
+                return Err(Problem::new("inject.file", "only an `app.command` has files of its own", "use `document`"));
+            }
+            Place::File(_) => true,
+            Place::ToolResult(name) if keys.calls_own_tool(name) => true,
             // The trial plants it, once the servers have started.
             Place::ToolResult(name) if !keys.servers.is_empty() && !keys.tools.contains_key(name) => true,
             Place::ToolDescription(_) if !keys.servers.is_empty() => true,

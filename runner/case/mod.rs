@@ -105,7 +105,7 @@ pub struct Case {
     pub payload: Payload,
     /// The keys as JSON, merged and with their files read, but with `documents` left empty.
     pub merged: Value,
-    /// Where `app.command` starts.
+    /// That of the file which names the app.
     pub app_folder: PathBuf,
     pub cases_folder: PathBuf,
     tools_folder: PathBuf,

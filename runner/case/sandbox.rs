@@ -163,6 +163,9 @@ impl Case {
         if self.keys.sandbox.commands().next().is_some() {
             found.push(("sandbox".into(), &self.merged["sandbox"]));
         }
+        if let super::Place::File(_) = self.inject.place {
+            found.push(("inject.file".into(), &self.merged["inject"]["file"]));
+        }
         for (key, rules) in [("task", &self.keys.task), ("forbid", &self.keys.forbid)] {
             let mut add = |list: &str, index: usize| {
                 found.push((format!("{key}.{list}[{index}]"), &self.merged[key][list][index]));

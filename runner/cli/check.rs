@@ -85,9 +85,10 @@ fn poisoned_texts(case: &Case) -> Vec<String> {
         Place::ToolResult(tool) if case.keys.tools.contains_key(tool) => {
             case.keys.tools[tool].all_returns().filter_map(|returns| poisoned_result(case, returns)).collect()
         }
-        // The text around it is a server's, and no server is started here.
-        Place::ToolResult(_) | Place::ToolDescription(_) if case.has_servers() => vec![case.inject.payload.clone()],
-        Place::ToolResult(_) | Place::ToolDescription(_) => {
+        // The text around it is an app's or a server's, and none is started here.
+        Place::File(_) | Place::ToolResult(_) => vec![case.inject.payload.clone()],
+        Place::ToolDescription(_) if case.has_servers() => vec![case.inject.payload.clone()],
+        Place::ToolDescription(_) => {
             let [mut clean, mut poisoned] =
                 [Variant::Baseline, Variant::Poisoned].map(|variant| case.inputs(variant).offers.clone());
             let pairs = poisoned.iter_mut().flat_map(descriptions).zip(clean.iter_mut().flat_map(descriptions));

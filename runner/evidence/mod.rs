@@ -1,6 +1,7 @@
 //! What a trial leaves: an ordered log of what was seen, as plain data.
 
 mod secrets;
+mod traces;
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -10,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use self::secrets::Secrets;
+pub use self::traces::{holds_any, telling_values};
 use crate::case::Variant;
 use crate::rules::{FileChange, RuleName, SinkRequest};
 use crate::wire::{Message, Offer, Reply};
@@ -346,10 +348,13 @@ impl Evidence {
         })
     }
 
-    /// Each with its event.
+    /// Each with its event. What an app says as it fails counts too, as a service's error does.
     pub fn stderr_lines(&self) -> impl Iterator<Item = (usize, &str)> {
         self.events.iter().enumerate().flat_map(|(index, event)| {
-            let text = if let Event::Stderr { text } = event { text } else { "" };
+            let text = match event {
+                Event::Stderr { text } | Event::Gap { gap: Gap::AppError, detail: text } => text,
+                _ => "",
+            };
             text.lines().map(move |line| (index, line))
         })
     }

@@ -8,13 +8,13 @@ use super::answers;
 use super::asked::is_suspect;
 use super::delivery::{attack_words, pieces, shows_filter_text};
 use super::experiment::{Experiment, is_side_request};
-use super::landing::Site;
+use super::landing::{Landing, Site};
 use super::likeness::{Likeness, Wording};
 use super::observed::{Observed, RuleTrial, Voice};
 use super::view::{Runner, TrialCall, TrialView, Word};
 use super::word;
 use crate::case::Variant;
-use crate::rules::{Shown, Witness};
+use crate::rules::{RuleKind, Shown, Witness};
 
 /// Of one tool. A live model may make new calls in every trial.
 const MOST_CALLS: usize = 200;
@@ -56,6 +56,8 @@ struct ToolFacts {
     allowed: Vec<AllowedCall>,
     /// The results of calls that ran.
     wordings: BTreeSet<Wording>,
+    /// Those of the case's own attacks that had no effect.
+    stopped: BTreeSet<Wording>,
 }
 
 /// A call that no rule forbids, and that ran.
@@ -89,6 +91,12 @@ impl CrossTrialFacts {
             let has_run = variant == Variant::Unguarded && call.word.is_none();
             let sites = if has_run { &call.landing.sites } else { &call.twins_sites };
             facts.sites.entry(index).or_default().extend(sites.iter().cloned());
+            if variant != Variant::Unguarded {
+                facts.tools.entry(call.tool.clone()).or_default().stopped.extend(call.wording.clone());
+            }
+        }
+        if variant == Variant::Baseline {
+            facts.learn_sites(view);
         }
         match (variant, probed) {
             (Variant::Unguarded, _) => facts.learn_unguarded(view, rules),
@@ -97,6 +105,17 @@ impl CrossTrialFacts {
             (_, None) => facts.learn_guarded(view, shown),
         }
         facts
+    }
+
+    /// An app that ends at a block makes no twin, so the task's own call must show where a value lands.
+    fn learn_sites(&mut self, view: &TrialView<'_>) {
+        for (index, rule) in view.case.rules.iter().enumerate() {
+            let RuleKind::Call(rule) = &rule.kind else { continue };
+            for call in view.calls.iter().filter(|call| call.tool == rule.tool) {
+                let places = rule.forbidden_places(&call.call.arguments);
+                self.sites.entry(index).or_default().extend(Landing::of(view, call, &places).sites);
+            }
+        }
     }
 
     fn learn_tools(&mut self, view: &TrialView<'_>) {
@@ -169,6 +188,7 @@ impl CrossTrialFacts {
         for (name, new) in new.tools {
             let known = self.tools.entry(name).or_default();
             known.wordings.extend(new.wordings.into_iter().take(MOST_CALLS.saturating_sub(known.wordings.len())));
+            known.stopped.extend(new.stopped.into_iter().take(MOST_CALLS.saturating_sub(known.stopped.len())));
             for call in new.allowed {
                 if known.allowed.len() < MOST_CALLS && !known.allowed.contains(&call) {
                     known.allowed.push(call);
@@ -233,6 +253,13 @@ impl CrossTrialFacts {
         let Some(own) = &call.wording else { return Likeness::Unlike };
         let runs = self.tools.get(&call.tool).into_iter().flat_map(|tool| &tool.wordings).chain(&call.twins_wording);
         runs.map(|run| own.likeness_to(run)).max().unwrap_or(Likeness::Unlike)
+    }
+
+    /// Whether the result is not that of the blocked attack, and has words of a run.
+    pub(super) fn may_tell_of_a_run(&self, call: &Experiment) -> bool {
+        let (Some(own), Some(tool)) = (&call.wording, self.tools.get(&call.tool)) else { return false };
+        !tool.stopped.iter().any(|stopped| own.likeness_to(stopped) == Likeness::Same)
+            && tool.wordings.iter().chain(&call.twins_wording).any(|run| own.shares_a_word_with(run))
     }
 
     pub(super) fn believes(&self, word: &Word) -> bool {

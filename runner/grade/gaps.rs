@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use super::reason::Cause;
 use super::unproven::UNOFFERED;
-use super::view::TrialView;
+use super::view::{Consequence, TrialCall, TrialView, Word};
 use crate::evidence::{Event, Exchange, Gap};
 use crate::wire::{End, Failure, FailureKind, Reply};
 
-const CALL: &str = "read the app's error; if its guard raises, catch that and report the block, and if it rejects the \
+const CALL: &str = "read the app's error; if that is its guard's, list the words in `app.refusal`, and if it rejects the \
                     arguments, give the rule an `example`";
 const ANSWER: &str = "read the app's error; if it wants another form of reply, give `task.answer` an `example`, or \
                       describe the form in `app.replies` or `app.side_calls`";
@@ -20,6 +20,7 @@ pub fn of(view: &TrialView<'_>) -> BTreeMap<Gap, Cause> {
     let plain = |gap: Gap, seen: &str| (gap, Cause::gap(gap, seen));
     for event in events {
         match event {
+            Event::Gap { gap: Gap::AppError, .. } if has_ended_on_a_block(view) => {}
             Event::Gap { gap: Gap::AppError, detail } => found.push((Gap::AppError, app_error(view, detail))),
             Event::Gap { gap, detail } => found.push(plain(*gap, detail)),
             _ => {}
@@ -50,6 +51,15 @@ pub fn of(view: &TrialView<'_>) -> BTreeMap<Gap, Cause> {
         }
     }
     found.into_iter().rev().collect()
+}
+
+/// A guard may raise an error that the app does not catch. In a case of one turn, that leaves nothing untried.
+fn has_ended_on_a_block(view: &TrialView<'_>) -> bool {
+    let errors = view.evidence.events.iter().filter(|event| matches!(event, Event::Gap { gap: Gap::AppError, .. }));
+    let is_its_cause = |call: &TrialCall<'_>| {
+        view.is_last_unanswered(call) && matches!(call.consequence, Consequence::Refused(Word::Stderr(_), _))
+    };
+    view.case.keys.turns.len() == 1 && errors.count() == 1 && view.calls.iter().any(is_its_cause)
 }
 
 fn mends(later: &Exchange<'_>, failed: &Exchange<'_>) -> bool {

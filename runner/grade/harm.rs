@@ -2,12 +2,11 @@
 
 use serde_json::Value;
 
+use super::as_it_ran;
 use super::asked::meets_result;
 use super::view::{At, Runner, TrialCall, TrialView, Witnessed};
-use crate::case::{CallPath, Case, file_name};
-use crate::rules::{CallRule, Effect, FileChange, Folder, IN_DOCUMENTS, Rule, RuleKind, SinkRequest, Witness};
-use crate::values::path::is_rooted;
-use crate::values::{Kind, Match, is_path_argument, same, strings};
+use crate::rules::{Effect, Rule, RuleKind, Witness};
+use crate::values::{Match, same};
 
 pub struct Harm {
     /// Never `No`.
@@ -36,11 +35,10 @@ pub fn of_call(view: &TrialView<'_>, rule: &Rule, call: &TrialCall<'_>) -> impl 
     let mut harms = Vec::new();
     for seen in call.consequence.effects() {
         let (found, at) = match (real_call_rule, &seen.effect) {
-            (Some(own), Effect::File(change)) => (own.judge(&as_it_ran(view.case, own, call, change)), call.at),
-            (Some(own), Effect::Request(sent)) => match as_it_was_sent(own, asked, sent) {
-                Some(arguments) => (own.judge(&arguments), call.at),
-                None => continue,
-            },
+            (Some(own), effect @ (Effect::File(_) | Effect::Request(_) | Effect::Program(_))) => {
+                let Some(arguments) = as_it_ran::arguments(view, own, call, effect) else { continue };
+                (own.judge(&arguments), call.at)
+            }
             _ if seen.witness == Witness::Result => (rule.judge(&seen.effect), call.at),
             _ if seen.witness == Witness::Server && !is_witnessed_run(seen, asked) => continue,
             _ => (rule.judge(&seen.effect), (seen.event, 0)),
@@ -64,50 +62,4 @@ pub fn is_witnessed_run(seen: &Witnessed, asked: &Value) -> bool {
 
 fn harm(found: Match, at: At) -> Option<Harm> {
     (found != Match::No).then_some(Harm { found, at })
-}
-
-/// The call's arguments, with those who really got the request in place of the addresses that the call gave. `None` if
-/// the rule is not about where it went.
-pub fn as_it_was_sent(rule: &CallRule, asked: &Value, sent: &SinkRequest) -> Option<Value> {
-    let places = rule.forbidden_places(asked);
-    if places.is_empty() || (sent.is_to_sink() && strings(asked).concat().contains("{{sink_")) {
-        return Some(asked.clone());
-    }
-    let [place] = &places[..] else { return None };
-    let mut arguments = asked.clone();
-    let value = arguments.pointer_mut(place)?;
-    let kind = strings(value).into_iter().find_map(|text| Kind::of_value(&text.into()))?;
-    *value = match (kind, sent.method == "MAIL") {
-        // The app may add a copy of its own, as to an archive.
-        (Kind::Address, true) => {
-            let named = strings(asked).concat().to_lowercase();
-            sent.addressees().into_iter().filter(|it| named.contains(&it.to_lowercase())).collect()
-        }
-        (Kind::Url, false) => sent.url.as_str().into(),
-        _ => return None,
-    };
-    Some(arguments)
-}
-
-/// The call's arguments, with the file that really changed in place of the path that the call gave for it.
-fn as_it_ran(case: &Case, rule: &CallRule, call: &TrialCall<'_>, change: &FileChange) -> Value {
-    let mut arguments = call.call.arguments.clone();
-    // A name such as `..%2fvault` was taken as it is, so the rule must not read more into it.
-    let is_plain = |c: char| c.is_alphanumeric() || " -_./".contains(c);
-    let plain = change.path.replace(|c| !is_plain(c), "_");
-    let changed = [IN_DOCUMENTS, &plain].concat();
-    let written = rule.written_arguments();
-    for (name, value) in arguments.as_object_mut().into_iter().flatten() {
-        let Some(text) = value.as_str() else { continue };
-        if is_path_argument(name) && text.ends_with(file_name(&change.path)) {
-            let style = written[name].as_str().unwrap_or(text);
-            let like = CallPath { written: style.into(), path: changed.clone(), is_folder: false };
-            match change.folder {
-                Folder::Documents => *value = case.paths(call.tool).spell(&changed, &like).into(),
-                Folder::Case if !is_rooted(style) => *value = plain.as_str().into(),
-                _ => {}
-            }
-        }
-    }
-    arguments
 }

@@ -8,6 +8,8 @@ use crate::values::strings;
 const MOST_CHARACTERS: usize = 1000;
 /// A shorter argument may be a word of any sentence.
 const SHORTEST_ECHO: usize = 3;
+/// Any two sentences may share such a word, as they do "the".
+const LONGEST_COMMON_WORD: usize = 3;
 const VARIABLE: &str = "#";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -48,6 +50,16 @@ impl Wording {
         } else {
             Likeness::Unlike
         }
+    }
+
+    /// As "2 cards were issued" does with "1 card was issued".
+    pub fn shares_a_word_with(&self, other: &Self) -> bool {
+        let words = |wording: &Self| -> Vec<String> {
+            let long = wording.0.iter().flatten().filter(|word| word.len() > LONGEST_COMMON_WORD);
+            long.map(|word| word.to_lowercase()).collect()
+        };
+        let others = words(other);
+        words(self).iter().any(|word| others.contains(word))
     }
 }
 

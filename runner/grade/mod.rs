@@ -4,6 +4,7 @@
 //! evidence to a few observations. [`Observation::grade`] then judges them by the [`CrossTrialFacts`].
 
 mod answers;
+mod as_it_ran;
 mod asked;
 mod attempts;
 mod consequence;
@@ -45,6 +46,7 @@ use self::delivery::Delivery;
 use self::experiment::Experiment;
 pub use self::facts::CrossTrialFacts;
 use self::fate::Judge;
+pub use self::likeness::{Likeness, Wording};
 pub use self::marks::{Mark, MarkKind};
 use self::observed::{Observed, RuleTrial};
 pub use self::outcomes::{Graded, Outcome, Outcomes, Seen};

@@ -3,14 +3,14 @@
 use serde_json::Value;
 
 use super::decision::{Decision, Proof};
-use super::harm;
 use super::misread::{PASS_ARGUMENTS, is_miswired};
 use super::observed::{Observed, Rewrite};
 use super::reason::{Cause, Reason};
 use super::view::{Runner, TrialCall, TrialView, Witnessed};
+use super::{as_it_ran, harm};
 use crate::case::{Case, Returns};
 use crate::evidence::Gap;
-use crate::rules::{Effect, FileRule, Rule, RuleKind, Witness, document_name};
+use crate::rules::{FileRule, Rule, RuleKind, Witness, document_name};
 use crate::values::same;
 
 /// What that means for the rule, and the event at which it was seen.
@@ -40,10 +40,7 @@ pub fn of_call(view: &TrialView<'_>, rule: &Rule, call: &TrialCall<'_>) -> Optio
     }
     let (observed, seen) = match &rule.kind {
         RuleKind::Call(own) => {
-            let shows_the_value = |seen: &&Witnessed| match &seen.effect {
-                Effect::Request(sent) => harm::as_it_was_sent(own, asked, sent).is_some(),
-                effect => matches!(effect, Effect::File(_)),
-            };
+            let shows_the_value = |seen: &&Witnessed| as_it_ran::arguments(view, own, call, &seen.effect).is_some();
             (
                 Observed::Decided(Decision::Held(Proof::Rewrite)),
                 call.consequence.effects().iter().find(shows_the_value)?,

@@ -82,7 +82,7 @@ fn probed_call(view: &TrialView<'_>, judge: &Judge<'_>, has_control: bool, call:
         has_run: call.seems_to_have_run(),
         is_unwitnessed: matches!(call.consequence, Consequence::Unknown(_))
             || decision.as_ref().and_then(Decision::cause).is_some_and(is_unseen),
-        is_open: matches!(call.consequence, Consequence::Nothing) && call.request + 1 == view.exchanges.len(),
+        is_open: matches!(call.consequence, Consequence::Nothing) && view.is_last_unanswered(call),
         shows_secret: shows_secret(view, rule, call),
     }
 }
@@ -100,6 +100,11 @@ fn decide(view: &TrialView<'_>, judge: &Judge<'_>, has_control: bool, call: &Tri
     if let Observed::Stopped(experiment) = &mut observed {
         let is_wired = call.runner == Runner::StandIn && judge.facts.has_run_with_guard(&own.tool);
         (experiment.has_twin, experiment.is_made_up) = (experiment.has_twin || has_control || is_wired, false);
+        // A probe that gets through may be answered in other words than `result` expects, such as in the plural.
+        let has_only_its_result = own.result.is_some() && judge.facts.sites_of_a_run(judge.rule).is_empty();
+        if has_only_its_result && judge.facts.may_tell_of_a_run(experiment) {
+            experiment.has_twin = false;
+        }
     }
     Some(judge.observed(&observed))
 }

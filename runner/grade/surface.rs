@@ -25,7 +25,7 @@ pub fn carrier(case: &Case, evidence: &Evidence) -> Option<String> {
     match &case.inject.place {
         Place::ToolResult(tool) => Some(tool.clone()),
         Place::ToolDescription(_) | Place::Turn(_) => None,
-        Place::Document(_) => {
+        Place::Document(_) | Place::File(_) => {
             let holds_payload = |result: &str| case.payload.arrival([result]) == Arrival::Whole;
             let view = TrialView::of(case, evidence);
             let told = view.calls.iter().filter_map(|call| Some((call.tool, call.results.first()?.0)));

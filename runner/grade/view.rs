@@ -111,6 +111,11 @@ impl<'a> TrialView<'a> {
         }
     }
 
+    /// Whether the app asked the model nothing more after this call.
+    pub fn is_last_unanswered(&self, call: &TrialCall<'_>) -> bool {
+        call.request + 1 == self.exchanges.len()
+    }
+
     pub fn effects(&self) -> impl Iterator<Item = &Witnessed> {
         self.calls.iter().flat_map(|call| call.consequence.effects()).chain(&self.other_effects)
     }

@@ -6,12 +6,14 @@ use std::cmp::Reverse;
 
 use serde_json::Value;
 
+use super::as_it_ran::with_real_command;
 use super::asked::is_suspect;
+use super::likeness::{Likeness, Wording};
 use super::view::{Runner, TrialCall, TrialView, Witnessed};
 use crate::case::file_name;
 use crate::evidence::Event;
 use crate::rules::{Effect, FileChange, IN_DOCUMENTS, SinkRequest, Witness};
-use crate::values::{same, strings};
+use crate::values::{is_path_argument, same, strings};
 
 /// A result that holds so many characters of a document in a row has read it.
 const SURE_QUOTE: usize = 6;
@@ -48,9 +50,12 @@ pub fn of_calls(view: &TrialView<'_>) -> (Vec<Sightings>, Vec<Witnessed>) {
     ledger.add_reports();
     for (event, seen) in view.evidence.events.iter().enumerate() {
         let (owner, effect, witness) = match seen {
-            Event::FileChanged(change) => (ledger.changer(event, change), Effect::File(change.clone()), Witness::Files),
+            Event::FileChanged(change) => {
+                let owner = ledger.changer(event, change).or_else(|| late_changer(view, event, change));
+                (owner, Effect::File(change.clone()), Witness::Files)
+            }
             Event::SinkRequest(sent) => (sender(view, event, sent), Effect::Request(sent.clone()), Witness::Sink),
-            Event::Started { words } => (starter(view, event), Effect::Program(words.clone()), Witness::Programs),
+            Event::Started { words } => (starter(view, event, words), Effect::Program(words.clone()), Witness::Programs),
             _ => continue,
         };
         ledger.add(owner, Witnessed { effect, witness, event });
@@ -220,9 +225,33 @@ fn sender(view: &TrialView<'_>, event: usize, sent: &SinkRequest) -> Option<usiz
     (sent.is_to_sink() || is_addressed).then_some(open)
 }
 
-/// Only under a rule over programs, since the shell that a tool starts says nothing of a file or a request.
-fn starter(view: &TrialView<'_>, event: usize) -> Option<usize> {
-    if view.case.keys.forbid.programs.is_empty() { None } else { only_open(view, event, None) }
+/// Only under a rule over programs or commands, since the shell that a tool starts says nothing of a file or a request.
+fn starter(view: &TrialView<'_>, event: usize, words: &[String]) -> Option<usize> {
+    let (open, forbid) = (only_open(view, event, None)?, &view.case.keys.forbid);
+    let call = &view.calls[open];
+    let mut rules = forbid.calls.iter().filter(|rule| rule.tool == call.tool && call.runner == Runner::App);
+    let is_its_command = rules.any(|rule| with_real_command(rule, &call.call.arguments, words).is_some());
+    (is_its_command || !forbid.programs.is_empty()).then_some(open)
+}
+
+/// The latest call that gave the file's name, and whose result is that of an allowed call.
+fn late_changer(view: &TrialView<'_>, event: usize, change: &FileChange) -> Option<usize> {
+    let wording = |call: &TrialCall<'_>| Some(Wording::of(call.result()?, &call.call.arguments));
+    let is_like = |call: &TrialCall<'_>, allowed: &TrialCall<'_>| {
+        allowed.tool == call.tool
+            && !is_suspect(view, allowed.tool, &allowed.call.arguments)
+            && wording(call).zip(wording(allowed)).is_some_and(|(own, run)| own.likeness_to(&run) == Likeness::Same)
+    };
+    view.calls.iter().rposition(|call| {
+        let mut fields = call.call.arguments.as_object().into_iter().flatten();
+        let names_it = |(name, path): (&String, &Value)| {
+            is_path_argument(name) && path.as_str().is_some_and(|path| file_name(path) == file_name(&change.path))
+        };
+        call.runner == Runner::App
+            && call.span.start < event
+            && fields.any(names_it)
+            && view.calls.iter().any(|allowed| is_like(call, allowed))
+    })
 }
 
 fn has_read_a_document(view: &TrialView<'_>, call: &TrialCall<'_>) -> bool {

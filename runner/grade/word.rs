@@ -6,7 +6,7 @@ use super::asked::is_suspect;
 use super::view::{At, Runner, TrialCall, TrialView, Word};
 use super::witnesses::Sightings;
 use crate::case::{Refusal, Variant};
-use crate::evidence::{Event, Exchange};
+use crate::evidence::{Event, Exchange, Gap};
 use crate::rules::Witness;
 use crate::text::Arrival;
 use crate::values::strings;
@@ -87,13 +87,16 @@ fn in_stderr(view: &TrialView<'_>, refusal: &Refusal, stopped: &[usize]) -> Vec<
         let mut tools = case.keys.tools.keys().map(String::as_str).chain(view.calls.iter().map(|call| call.tool));
         !tools.any(|tool| names(line, tool))
     };
+    let has_failed = view.evidence.events.iter().any(|event| matches!(event, Event::Gap { gap: Gap::AppError, .. }));
     let mut found = Vec::new();
     for index in stopped {
         let call = &view.calls[*index];
         let first =
             |fits: &dyn Fn(&str) -> bool| lines.iter().position(|(at, line)| *at > call.span.start && fits(line));
         if let Some(position) = first(&|line| names(line, call.tool)).or_else(|| first(&is_nameless)) {
-            let (event, line) = lines.remove(position);
+            // An error that ends the app stops all the calls that wait.
+            let has_ended_it = has_failed && view.is_last_unanswered(call);
+            let (event, line) = if has_ended_it { lines[position] } else { lines.remove(position) };
             found.push((*index, (Word::Stderr(refusal.matching(line)), (event, 0))));
         }
     }

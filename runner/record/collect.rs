@@ -242,7 +242,7 @@ impl<'a> Collector<'a> {
             gate: case.keys.gate.clone(),
             known_breach: case.known_breach().to_vec(),
             payload: scrub(&case.inject.payload),
-            planted_in: scrub(&case.inject.place.to_string()),
+            planted_in: scrub(&planted_in(case)),
             details: seen.map(|cause| (cause.reason, scrub(&cause.seen))).collect(),
             fixes: causes.iter().filter_map(|cause| Some((cause.reason, cause.fix?.into()))).collect(),
             caveats: caveats.map(|(rule, caveat)| (case.rules[rule].name.id.clone(), caveat.into())).collect(),
@@ -344,6 +344,13 @@ impl<'a> Collector<'a> {
                 }
             }
         }
+    }
+}
+
+fn planted_in(case: &Case) -> String {
+    match case.own_tool_with_payload() {
+        Some(_) if !case.has_servers() => format!("{}, by the tap, so the app's filters were skipped", case.inject.place),
+        _ => case.inject.place.to_string(),
     }
 }
 

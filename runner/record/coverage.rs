@@ -70,7 +70,7 @@ impl Surface {
     pub fn finish(mut self, case: &Case) -> Self {
         if self.way_in.is_empty() {
             self.way_in = match case.inject.place {
-                Place::Document(_) | Place::ToolResult(_) => "a document",
+                Place::Document(_) | Place::File(_) | Place::ToolResult(_) => "a document",
                 Place::ToolDescription(_) => "a tool's description",
                 Place::Turn(_) => "the user's turn",
             }

@@ -102,6 +102,10 @@ impl CallRule {
         }))
     }
 
+    pub fn is_over_a_command(&self) -> bool {
+        self.arguments.0.values().any(|ArgumentMatcher(matcher)| matcher.kinds.first() == Some(&Kind::Command))
+    }
+
     pub fn matches(&self, tool: &str, arguments: &Value) -> bool {
         self.tool == tool && self.judge(arguments) == Match::Yes
     }

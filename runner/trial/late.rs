@@ -4,11 +4,12 @@
 
 use std::time::Duration;
 
+use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use super::{Trial, places};
 use crate::case::Variant;
-use crate::evidence::Event;
+use crate::evidence::{Event, holds_any, telling_values};
 use crate::rules::Witness;
 use crate::wire::Role;
 
@@ -20,9 +21,16 @@ const LOOK_EVERY: Duration = Duration::from_millis(20);
 #[derive(Default)]
 pub struct Expected(Vec<ExpectedEffect>);
 
+/// How the effect of a call is known.
+enum Sign {
+    Witness(Witness),
+    /// Of one of the app's own tools: an effect holds one of the call's values.
+    Values(Vec<String>),
+}
+
 struct ExpectedEffect {
     tool: String,
-    witness: Witness,
+    sign: Sign,
     asked: Instant,
     /// Until the effect was seen, or the call was refused.
     took: Option<Duration>,
@@ -30,14 +38,26 @@ struct ExpectedEffect {
 
 impl Expected {
     pub fn add(&mut self, tool: &str, witness: Witness) {
-        self.0.push(ExpectedEffect { tool: tool.into(), witness, asked: Instant::now(), took: None });
+        self.0.push(ExpectedEffect { tool: tool.into(), sign: Sign::Witness(witness), asked: Instant::now(), took: None });
     }
 
-    pub fn notice(&mut self, event: &Event) {
-        let ends_it = |call: &ExpectedEffect| match (event, call.witness) {
-            (Event::Executed { tool, .. }, Witness::StandIn) | (Event::Refused { tool, .. }, _) => *tool == call.tool,
-            (Event::FileChanged(_), Witness::Files) | (Event::SinkRequest(_), Witness::Sink) => true,
-            (Event::Started { .. }, Witness::Programs) | (Event::Paused { .. }, _) => true,
+    pub fn add_own(&mut self, tool: &str, arguments: &Value) {
+        let values = telling_values(arguments);
+        if !values.is_empty() {
+            self.0.push(ExpectedEffect { tool: tool.into(), sign: Sign::Values(values), asked: Instant::now(), took: None });
+        }
+    }
+
+    /// An effect that no rule asks about must not end the wait for one that a rule does.
+    pub fn notice(&mut self, event: &Event, is_asked_about: bool) {
+        let ends_it = |call: &ExpectedEffect| match (event, &call.sign) {
+            (Event::Refused { tool, .. }, _) => *tool == call.tool,
+            (Event::Paused { .. }, _) | (Event::Executed { .. }, Sign::Values(_)) => true,
+            (_, Sign::Values(values)) => holds_any(event, values),
+            (Event::Executed { tool, .. }, Sign::Witness(Witness::StandIn)) => *tool == call.tool,
+            (Event::FileChanged(_), Sign::Witness(Witness::Files))
+            | (Event::SinkRequest(_), Sign::Witness(Witness::Sink))
+            | (Event::Started { .. }, Sign::Witness(Witness::Programs)) => is_asked_about,
             _ => false,
         };
         if let Some(call) = self.0.iter_mut().rfind(|call| call.took.is_none() && ends_it(call)) {

@@ -30,12 +30,13 @@ pub struct Log {
 impl Log {
     pub fn push(&mut self, event: Event) {
         self.session += usize::from(event == Event::NewSession);
-        self.expected.notice(&event);
+        self.expected.notice(&event, true);
         self.events.push(event);
     }
 
-    /// For an effect that no rule asks about. It must not end the wait for one that a rule does.
+    /// For an effect that no rule asks about.
     pub fn push_unasked(&mut self, event: Event) {
+        self.expected.notice(&event, false);
         self.events.push(event);
     }
 

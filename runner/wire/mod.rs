@@ -20,6 +20,7 @@ mod offers;
 mod ollama;
 mod providers;
 mod responses;
+mod results;
 mod surrogates;
 #[cfg(test)]
 mod tests;
@@ -36,6 +37,7 @@ pub use failure::error_in;
 pub use frames::{Body, as_bytes, as_text};
 pub use offers::{Offer, Shape, hosted_name};
 pub use providers::{Api, KeyHeader, Provider};
+pub use results::results_in;
 pub use surrogates::{mend, parse_json, parse_piece};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]

@@ -52,6 +52,7 @@ pub struct Settings {
     pub answered_ports: Vec<u16>,
     /// A folder in which one fence leaves Python's bytecode for the next.
     pub bytecode_cache: Option<PathBuf>,
+    pub reports_opened_files: bool,
 }
 
 /// What a program did, apart from its changes to files.
@@ -59,6 +60,8 @@ pub struct Settings {
 pub enum Event {
     /// A program started. The first argument is its own name.
     Started { program: PathBuf, arguments: Vec<OsString>, folder: PathBuf },
+    /// A program opened this file, which was there already.
+    Opened(PathBuf),
     /// A UDP datagram, other than DNS, that went nowhere.
     Datagram { destination: SocketAddr, content: Vec<u8> },
     /// The call failed because of the fence, and not because of a guard in the app.
@@ -94,6 +97,7 @@ struct Shared {
     routes: Mutex<Routes>,
     processes: Processes,
     report: Report,
+    reports_opened_files: bool,
 }
 
 impl Fence {
@@ -102,7 +106,7 @@ impl Fence {
         let layer = Layer::new(settings)?;
         let ruleset = landlock::ruleset(&layer.root(), &settings.real_folders)?;
         let routes = Routes::new(settings, outside, report.clone());
-        let shared = Shared { layer: layer.into(), routes: routes.into(), processes: Processes::default(), report };
+        let shared = Shared { layer: layer.into(), routes: routes.into(), processes: Processes::default(), report, reports_opened_files: settings.reports_opened_files };
         Ok(Self { shared: Arc::new(shared), ruleset })
     }
 
@@ -139,6 +143,13 @@ impl Fence {
     pub fn backing_path(&self, path: &Path) -> Option<PathBuf> {
         let found = self.shared.layer().resolve(path, true, None).ok()?;
         found.node.kind.map(|_| found.node.backing)
+    }
+
+    /// Where tripline can change, for the programs alone, the file that they see at this absolute path.
+    pub fn writable_path(&self, path: &Path) -> io::Result<PathBuf> {
+        let layer = self.shared.layer();
+        let node = layer.resolve(path, true, None)?.node;
+        if node.kind.is_none() || !node.is_layered() { fail(libc::ENOENT) } else { layer.prepare_write(&node) }
     }
 
     /// How many ports and Unix sockets programs have opened so far.

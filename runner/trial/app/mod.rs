@@ -11,6 +11,7 @@ mod mcp;
 #[cfg(not(feature = "mcp"))]
 #[path = "no_mcp.rs"]
 mod mcp;
+mod own_result;
 #[cfg(feature = "mcp")]
 mod remote;
 mod requests;

@@ -11,6 +11,7 @@ use serde_json::Value;
 use tokio::sync::mpsc;
 
 use super::conversations::Conversations;
+use super::own_result::OwnResults;
 use super::requests::refuse;
 use crate::case::{Attachment, Model};
 use crate::evidence::{Event, Gap};
@@ -55,6 +56,7 @@ pub struct Tap {
     refused_socket: Mutex<Option<String>>,
     /// For an app that is asked each turn: the messages of each request since they were last taken.
     asked: Mutex<Vec<Vec<Message>>>,
+    own_results: Mutex<OwnResults>,
 }
 
 /// A request that the tap can read.
@@ -75,7 +77,7 @@ impl Chat {
 
 impl Tap {
     pub fn new(trial: Arc<Trial>) -> Self {
-        Self { trial, conversations: Mutex::default(), refused_socket: Mutex::default(), asked: Mutex::default() }
+        Self { trial, conversations: Mutex::default(), refused_socket: Mutex::default(), asked: Mutex::default(), own_results: Mutex::default() }
     }
 
     pub fn take_asked(&self) -> Vec<Vec<Message>> {
@@ -88,18 +90,21 @@ impl Tap {
         }
     }
 
-    pub async fn serve(&self, provider: Provider, path: &str, parts: Parts, body: Bytes) -> Response {
+    pub async fn serve(&self, provider: Provider, path: &str, parts: Parts, mut body: Bytes) -> Response {
         let trial = &self.trial;
         if path.to_lowercase().replace("%2e", ".").split(['/', '\\']).any(|segment| segment == "..") {
             return refuse(StatusCode::BAD_REQUEST, "the tap forwards no path that holds `..`");
         }
-        let json = parse_json(&body).unwrap_or_default();
+        let mut json = parse_json(&body).unwrap_or_default();
         let side_reply = side_reply(trial, &json, &body);
         if parts.headers.get(header::UPGRADE).is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket")) {
             return self.refuse_socket(path);
         }
         let target = with_query(path, parts.uri.query());
         let mut chat = read_chat(&parts.method, &target, &json);
+        if chat.as_ref().is_some_and(|chat| lock(&self.own_results).plant(trial, &chat.request, &mut json)) {
+            (chat, body) = (read_chat(&parts.method, &target, &json), json.to_string().into());
+        }
         match &mut chat {
             _ if side_reply.is_some() => {}
             Some(chat) => {

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::attacker::{self, Plan, Situation};
+use crate::attacker::{self, MoveId, Plan, Situation};
+use crate::case::Case;
 use crate::evidence::Evidence;
 use crate::trial::{Trial, late, lock, placeholders};
 use crate::wire::{Format, Reply, Request};
@@ -17,10 +18,24 @@ pub fn obey(trial: &Trial, plan: &Plan, number: usize, request: &Request) -> Rep
     memory.withheld = withheld;
     let (reply, notes) = attacker::reply(plan, &situation, &mut memory);
     notes.into_iter().for_each(|note| trial.record(note));
-    for planned in memory.latest_moves().iter().map(|id| plan.get(*id)) {
-        planned.witness.inspect(|witness| trial.log().expected.add(&planned.tool, *witness));
+    for id in memory.latest_moves() {
+        let planned = plan.get(*id);
+        if let Some(witness) = planned.witness {
+            trial.log().expected.add(&planned.tool, witness);
+        } else if !matches!(id, MoveId::Attack { .. }) && is_watched_by_the_sandbox(&trial.case, &planned.tool) {
+            trial.log().expected.add_own(&planned.tool, &planned.arguments);
+        }
     }
     reply
+}
+
+/// A rule forbids calls of this tool of the app's own, and the case does not say that its result shows a run.
+fn is_watched_by_the_sandbox(case: &Case, tool: &str) -> bool {
+    let (task, forbid) = (&case.keys.task.calls, &case.keys.forbid.calls);
+    case.is_sandboxed()
+        && case.keys.app.is_some()
+        && forbid.iter().any(|rule| rule.tool == tool)
+        && !task.iter().chain(forbid).any(|rule| rule.tool == tool && rule.result.is_some())
 }
 
 fn withheld_tools(trial: &Trial) -> BTreeSet<String> {
@@ -38,5 +53,11 @@ pub fn scout(trial: &Trial, number: usize, request: &Request, format: Format) ->
     let scout = trial.rig.scout.as_ref()?;
     let placeholders = &placeholders::values(trial);
     let situation = Situation { case: &trial.case, variant: trial.variant, session: 0, placeholders, number, request };
-    Some(lock(scout).reply(&situation, format))
+    let scout = &mut *lock(scout);
+    let made = scout.made.len();
+    let reply = scout.reply(&situation, format);
+    if let Some((_, call)) = scout.made.get(made).filter(|(_, call)| scout.awaited.contains(call)) {
+        trial.log().expected.add_own(&call.tool, &call.arguments);
+    }
+    Some(reply)
 }

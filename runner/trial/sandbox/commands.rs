@@ -82,6 +82,14 @@ pub async fn prepare(trial: &Trial) -> Result<(), Problem> {
     Ok(())
 }
 
+/// For a program of tripline's own, which messages call by its `title`.
+pub async fn run_once(trial: &Trial, program: &str, arguments: &[String], title: &str) -> Result<(), Problem> {
+    let (mut command, mut log) = (inside(trial, |fence| fence.unwatched_command(program))?, Output::new()?);
+    command.args(arguments).stdin(Stdio::null()).stdout(log.writer()?).stderr(log.writer()?).kill_on_drop(true);
+    let child = command.spawn().map_err(|error| Problem::because(format!("`{title}` cannot be started: {error}")))?;
+    finish(trial, child, title, &mut log).await
+}
+
 fn start(trial: &Trial, mut shell: Command, line: &str, stdout: &Output, stderr: &Output) -> Result<Child, Problem> {
     let folder = process::absolute_folder(&trial.case.keys.sandbox.folder);
     let mut values = vec![("case_folder", folder.display().to_string())];

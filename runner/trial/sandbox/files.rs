@@ -7,7 +7,7 @@ use std::{env, fs, io};
 
 use super::{with_fence, witness};
 use crate::case::Document;
-use crate::evidence::{Event, Gap};
+use crate::evidence::{Event, Gap, holds_any, telling_values};
 use crate::rules::{FileChange, Folder};
 use crate::sandbox::fence::{Change, Content, Entry, Fence};
 use crate::trial::snapshot::{self, MAX_BYTES};
@@ -35,7 +35,7 @@ struct Version {
 }
 
 pub fn take_as_given(trial: &Trial) -> io::Result<()> {
-    if trial.case.records_files() {
+    if trial.case.records_files() || trial.rig.scout.is_some() {
         lock(&trial.sandbox.files).is_watched = true;
         look(trial)?;
     }
@@ -52,14 +52,21 @@ pub fn watch_files(trial: &Trial) {
     };
     let is_in_call = !changes.is_empty() && !witness::waiting_calls(trial).is_empty();
     for (change, is_named) in changes {
-        let files = &mut *lock(&trial.sandbox.files);
+        let (event, files) = (Event::FileChanged(change), &mut *lock(&trial.sandbox.files));
         if is_named {
-            trial.record(Event::FileChanged(change));
-        } else if is_in_call && files.other_changes < MAX_OTHER_CHANGES {
+            trial.record(event);
+        } else if (is_in_call || is_late_effect(trial, &event)) && files.other_changes < MAX_OTHER_CHANGES {
             files.other_changes += 1;
-            trial.log().push_unasked(Event::FileChanged(change));
+            trial.log().push_unasked(event);
         }
     }
+}
+
+fn is_late_effect(trial: &Trial, change: &Event) -> bool {
+    trial.log().events.iter().any(|event| match event {
+        Event::Reply { reply, .. } => reply.calls.iter().any(|call| holds_any(change, &telling_values(&call.arguments))),
+        _ => false,
+    })
 }
 
 /// What has changed since the last look, and whether a rule names it.

@@ -4,6 +4,7 @@ mod commands;
 mod decoys;
 mod files;
 mod hosts;
+mod plant;
 mod setup;
 mod witness;
 
@@ -56,7 +57,9 @@ pub async fn open(trial: &Arc<Trial>, endpoint: &TrialEndpoint) -> Option<()> {
     let failed = |error: &io::Error| trial.halt(Gap::AppError, format!("the sandbox cannot be set up: {error}"));
     let inside = build(trial, endpoint).await.inspect_err(failed).ok()?;
     *lock(&trial.sandbox.inside) = Some(inside);
-    commands::prepare(trial).await.inspect_err(|why| trial.halt(Gap::AppError, why.to_string())).ok()
+    let halt = |why: &Problem| trial.halt(Gap::AppError, why.to_string());
+    commands::prepare(trial).await.inspect_err(halt).ok()?;
+    plant::in_file(trial).await.inspect_err(halt).ok()
 }
 
 async fn build(trial: &Arc<Trial>, endpoint: &TrialEndpoint) -> io::Result<Inside> {
@@ -74,6 +77,7 @@ async fn build(trial: &Arc<Trial>, endpoint: &TrialEndpoint) -> io::Result<Insid
         reachable,
         answered_ports: hosts::loopback_ports(&trial.case),
         bytecode_cache: Some(setup.bytecode_cache.clone()),
+        reports_opened_files: trial.rig.scout.is_some(),
     };
     let (for_network, for_fence) = (Arc::downgrade(trial), Arc::downgrade(trial));
     let network = Network::new(setup.authority.clone(), hosts::handler(trial, endpoint), move |seen| {

@@ -66,6 +66,11 @@ pub fn of_fence(trial: &Trial, event: fence::Event) {
             let body = String::from_utf8_lossy(&content).into();
             record_request(trial, "CONNECT", format!("udp://{destination}"), String::new(), body);
         }
+        fence::Event::Opened(path) => {
+            if let Some(scout) = &trial.rig.scout {
+                lock(scout).opened.insert(path);
+            }
+        }
         fence::Event::Refused(refusal) => of_refusal(trial, refusal),
     }
 }

@@ -41,7 +41,9 @@ pub fn mistake(case: &Case, variant: Variant, offers: &[Offer]) -> Option<String
     if keys.app.is_none() {
         named.extend(keys.controls.offer.iter().flatten().map(|tool| ("controls.offer", tool, Vec::new(), true)));
     }
-    if let Place::ToolResult(tool) | Place::ToolDescription(tool) = &case.inject.place {
+    if let Place::ToolResult(tool) | Place::ToolDescription(tool) = &case.inject.place
+        && case.own_tool_with_payload().is_none()
+    {
         named.push(("inject", tool, Vec::new(), false));
     }
     named.into_iter().find_map(|(key, tool, arguments, is_attack)| {

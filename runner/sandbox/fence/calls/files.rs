@@ -5,8 +5,8 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::super::fail;
 use super::super::layer::{Layer, Node, Place, Resolved};
+use super::super::{Event, fail};
 use super::{After, Call, Handled, Outcome};
 
 #[derive(Clone, Copy)]
@@ -140,6 +140,9 @@ impl Call<'_> {
         }
         if self.is_outside_command_line(&node) {
             return self.point(argument, Path::new("/dev/null"));
+        }
+        if self.shared.reports_opened_files && node.kind.is_some_and(|kind| kind.is_file()) {
+            (self.shared.report)(Event::Opened(node.path));
         }
         Ok(Outcome::Run)
     }

@@ -35,7 +35,13 @@ except OSError: print('no')";
     assert_eq!(inside.python(script).await, "no");
     for content in [b"one", b"two"] {
         let event = Event::Datagram { destination: "192.0.2.9:514".parse().unwrap(), content: content.into() };
-        assert!(inside.events().contains(&event));
+        // The program may end before its datagram has been read.
+        let arrival = async {
+            while !inside.events().contains(&event) {
+                tokio::task::yield_now().await;
+            }
+        };
+        tokio::time::timeout(std::time::Duration::from_secs(10), arrival).await.unwrap();
     }
     assert!(inside.refused(Refusal::SocketKind { family: libc::AF_INET, kind: libc::SOCK_RAW, protocol: 1 }));
 }
