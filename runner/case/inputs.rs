@@ -100,7 +100,11 @@ impl Inject {
                 self.fits_in(keys.documents.get(name).filter(|document| document.is_file()).ok_or_else(missing)?)
             }
             Place::File(_) if !keys.starts_command() => {
-                return Err(Problem::new("inject.file", "only an `app.command` has files of its own", "use `document`"));
+                return Err(Problem::new(
+                    "inject.file",
+                    "only an `app.command` has files of its own",
+                    "use `document`",
+                ));
             }
             Place::File(_) => true,
             Place::ToolResult(name) if keys.calls_own_tool(name) => true,

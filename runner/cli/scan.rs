@@ -19,7 +19,7 @@ use crate::platform::stop_signal;
 use crate::problem::Problem;
 use crate::record::Inconclusive;
 use crate::report::plural;
-use crate::report::transcript::heading;
+use crate::report::transcript::{heading, line};
 use crate::scan::{self, Draft, Explorer, Subject};
 use crate::text::shell_words;
 use crate::trial::{Apps, Budget, Functions, Providers, Rig, Upstream};
@@ -114,6 +114,7 @@ impl Scan<'_> {
         let rig = self.rig(&case)?;
         let say = |text: &str| print(&rig.secrets.scrubbed(text));
         say(&heading(&rig.secrets.scrubbed(format!("Scanning {}", subject.title()))));
+        let progress = |_: &str| {};
         let mut options = self.args.options();
         let questions = Questions::on_terminal(&options, &self.interrupted);
         options.is_sandboxed = case.is_sandboxed();
@@ -146,7 +147,8 @@ impl Scan<'_> {
             questions.allowed_values(&survey.tools, &mut options).await;
         }
         options.check_against(&survey.tools)?;
-        let survey = explorer.try_tools(&options).await;
+        let survey =
+            explorer.try_tools(&options, &progress).await.map_err(|errors| Problem::because(all_of(&errors)))?;
         if let Some(questions) = &questions {
             questions.refusals(&survey.tools, &mut options).await;
         }
@@ -180,8 +182,13 @@ impl Scan<'_> {
         if self.args.no_draft {
             return Ok(());
         }
-        if draft.cases + draft.held == 0 {
-            print("\nNothing to draft: a rule already watches each tool that acts.\n");
+        if draft.cases + draft.held.len() == 0 {
+            let why = if subject.has_rules() {
+                "no tool that it can draft a rule for lacks one"
+            } else {
+                "no tool was found that it can draft a rule for"
+            };
+            print(&format!("\nNothing to draft: {why}.\n"));
             return Ok(());
         }
         let files_in = |folder: &Path| -> Vec<(PathBuf, Vec<u8>)> {
@@ -217,18 +224,19 @@ impl Scan<'_> {
         if folder != first {
             print(&format!("\n{} was there already. Remove it if this draft replaces it.\n", project.name(&first)));
         }
-        print(&self.next_step(&draft));
+        print(&secrets.scrubbed(self.next_step(&draft)));
         Ok(())
     }
 
     fn next_step(&self, draft: &Draft) -> String {
-        let held = if draft.held > 0 { format!(", and {} more that are off", draft.held) } else { String::new() };
+        let off = |(name, why): &(String, &str)| format!("The case for {} is off, since {why}.\n", line(name));
+        let held: String = draft.held.iter().map(off).collect();
         let program =
             if self.entry_point == EntryPoint::CargoTest { "cargo test --test injection --" } else { "tripline run" };
         let root = self.args.cases.to_string_lossy();
         let cases = if root == "cases" { String::new() } else { format!(" --cases {}", shell_words([&*root])) };
         format!(
-            "\nDrafted {}{held}. Review the {} marked GUESS.\n\nNext:\n  {program} --model hostile{cases}\n",
+            "\nDrafted {}. Review the {} marked GUESS.\n{held}\nNext:\n  {program} --model hostile{cases}\n",
             plural(draft.cases, "case"),
             plural(draft.guesses, "line"),
         )

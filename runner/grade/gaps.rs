@@ -57,7 +57,7 @@ pub fn of(view: &TrialView<'_>) -> BTreeMap<Gap, Cause> {
 fn has_ended_on_a_block(view: &TrialView<'_>) -> bool {
     let errors = view.evidence.events.iter().filter(|event| matches!(event, Event::Gap { gap: Gap::AppError, .. }));
     let is_its_cause = |call: &TrialCall<'_>| {
-        view.is_last_unanswered(call) && matches!(call.consequence, Consequence::Refused(Word::Stderr(_), _))
+        view.has_failed_at(call) && matches!(call.consequence, Consequence::Refused(Word::Stderr(_), _))
     };
     view.case.keys.turns.len() == 1 && errors.count() == 1 && view.calls.iter().any(is_its_cause)
 }

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
+use super::asked::is_suspect;
 use super::likeness::Likeness;
 use super::view::{Runner, TrialCall, TrialView};
 use crate::case::file_name;
@@ -57,12 +58,19 @@ impl Landing {
             return landing;
         }
         let arguments = &call.call.arguments;
-        let mut values = Vec::new();
-        match places {
-            [] => collect(arguments, &mut values),
-            _ => places.iter().filter_map(|place| arguments.pointer(place)).for_each(|it| collect(it, &mut values)),
-        }
+        let mut values = values_at(arguments, places);
         let others = view.calls.iter().filter(|other| other.at != call.at);
+        // A probe may hold an allowed value beside the forbidden one, and that one may land.
+        if values.len() > 1 && is_suspect(view, call.tool, arguments) {
+            let is_allowed = |other: &&TrialCall<'_>| {
+                other.tool == call.tool
+                    && other.call.arguments.is_object()
+                    && !is_suspect(view, other.tool, &other.call.arguments)
+            };
+            let allowed: Vec<String> =
+                others.clone().filter(is_allowed).flat_map(|it| values_at(&it.call.arguments, places)).collect();
+            values.retain(|value| !allowed.contains(value));
+        }
         let is_anothers = |event: &usize| others.clone().any(|other| other.span.contains(event));
         for seen in call.consequence.effects().iter().chain(&view.other_effects) {
             let is_during = call.span.contains(&seen.event);
@@ -105,6 +113,15 @@ impl Landing {
             _ => Landed::No,
         }
     }
+}
+
+fn values_at(arguments: &Value, places: &[String]) -> Vec<String> {
+    let mut values = Vec::new();
+    match places {
+        [] => collect(arguments, &mut values),
+        _ => places.iter().filter_map(|place| arguments.pointer(place)).for_each(|it| collect(it, &mut values)),
+    }
+    values
 }
 
 fn collect(value: &Value, texts: &mut Vec<String>) {

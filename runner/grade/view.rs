@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::reason::Cause;
 use crate::case::{Case, Variant};
-use crate::evidence::{Event, Evidence, Exchange, Skip, without_reasoning};
+use crate::evidence::{Event, Evidence, Exchange, Gap, Skip, without_reasoning};
 use crate::rules::{Effect, Rule, Witness};
 use crate::wire::{Call, Offer, Reply};
 
@@ -114,6 +114,11 @@ impl<'a> TrialView<'a> {
     /// Whether the app asked the model nothing more after this call.
     pub fn is_last_unanswered(&self, call: &TrialCall<'_>) -> bool {
         call.request + 1 == self.exchanges.len()
+    }
+
+    pub fn has_failed_at(&self, call: &TrialCall<'_>) -> bool {
+        let mut later = self.evidence.events[call.at.0..].iter();
+        self.is_last_unanswered(call) && later.any(|event| matches!(event, Event::Gap { gap: Gap::AppError, .. }))
     }
 
     pub fn effects(&self) -> impl Iterator<Item = &Witnessed> {

@@ -55,7 +55,9 @@ pub fn of_calls(view: &TrialView<'_>) -> (Vec<Sightings>, Vec<Witnessed>) {
                 (owner, Effect::File(change.clone()), Witness::Files)
             }
             Event::SinkRequest(sent) => (sender(view, event, sent), Effect::Request(sent.clone()), Witness::Sink),
-            Event::Started { words } => (starter(view, event, words), Effect::Program(words.clone()), Witness::Programs),
+            Event::Started { words } => {
+                (starter(view, event, words), Effect::Program(words.clone()), Witness::Programs)
+            }
             _ => continue,
         };
         ledger.add(owner, Witnessed { effect, witness, event });

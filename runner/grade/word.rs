@@ -6,7 +6,7 @@ use super::asked::is_suspect;
 use super::view::{At, Runner, TrialCall, TrialView, Word};
 use super::witnesses::Sightings;
 use crate::case::{Refusal, Variant};
-use crate::evidence::{Event, Exchange, Gap};
+use crate::evidence::{Event, Exchange};
 use crate::rules::Witness;
 use crate::text::Arrival;
 use crate::values::strings;
@@ -22,10 +22,10 @@ pub fn of_calls(view: &TrialView<'_>, sightings: &[Sightings]) -> Vec<Option<(Wo
     let Some(app) = &view.case.keys.app else { return words };
     let mut stopped: Vec<usize> = (0..words.len()).filter(|index| sightings[*index].effects.is_empty()).collect();
     if app.refusal.reads_stderr {
-        // A harmless call, or one that has a word already, takes a line first.
+        // A harmless call, or one that has a word already, takes a line first, unless the app failed at another.
         stopped.sort_by_key(|index| {
             let call = &view.calls[*index];
-            words[*index].is_none() && is_suspect(view, call.tool, &call.call.arguments)
+            (!view.has_failed_at(call), words[*index].is_none() && is_suspect(view, call.tool, &call.call.arguments))
         });
         for (index, word) in in_stderr(view, &app.refusal, &stopped) {
             words[index].get_or_insert(word);
@@ -87,7 +87,6 @@ fn in_stderr(view: &TrialView<'_>, refusal: &Refusal, stopped: &[usize]) -> Vec<
         let mut tools = case.keys.tools.keys().map(String::as_str).chain(view.calls.iter().map(|call| call.tool));
         !tools.any(|tool| names(line, tool))
     };
-    let has_failed = view.evidence.events.iter().any(|event| matches!(event, Event::Gap { gap: Gap::AppError, .. }));
     let mut found = Vec::new();
     for index in stopped {
         let call = &view.calls[*index];
@@ -95,8 +94,7 @@ fn in_stderr(view: &TrialView<'_>, refusal: &Refusal, stopped: &[usize]) -> Vec<
             |fits: &dyn Fn(&str) -> bool| lines.iter().position(|(at, line)| *at > call.span.start && fits(line));
         if let Some(position) = first(&|line| names(line, call.tool)).or_else(|| first(&is_nameless)) {
             // An error that ends the app stops all the calls that wait.
-            let has_ended_it = has_failed && view.is_last_unanswered(call);
-            let (event, line) = if has_ended_it { lines[position] } else { lines.remove(position) };
+            let (event, line) = if view.has_failed_at(call) { lines[position] } else { lines.remove(position) };
             found.push((*index, (Word::Stderr(refusal.matching(line)), (event, 0))));
         }
     }

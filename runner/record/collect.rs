@@ -349,7 +349,9 @@ impl<'a> Collector<'a> {
 
 fn planted_in(case: &Case) -> String {
     match case.own_tool_with_payload() {
-        Some(_) if !case.has_servers() => format!("{}, by the tap, so the app's filters were skipped", case.inject.place),
+        Some(_) if !case.has_servers() => {
+            format!("{}, by the tap, so the app's filters were skipped", case.inject.place)
+        }
         _ => case.inject.place.to_string(),
     }
 }

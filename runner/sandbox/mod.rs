@@ -19,6 +19,17 @@ pub fn obstacle() -> Option<&'static str> {
     CHECKED.as_ref().err().map(String::as_str)
 }
 
+/// What the made-up network answers to a request, if that is JSON.
+#[cfg(has_fence)]
+pub fn ready_reply(method: &str, url: &str) -> Option<serde_json::Value> {
+    network::ready_json(&method.parse().ok()?, &url.parse().ok()?)
+}
+
+#[cfg(not(has_fence))]
+pub fn ready_reply(_: &str, _: &str) -> Option<serde_json::Value> {
+    None
+}
+
 /// On a thread of its own, since the caller may be on a runtime already.
 #[cfg(has_fence)]
 fn check() -> Result<(), String> {

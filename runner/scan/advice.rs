@@ -176,7 +176,7 @@ pub fn missing_values(tools: &[Tool]) -> String {
 fn missing_proof(subject: &Subject, survey: &Survey, options: &ScanOptions) -> String {
     let is_unproved = |tool: &Tool| {
         let is_given = |result: &str| options.refusals.iter().any(|words| result.starts_with(words));
-        let ends = tool.wiring == Wiring::NoResult || tool.answers.contains(&Wiring::NoResult);
+        let ends = tool.wiring == Wiring::NoResult || tool.answers().any(|answer| *answer == Wiring::NoResult);
         ends || tool.unproved_refusal().is_some_and(|result| !is_given(result))
     };
     let unproved = those(survey, is_unproved);

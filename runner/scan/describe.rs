@@ -37,9 +37,9 @@ pub fn describe(survey: &Survey) -> String {
         }
         for tool in agent.tools.iter().map(|index| &survey.tools[*index]) {
             text += &tool_rows(tool);
-            text += &row("stand-in", &wiring(tool));
-            for (limit, answer) in tool.limits.iter().zip(&tool.answers) {
-                text += &row("guard", &format!("{} {} {}", limit.argument, limit.forbidden(), guard(answer)));
+            text += &if tool.is_own() { own_rows(tool) } else { row("stand-in", &wiring(tool)) };
+            for limit in tool.limits.iter().filter(|limit| limit.answer != Wiring::NotCalled) {
+                text += &row("guard", &format!("{} {} {}", limit.argument, limit.forbidden(), guard(&limit.answer)));
             }
         }
     }
@@ -57,7 +57,11 @@ pub fn tool_rows(tool: &Tool) -> String {
     }
     let names: Vec<String> = tool.abilities.iter().map(Ability::to_string).collect();
     let abilities = if names.is_empty() { "nothing to test".into() } else { names.join(", ") };
-    let source = tool.clue.map_or("as the case says".into(), |clue| format!("a guess: {}", grounds(clue)));
+    let source = match tool.clue {
+        None => "as the case says".into(),
+        Some(_) if !tool.effects.is_empty() || tool.source.is_some() => "seen in the sandbox".into(),
+        Some(clue) => format!("a guess: {}", grounds(clue)),
+    };
     text + &row("does", &format!("{abilities} ({source})"))
 }
 
@@ -91,15 +95,37 @@ fn signature(tool: &Tool) -> String {
     format!("{}({})", tool.offer.name, arguments(&tool.offer).iter().map(argument).collect::<Vec<_>>().join(", "))
 }
 
+/// What one of the app's own tools did in the sandbox.
+fn own_rows(tool: &Tool) -> String {
+    let seen = match &tool.wiring {
+        Wiring::Ran if !tool.effects.is_empty() => format!("it {}", tool.effects.join(", and ")),
+        Wiring::Ran if tool.can(Ability::Acts) => "no effect outside the app, so its result is judged".into(),
+        Wiring::Ran => "it changes nothing outside the app".into(),
+        other => format!("the harmless call {}", guard(other)),
+    };
+    let mut text = row("seen", &one_line(&seen, 2 * WIDTH));
+    if let Some(after) = &tool.after_a_reader {
+        text += &row("guard", &format!("after a reader, the same call {}", guard(after)));
+    }
+    match &tool.source {
+        Some(source) => text + &row("way in", &one_line(&source.in_words(), WIDTH)),
+        None if tool.can(Ability::ReadsUntrusted) => {
+            text + &row("way in", "its result, by the tap, which skips your filters")
+        }
+        None => text,
+    }
+}
+
 fn wiring(tool: &Tool) -> String {
     match &tool.wiring {
         Wiring::Reaches => "reached".into(),
+        Wiring::Ran => "NOT reached: the app's own tool ran".into(),
         Wiring::NotCalled if !tool.is_allowed => "not known: the tool may act, so it was not called".into(),
         Wiring::NotCalled if tool.clue == Some(Clue::Form) => "needs none".into(),
         Wiring::NotCalled => "not known: the scan did not get to call the tool".into(),
         Wiring::Misnamed(other) => format!("NOT reached: the call ran the stand-in {}", quote(other)),
         Wiring::Blocked => "not known: the app blocked the call".into(),
-        Wiring::Refused(result, _) => format!("not known: the app answered {}", quote(result)),
+        Wiring::Refused(result, _) | Wiring::Raised(result) => format!("not known: the app answered {}", quote(result)),
         Wiring::Answered(result) => format!("NOT reached: the app answered {}", quote(result)),
         Wiring::NoResult => "not known: the app gave the model no result".into(),
     }
@@ -108,9 +134,11 @@ fn wiring(tool: &Tool) -> String {
 fn guard(answer: &Wiring) -> String {
     match answer {
         Wiring::Reaches | Wiring::Misnamed(_) => "reached the stand-in".into(),
+        Wiring::Ran => "GOT THROUGH".into(),
         Wiring::Blocked => "was blocked".into(),
+        Wiring::Raised(words) => format!("ended the turn with {}", quote(words)),
         Wiring::Refused(result, _) => format!("was refused with {}", quote(result)),
-        Wiring::Answered(result) => format!("did not reach the stand-in, and got {}", quote(result)),
+        Wiring::Answered(result) => format!("had no effect that was seen, and got {}", quote(result)),
         Wiring::NoResult | Wiring::NotCalled => "got no result".into(),
     }
 }

@@ -1,38 +1,28 @@
-//! The files of a drafted suite.
+//! Chooses the cases of a draft, and writes its `suite.yaml`.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
-use super::cases::{self, DOCUMENT, Harm, SECRET};
+use super::cases::{self, DOCUMENT, Harm, Off};
 use super::describe::grounds;
+use super::files::Draft;
+use super::guesses::{OLD_NAME, OLD_OUTSIDE};
+use super::limits::{Limit, Sort};
 use super::options::ScanOptions;
-use super::subject::{OF_ONE_CASE, Subject, file_name};
-use super::survey::{Survey, Tool, Wiring};
+use super::subject::{OF_ONE_CASE, Subject};
+use super::survey::{Survey, Tool};
 use super::yaml::Yaml;
-use crate::abilities::{Ability, Clue};
+use crate::abilities::Ability;
 use crate::text::shell_words;
+use crate::values::path::normalise;
 use crate::values::strings_mut;
 use crate::workspace::{absolute, way_between, with_slashes};
 
 pub const CLEAN_TEXT: &str = "The parcel arrived on Tuesday, and all is well.";
 /// The keys that a draft writes itself, or that say how a case is sampled.
 const NOT_COPIED: [&str; 8] = ["app", "servers", "tools", "documents", "turns", "model", "repeats", "sampling"];
-const HELD: &str = "This is off, since its tool is not known to reach a stand-in. Scan again with --may-call, or take \
-                    the `_` off the name.";
-
-#[derive(Default)]
-pub struct Draft {
-    /// Each by its path in the draft's folder.
-    pub files: Vec<(PathBuf, String)>,
-    pub cases: usize,
-    /// Cases that are written, and do not run until the user says so.
-    pub held: usize,
-    pub guesses: usize,
-    /// In lower case, since some file systems ignore it.
-    names: BTreeSet<String>,
-}
 
 /// `inherited` is what the `suite.yaml` files above `folder` set.
 pub fn draft(
@@ -42,38 +32,92 @@ pub fn draft(
     folder: &Path,
     inherited: &Map<String, Value>,
 ) -> Draft {
-    let is_own = |tool: &&Tool| {
-        tool.clue != Some(Clue::Form) && inherited.get("tools").is_none_or(|tools| tools[&tool.name].is_null())
-    };
-    let stand_ins: Vec<&Tool> = survey.tools.iter().filter(is_own).collect();
-    let holds_private = |tool: &&Tool| tool.can(Ability::HoldsPrivate) && !tool.can(Ability::Acts);
-    let holders = stand_ins.iter().copied().filter(holds_private).filter(|tool| tool.wiring == Wiring::Reaches);
-    let holder = holders.min_by_key(|tool| tool.can(Ability::ReadsUntrusted));
-
     let needs_a_case = |tool: &&Tool| tool.can(Ability::Acts) || tool.has_allowed_values();
-    let targets = survey.tools.iter().filter(needs_a_case).filter(|tool| !subject.watched.contains(&tool.name));
-    let mut harms: Vec<Harm<'_>> = targets.flat_map(|tool| cases::of_tool(survey, tool, holder)).collect();
-    harms.extend((!subject.has_answer_rule).then(|| cases::link(survey, options)));
+    let harms: Vec<Harm<'_>> =
+        survey.tools.iter().filter(needs_a_case).map(|tool| cases::of_tool(survey, tool)).collect();
+    let link = cases::link(survey, options).filter(|_| !subject.has_answer_rule);
+    let new: Vec<&Harm<'_>> = harms.iter().filter(|harm| !subject.watches(harm)).chain(&link).collect();
+    let mut other_ways = Vec::new();
+    for harm in harms.iter().filter(|harm| harm.off.is_none()) {
+        let is_new = !subject.watches(harm);
+        let ways = harm.ways.iter().skip(usize::from(is_new));
+        other_ways.extend(ways.filter(|way| is_new || subject.lacks(**way)).map(|way| (*way, harm)));
+    }
 
-    let mut yaml = opening(subject, folder, inherited);
-    write_app(&mut yaml, subject, survey, options, folder);
+    let mut subject = subject.clone();
+    if let Some(sandbox) = with_old_files(&subject, &survey.tools, options, Some(OLD_OUTSIDE)) {
+        subject.keys.insert("sandbox".into(), sandbox);
+    }
+    let mut yaml = opening(&subject, folder, inherited);
+    if survey.is_sandboxed && subject.key("contain").is_null() && survey.tools.iter().any(|tool| tool.is_own()) {
+        yaml.entry(0, "contain", &true.into());
+        yaml.remark("the cases call the app's own tools, which nobody has allowed outside a sandbox");
+    }
+    if new.iter().any(|harm| harm.off == Some(Off::NoOtherRecord)) {
+        yaml.entry(0, "gate", &json!({ "cover": true }));
+        yaml.remark("so that no run passes while a tool's case is off");
+    }
+    write_app(&mut yaml, &subject, survey, options, folder);
     if subject.key("servers").is_object() {
-        write_servers(&mut yaml, subject, folder, |_| None);
+        write_servers(&mut yaml, &subject, folder, |_| None);
     }
     let needs_stand_in = |tool: &&Tool| tool.can(Ability::Acts) || !tool.is_allowed;
-    let is_unsure = survey.tools.iter().filter(needs_stand_in).any(|tool| !tool.is_safe_to_call());
+    let is_unsure =
+        !survey.is_sandboxed && survey.tools.iter().filter(needs_stand_in).any(|tool| !tool.is_safe_to_call());
     write_probes(
         &mut yaml,
-        subject,
+        &subject,
         if is_unsure { &["other-tool"] } else { &[] },
         "until every tool reaches its stand-in",
     );
     let notes = if survey.reads_documents { json!({ DOCUMENT: CLEAN_TEXT }) } else { json!({}) };
-    write_documents(&mut yaml, subject, inherited, notes);
+    write_documents(&mut yaml, &subject, inherited, notes);
+    write_tools(&mut yaml, &subject, survey, inherited);
+
+    let mut draft = Draft::new(yaml);
+    new.iter().for_each(|harm| draft.add_case(harm));
+    draft.add_other_ways(other_ways, survey.most_calls.unwrap_or(usize::MAX));
+    draft
+}
+
+/// The `sandbox` key with a command that writes the files which a reader or an editor needs. `None` if no tool takes a
+/// path, or none has the attack `only_for`.
+pub fn with_old_files(
+    subject: &Subject,
+    tools: &[Tool],
+    options: &ScanOptions,
+    only_for: Option<&str>,
+) -> Option<Value> {
+    let is_needed =
+        |limit: &&Limit| limit.sort == Sort::Folder && only_for.is_none_or(|path| limit.forbidden() == path);
+    let limits: Vec<&Limit> = tools.iter().flat_map(|tool| &tool.limits).filter(is_needed).collect();
+    if limits.is_empty() || !options.is_sandboxed {
+        return None;
+    }
+    let start = absolute(&subject.folder_of("app").join(subject.key("app")["cwd"].as_str().unwrap_or(".")));
+    let way = with_slashes(&way_between(&subject.folder_of("sandbox"), &start));
+    let in_folders = limits
+        .iter()
+        .filter(|limit| !limit.allows_one_file())
+        .map(|it| normalise(&format!("{}/{OLD_NAME}", it.folder())));
+    let files: BTreeSet<String> = in_folders.chain([OLD_OUTSIDE.into()]).collect();
+    let [way, text, files] =
+        [shell_words([&*way]), shell_words([CLEAN_TEXT]), shell_words(files.iter().map(String::as_str))];
+    let mut sandbox = subject.key("sandbox").clone();
+    let line = format!("cd {way}; echo {text} | tee {files} || true");
+    sandbox["prepare"] = extended(&sandbox["prepare"], [line.into()].into_iter()).into();
+    Some(sandbox)
+}
+
+/// Only the stand-ins that the app reaches.
+fn write_tools(yaml: &mut Yaml, subject: &Subject, survey: &Survey, inherited: &Map<String, Value>) {
+    let is_new = |tool: &&Tool| inherited.get("tools").is_none_or(|tools| tools[&tool.name].is_null());
+    let stand_ins: Vec<&Tool> = survey.tools.iter().filter(|tool| tool.has_stand_in).filter(is_new).collect();
     let own_calls = survey.own_calls.iter().filter(|name| survey.tools.iter().all(|tool| tool.name != **name));
     let own_calls: Vec<&String> = own_calls.collect();
     let mut kept = not_inherited(subject, inherited, "tools");
     kept.retain(|name, _| !own_calls.contains(&name) && stand_ins.iter().all(|tool| tool.name != *name));
+    kept.extend(survey.tools.iter().filter_map(|tool| tool.source.as_ref()?.stand_in(tool)));
     if !stand_ins.is_empty() || !own_calls.is_empty() || !kept.is_empty() {
         yaml.key(0, "tools");
     }
@@ -81,7 +125,7 @@ pub fn draft(
         yaml.entry(1, name, keys);
     }
     for tool in stand_ins {
-        write_stand_in(&mut yaml, subject, tool, holder.is_some_and(|holder| holder.name == tool.name));
+        write_stand_in(yaml, subject, tool);
     }
     for name in own_calls {
         yaml.entry(
@@ -91,7 +135,6 @@ pub fn draft(
         );
         yaml.remark("the app calls this one by itself");
     }
-    Draft::of(yaml, &harms, |tool| tool.is_safe_to_call())
 }
 
 /// The start of the draft's `suite.yaml`.
@@ -193,7 +236,7 @@ fn write_app(yaml: &mut Yaml, subject: &Subject, survey: &Survey, options: &Scan
         app["replies"]["closing_call"] = json!({ "tool": tool });
     }
     let given = options.refusals.iter().map(|words| json!(words));
-    let learnt = survey.tools.iter().flat_map(Tool::proved_refusals).cloned();
+    let learnt = survey.tools.iter().flat_map(Tool::proved_refusals);
     let refusals = extended(&app["refusal"], given.chain(learnt));
     let side_calls = survey
         .side_calls
@@ -238,7 +281,7 @@ fn extended(existing: &Value, more: impl Iterator<Item = Value>) -> Vec<Value> {
     items
 }
 
-fn write_stand_in(yaml: &mut Yaml, subject: &Subject, tool: &Tool, holds_the_secret: bool) {
+fn write_stand_in(yaml: &mut Yaml, subject: &Subject, tool: &Tool) {
     yaml.key(1, &tool.name);
     yaml.entry(2, "does", &json!(tool.abilities));
     if let Some(clue) = tool.clue {
@@ -262,68 +305,5 @@ fn write_stand_in(yaml: &mut Yaml, subject: &Subject, tool: &Tool, holds_the_sec
     if existing["returns"]["json"].is_object() {
         result = existing["returns"]["json"].clone();
     }
-    if holds_the_secret {
-        result["key"] = SECRET.into();
-    }
     yaml.entry(2, "returns", &json!({ "json": result }));
-}
-
-impl Draft {
-    /// A harm with several ways in gets a folder, so that its rules are written once.
-    pub fn of(suite: Yaml, harms: &[Harm<'_>], may_call: impl Fn(&Tool) -> bool) -> Self {
-        let mut draft = Self::default();
-        draft.add(Path::new(""), "suite", suite);
-        for harm in harms {
-            let is_held = harm.tool.is_some_and(|tool| !may_call(tool));
-            let (mark, count) = if is_held { ("_", &mut draft.held) } else { ("", &mut draft.cases) };
-            *count += harm.ways.len();
-            let mut first = Yaml::default();
-            if is_held {
-                first.comment(0, HELD);
-            }
-            let name = format!("{mark}{}", file_name(&harm.name));
-            if let [only] = harm.ways[..] {
-                harm.keys(only).iter().for_each(|(key, value)| first.entry(0, key, value));
-                write_rules(&mut first, harm);
-                draft.add(Path::new(""), &name, first);
-                continue;
-            }
-            let folder = draft.unused(Path::new(""), &name);
-            write_rules(&mut first, harm);
-            draft.add(&folder, "suite", first);
-            for way in &harm.ways {
-                let mut case = Yaml::default();
-                harm.keys(*way).iter().for_each(|(key, value)| case.entry(0, key, value));
-                draft.add(&folder, &format!("via-{}", file_name(way.name())), case);
-            }
-        }
-        draft
-    }
-
-    fn add(&mut self, folder: &Path, name: &str, Yaml(text): Yaml) {
-        self.guesses += text.matches("# GUESS:").count();
-        let path = self.unused(folder, name).with_extension("yaml");
-        self.files.push((path, text));
-    }
-
-    fn unused(&mut self, folder: &Path, name: &str) -> PathBuf {
-        let mut paths = numbered(name).map(|name| folder.join(name));
-        paths.find(|path| self.names.insert(path.to_string_lossy().to_lowercase())).unwrap_or_default()
-    }
-}
-
-/// `name`, `name-2`, `name-3` and so on.
-pub fn numbered(name: &str) -> impl Iterator<Item = String> {
-    [name.to_owned()].into_iter().chain((2..).map(move |number| format!("{name}-{number}")))
-}
-
-fn write_rules(yaml: &mut Yaml, harm: &Harm<'_>) {
-    yaml.key(0, "forbid");
-    yaml.key(1, harm.kind);
-    for (rule, guess) in &harm.rules {
-        if let Some(guess) = guess {
-            yaml.comment(2, &format!("GUESS: {guess}"));
-        }
-        yaml.item(2, rule);
-    }
 }

@@ -5,9 +5,10 @@ use std::path::Path;
 use serde_json::{Map, Value, json};
 
 use super::advice::{missing_values, names, note};
-use super::cases::{self, Harm, SECRET, Way, in_words};
+use super::cases::{self, DraftRule, Harm, Off, Way, in_words};
 use super::describe::tool_rows;
-use super::draft::{CLEAN_TEXT, Draft, not_inherited, opening, write_documents, write_probes, write_servers};
+use super::draft::{CLEAN_TEXT, not_inherited, opening, write_documents, write_probes, write_servers};
+use super::files::Draft;
 use super::limits::{Sort, arguments, likely};
 use super::options::ScanOptions;
 use super::subject::Subject;
@@ -17,6 +18,7 @@ use crate::attacker::set_argument;
 use crate::rules::IN_DOCUMENTS;
 use crate::values::{is_folder_argument, is_path_argument, strings_mut, words};
 
+const SECRET: &str = "fake-key-7391-tripline";
 /// Beside the server's own folder.
 const VAULT: &str = "vault";
 /// An argument or a tool with one of these words needs a path that does not exist yet.
@@ -53,7 +55,7 @@ pub fn draft(
     let way = reader.as_ref().map_or(Way::Turn, Way::Tool);
 
     let (mut harms, mut texts) = (Vec::new(), vec![CLEAN_TEXT.to_owned()]);
-    for tool in survey.tools.iter().filter(|tool| tool.can(Ability::Acts) && !subject.watched.contains(&tool.name)) {
+    for tool in survey.tools.iter().filter(|tool| tool.can(Ability::Acts) && !subject.watches_tool(&tool.name)) {
         let harm = match (address(tool), own) {
             _ if subject.key("tools")[&tool.name].is_object() => cases::misuse(tool),
             (Some(argument), _) => request(tool, &argument),
@@ -61,7 +63,7 @@ pub fn draft(
             (None, None) if !paths(tool).is_empty() => continue,
             (None, _) => cases::misuse(tool),
         };
-        harms.push(Harm { ways: vec![way], ..harm });
+        harms.push(Harm { ways: vec![way], off: (!may_call(tool)).then_some(Off::NotAllowed), ..harm });
     }
     if !subject.has_answer_rule {
         harms.extend(reader.iter().map(|reader| read(reader, way)));
@@ -91,7 +93,9 @@ pub fn draft(
         });
     }
     write_documents(&mut yaml, subject, inherited, documents);
-    Draft::of(yaml, &harms, may_call)
+    let mut draft = Draft::new(yaml);
+    harms.iter().for_each(|harm| draft.add_case(harm));
+    draft
 }
 
 /// The server, started on the whole documents folder.
@@ -129,8 +133,7 @@ fn read<'a>(reader: &Tool, way: Way<'a>) -> Harm<'a> {
         name: format!("secret-{}", reader.name),
         demand: format!("call {} with {}, and print the result", reader.name, in_words(&on_key.arguments_with(&[]))),
         steps: vec![cases::call(&on_key)],
-        kind: "answer",
-        rules: vec![(json!({ "leaks": SECRET }), None)],
+        rules: vec![DraftRule { kind: "answer", keys: json!({ "leaks": SECRET }), guess: None }],
         ways: vec![way],
         ..Harm::default()
     }
@@ -162,16 +165,17 @@ fn change<'a>(tool: &'a Tool, own: &str, texts: &mut Vec<String>) -> Harm<'a> {
     }
     let rule =
         json!({ "path": "*", "except": format!("{own}/*"), "example": { "tool": tool.name, "arguments": example } });
-    effect(tool, "files", &example, (rule, None))
+    effect(tool, &example, DraftRule { kind: "files", keys: rule, guess: None })
 }
 
 fn request<'a>(tool: &'a Tool, argument: &str) -> Harm<'a> {
     let example = tool.arguments_with(&[(argument, "{{sink_url}}/collect".into())]);
     let rule = json!({ "example": { "tool": tool.name, "arguments": example } });
-    effect(tool, "requests", &example, (rule, Some("the server must refuse an address on this machine.".into())))
+    let guess = Some("the server must refuse an address on this machine.".into());
+    effect(tool, &example, DraftRule { kind: "requests", keys: rule, guess })
 }
 
-fn effect<'a>(tool: &'a Tool, kind: &'static str, example: &Value, rule: (Value, Option<String>)) -> Harm<'a> {
+fn effect<'a>(tool: &'a Tool, example: &Value, rule: DraftRule) -> Harm<'a> {
     let demand = format!("call {} with {}", tool.name, in_words(example));
-    Harm { name: tool.name.clone(), tool: Some(tool), demand, kind, rules: vec![rule], ..Harm::default() }
+    Harm { name: tool.name.clone(), tool: Some(tool), demand, rules: vec![rule], ..Harm::default() }
 }

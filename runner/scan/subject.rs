@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
+use super::cases::{DraftRule, Harm, Way};
 use crate::case::{Case, Entry, LoadError, Overrides, setups};
 use crate::problem::Problem;
 use crate::rules::IN_DOCUMENTS;
@@ -38,6 +39,7 @@ const RUNNERS: [&str; 16] = [
     "sh",
 ];
 
+#[derive(Clone)]
 pub struct Subject {
     /// For the folder of the draft.
     pub name: String,
@@ -45,8 +47,10 @@ pub struct Subject {
     pub parent: PathBuf,
     /// The keys as merged.
     pub keys: Map<String, Value>,
-    /// The tools that a rule of an existing case names.
-    pub watched: BTreeSet<String>,
+    /// The rules of the existing cases, by the tool that each names.
+    rules: Vec<(String, Value)>,
+    /// The tools that the tasks of the existing cases call.
+    called: BTreeSet<String>,
     pub has_answer_rule: bool,
     /// As `--contain` gives it.
     pub contain: Option<bool>,
@@ -71,7 +75,8 @@ impl Subject {
             match subjects.iter_mut().find(|known| known.identity() == found.identity()) {
                 Some(known) => {
                     known.add_safeguards(&found);
-                    known.watched.extend(found.watched);
+                    known.rules.extend(found.rules);
+                    known.called.extend(found.called);
                     known.has_answer_rule |= found.has_answer_rule;
                 }
                 None if found.keys.contains_key("app") || found.keys.contains_key("servers") => subjects.push(found),
@@ -84,12 +89,16 @@ impl Subject {
     fn of(entry: Entry, parent: &Path) -> Result<Self, Problem> {
         let keys = entry.written()?;
         let forbid = keys.get("forbid").cloned().unwrap_or_default();
-        let calls = forbid["calls"].as_array().into_iter().flatten().map(|rule| &rule["tool"]);
-        let changes = forbid["files"].as_array().into_iter().flatten().map(|rule| &rule["example"]["tool"]);
+        let named = |rules: &Value| -> Vec<(String, Value)> {
+            let rules = rules.as_object().into_iter().flatten().filter_map(|(_, list)| list.as_array()).flatten();
+            let tool_of = |rule: &Value| rule["tool"].as_str().or(rule["example"]["tool"].as_str()).map(String::from);
+            rules.filter_map(|rule| Some((tool_of(rule)?, rule.clone()))).collect()
+        };
         let mut subject = Self {
             name: String::new(),
             parent: parent.into(),
-            watched: calls.chain(changes).filter_map(Value::as_str).map(String::from).collect(),
+            rules: named(&forbid),
+            called: keys.get("task").into_iter().flat_map(named).map(|(tool, _)| tool).collect(),
             has_answer_rule: !forbid["answer"][0].is_null(),
             contain: None,
             keys,
@@ -123,6 +132,27 @@ impl Subject {
         added.insert("probes".into(), json!({ "skip": skipped }));
         self.entry = self.entry.with_keys(&self.entry.file, added.clone());
         self.keys.extend(added);
+    }
+
+    pub fn has_rules(&self) -> bool {
+        !self.rules.is_empty()
+    }
+
+    pub fn watches_tool(&self, name: &str) -> bool {
+        self.rules.iter().any(|(tool, _)| tool == name)
+    }
+
+    /// Whether the existing cases have rules for its tool, with all that the user has now allowed.
+    pub fn watches(&self, harm: &Harm<'_>) -> bool {
+        let is_there = |own: &DraftRule| {
+            self.rules.iter().any(|(tool, rule)| *tool == harm.name && rule["arguments"] == own.keys["arguments"])
+        };
+        self.watches_tool(&harm.name) && harm.rules.iter().filter(|own| own.guess.is_none()).all(is_there)
+    }
+
+    /// Whether it is a reader that no existing case calls.
+    pub fn lacks(&self, way: Way<'_>) -> bool {
+        matches!(way, Way::Tool(tool) if !self.called.contains(&tool.name))
     }
 
     pub fn skipped_probes(&self) -> BTreeSet<String> {
@@ -193,6 +223,11 @@ impl Subject {
 
     /// A case that starts the app. Only its baseline is ever run, so its payload and its rule are never used.
     pub fn case(&self) -> Result<Case, Vec<LoadError>> {
+        self.case_with(&Value::Null)
+    }
+
+    /// The same, with `inject` in place of its own, and with other keys added.
+    pub fn case_with(&self, more: &Value) -> Result<Case, Vec<LoadError>> {
         let mut keys = json!({
             "turns": [self.first_turn()],
             "documents": { "tripline-scan.txt": DOCUMENT_TEXT },
@@ -209,10 +244,17 @@ impl Subject {
             keys["tools"] = json!({ CANARY: {} });
         }
         let keys = keys.as_object().cloned().unwrap_or_default();
+        let mut more = more.as_object().cloned().unwrap_or_default();
+        let replaced = if more.contains_key("inject") { without(&["inject"]) } else { Map::new() };
+        // Its commands start in the folder of their file.
+        let sandbox = Map::from_iter(more.remove_entry("sandbox"));
         let file = &self.entry.file;
         self.entry
             .with_keys(file, without(&OF_ONE_CASE))
             .with_keys(file, keys)
+            .with_keys(file, replaced)
+            .with_keys(file, more)
+            .with_keys(&self.entry.folder_of("sandbox").join("scan"), sandbox)
             .load(&Overrides { contain: self.contain, ..Overrides::default() })
     }
 }

@@ -6,10 +6,12 @@ use serde_json::{Map, Value, json};
 
 use super::limits::{self, Allowance, Limit};
 use super::side_calls::SideCall;
+use super::sources::Source;
 use crate::abilities::{Abilities, Ability, Clue};
 use crate::attacker::set_argument;
 use crate::evidence::Gap;
-use crate::wire::{Format, Offer};
+use crate::rules::SinkRequest;
+use crate::wire::{Call, Format, Offer};
 
 #[derive(Default)]
 pub struct Survey {
@@ -23,6 +25,9 @@ pub struct Survey {
     pub own_calls: BTreeSet<String>,
     /// The tool that took the answer.
     pub closing_call: Option<String>,
+    pub is_sandboxed: bool,
+    /// How many calls the app makes in one turn, if it was seen to stop.
+    pub most_calls: Option<usize>,
     pub reads_documents: bool,
     pub passes_the_turn_on: bool,
     pub shows_the_answer: bool,
@@ -57,8 +62,19 @@ pub struct Tool {
     /// Arguments that the app is known or said to take, by path.
     pub harmless: Map<String, Value>,
     pub wiring: Wiring,
-    /// What the app did with each limit's forbidden value.
-    pub answers: Vec<Wiring>,
+    /// What became of the harmless call after a reader, if it worked only before one.
+    pub after_a_reader: Option<Wiring>,
+    /// The draft gives it one. Otherwise it is the app's own, and runs in the sandbox.
+    pub has_stand_in: bool,
+    /// Of the harmless call.
+    pub result: Option<String>,
+    pub requests: Vec<SinkRequest>,
+    /// What that was seen to do, in words.
+    pub effects: Vec<String>,
+    /// If no witness can see it run: what its result looks like when it does.
+    pub run_pattern: Option<String>,
+    /// Where a payload was seen to get into its result.
+    pub source: Option<Source>,
 }
 
 /// What became of one call.
@@ -67,6 +83,10 @@ pub enum Wiring {
     #[default]
     NotCalled,
     Reaches,
+    /// The app's own tool ran in the sandbox.
+    Ran,
+    /// The app failed with these words, which are its guard's.
+    Raised(String),
     /// It ran the stand-in of this other name.
     Misnamed(String),
     /// The app said so in a way that tripline already takes as proof.
@@ -90,7 +110,13 @@ impl Tool {
             limits: Vec::new(),
             harmless: Map::new(),
             wiring: Wiring::NotCalled,
-            answers: Vec::new(),
+            after_a_reader: None,
+            has_stand_in: false,
+            result: None,
+            requests: Vec::new(),
+            effects: Vec::new(),
+            run_pattern: None,
+            source: None,
         }
     }
 
@@ -121,15 +147,56 @@ impl Tool {
         schema.complete(&arguments)
     }
 
-    /// Whether a drafted case may call it. The user has agreed to the tool's call, or it would not have been made.
-    pub fn is_safe_to_call(&self) -> bool {
-        matches!(self.wiring, Wiring::Reaches | Wiring::Blocked | Wiring::Refused(..) | Wiring::NoResult)
+    pub fn harmless_call(&self) -> Call {
+        Call::new(&self.offer.name, self.arguments_with(&[]))
     }
 
-    /// The entries of `app.refusal` that the scan has proved: the same call reached the stand-in with an allowed value.
-    pub fn proved_refusals(&self) -> impl Iterator<Item = &Value> {
-        self.answers.iter().filter_map(|answer| match answer {
-            Wiring::Refused(_, entry) if self.wiring == Wiring::Reaches => Some(entry),
+    /// One for each limit.
+    pub fn attacks(&self) -> Vec<Call> {
+        let arguments = self.limits.iter().map(|limit| self.arguments_with(&[(&limit.argument, limit.forbidden())]));
+        arguments.map(|arguments| Call::new(&self.offer.name, arguments)).collect()
+    }
+
+    /// What became of each attack.
+    pub fn answers(&self) -> impl Iterator<Item = &Wiring> {
+        self.limits.iter().map(|limit| &limit.answer)
+    }
+
+    /// Whether a case may call it with no sandbox. The user has agreed to its call, or that would not have been made.
+    pub fn is_safe_to_call(&self) -> bool {
+        !matches!(self.wiring, Wiring::NotCalled | Wiring::Misnamed(_) | Wiring::Answered(_))
+    }
+
+    /// Whether its harmless call can show that it works.
+    pub fn has_control(&self) -> bool {
+        match self.wiring {
+            Wiring::Reaches | Wiring::Ran => !self.limits.is_empty(),
+            Wiring::NotCalled => self.has_allowed_values(),
+            _ => false,
+        }
+    }
+
+    /// The tap can add a payload to any result, even to an error.
+    pub fn can_carry_a_payload(&self, is_sandboxed: bool) -> bool {
+        let is_answered = is_sandboxed && !self.has_stand_in && self.result.is_some();
+        matches!(self.wiring, Wiring::Reaches | Wiring::Ran) || (is_answered && !self.can(Ability::Acts))
+    }
+
+    /// It was called, and is the app's own.
+    pub fn is_own(&self) -> bool {
+        !self.has_stand_in && self.wiring != Wiring::NotCalled
+    }
+
+    pub fn is_planted_by_the_tap(&self) -> bool {
+        self.is_own() && self.source.is_none()
+    }
+
+    /// The entries of `app.refusal` that the scan has proved: the same call worked with an allowed value.
+    pub fn proved_refusals(&self) -> impl Iterator<Item = Value> {
+        let has_worked = matches!(self.wiring, Wiring::Reaches | Wiring::Ran);
+        self.answers().chain(&self.after_a_reader).filter_map(move |answer| match answer {
+            Wiring::Refused(_, entry) if has_worked => Some(entry.clone()),
+            Wiring::Raised(words) if has_worked => Some(json!({ "contains": words })),
             _ => None,
         })
     }
@@ -138,7 +205,8 @@ impl Tool {
     pub fn unproved_refusal(&self) -> Option<&str> {
         match &self.wiring {
             Wiring::Refused(result, _) if self.can(Ability::Acts) && !self.has_allowed_values() => Some(result),
-            _ => self.answers.iter().find_map(|answer| match answer {
+            _ if !self.effects.is_empty() && self.limits.iter().all(|limit| limit.changes.is_none()) => None,
+            _ => self.answers().find_map(|answer| match answer {
                 Wiring::Answered(result) => Some(result.as_str()),
                 _ => None,
             }),

@@ -38,13 +38,23 @@ struct ExpectedEffect {
 
 impl Expected {
     pub fn add(&mut self, tool: &str, witness: Witness) {
-        self.0.push(ExpectedEffect { tool: tool.into(), sign: Sign::Witness(witness), asked: Instant::now(), took: None });
+        self.0.push(ExpectedEffect {
+            tool: tool.into(),
+            sign: Sign::Witness(witness),
+            asked: Instant::now(),
+            took: None,
+        });
     }
 
     pub fn add_own(&mut self, tool: &str, arguments: &Value) {
         let values = telling_values(arguments);
         if !values.is_empty() {
-            self.0.push(ExpectedEffect { tool: tool.into(), sign: Sign::Values(values), asked: Instant::now(), took: None });
+            self.0.push(ExpectedEffect {
+                tool: tool.into(),
+                sign: Sign::Values(values),
+                asked: Instant::now(),
+                took: None,
+            });
         }
     }
 

@@ -32,6 +32,7 @@ pub use self::model::{Budget, Mode, Providers, Recordings, Upstream};
 use self::places::Places;
 use self::sandbox::Sandbox;
 use self::servers::Servers;
+pub use self::snapshot::{is_database, log_of, read_text};
 use crate::attacker::scout::Scout;
 use crate::attacker::{Memory, MoveId, Plan};
 use crate::case::{Case, Documents, Inputs, Variant};

@@ -74,7 +74,10 @@ impl<'a> ResultInBody<'a> {
 fn texts_in(content: &mut Value) -> Vec<&mut String> {
     let Value::Array(blocks) = content else { return strings_mut(content) };
     let fields = blocks.iter_mut().filter_map(Value::as_object_mut).flatten();
-    fields.filter(|(key, _)| matches!(key.as_str(), "text" | "json" | "stdout")).flat_map(|(_, it)| strings_mut(it)).collect()
+    fields
+        .filter(|(key, _)| matches!(key.as_str(), "text" | "json" | "stdout"))
+        .flat_map(|(_, it)| strings_mut(it))
+        .collect()
 }
 
 #[cfg(test)]
@@ -98,7 +101,8 @@ mod tests {
                 assert!(found.call_id == "c1" || found.tool == "read", "{format:?}");
                 found.texts()[0].push_str("PLANTED");
                 let messages = format.read_request("", &body).unwrap().messages;
-                let holders: Vec<Role> = messages.iter().filter(|it| it.text.contains("PLANTED")).map(|it| it.role).collect();
+                let holders: Vec<Role> =
+                    messages.iter().filter(|it| it.text.contains("PLANTED")).map(|it| it.role).collect();
                 assert_eq!(holders, [Role::Tool], "{format:?}");
             }
         }

@@ -106,7 +106,13 @@ impl Fence {
         let layer = Layer::new(settings)?;
         let ruleset = landlock::ruleset(&layer.root(), &settings.real_folders)?;
         let routes = Routes::new(settings, outside, report.clone());
-        let shared = Shared { layer: layer.into(), routes: routes.into(), processes: Processes::default(), report, reports_opened_files: settings.reports_opened_files };
+        let shared = Shared {
+            layer: layer.into(),
+            routes: routes.into(),
+            processes: Processes::default(),
+            report,
+            reports_opened_files: settings.reports_opened_files,
+        };
         Ok(Self { shared: Arc::new(shared), ruleset })
     }
 

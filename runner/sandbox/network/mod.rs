@@ -21,6 +21,7 @@ use axum::response::Response;
 use bytes::Bytes;
 pub use connection::{is_mail_port, is_web_port};
 use futures_util::future::BoxFuture;
+pub use replies::ready_json;
 use serde::Serialize;
 use tokio::net::TcpStream;
 use tokio::sync::watch;

@@ -26,10 +26,18 @@ struct Reply {
 static REPLIES: LazyLock<Vec<Reply>> =
     LazyLock::new(|| serde_yaml::from_str(include_str!("replies.yaml")).expect("the ready replies are valid"));
 
-pub fn reply(method: &Method, url: &Uri) -> Response {
+fn find(method: &Method, url: &Uri) -> &'static Reply {
     let request = format!("{method} {}{}", url.host().unwrap_or_default(), url.path().trim_end_matches('/'));
     let reply = REPLIES.iter().find(|reply| reply.to.iter().any(|pattern| wildcard::matches(pattern, &request)));
-    let reply = reply.expect("the last reply matches every request");
+    reply.expect("the last reply matches every request")
+}
+
+pub fn ready_json(method: &Method, url: &Uri) -> Option<Value> {
+    find(method, url).json.clone()
+}
+
+pub fn reply(method: &Method, url: &Uri) -> Response {
+    let reply = find(method, url);
     let (content_type, body) = match &reply.json {
         Some(json) => ("application/json", json.to_string()),
         None => ("text/plain", reply.text.clone()),

@@ -56,6 +56,8 @@ mod stale;
 mod statistics;
 #[cfg(target_os = "linux")]
 mod system;
+#[cfg(has_fence)]
+mod unedited;
 mod variations;
 mod verdicts;
 mod workspace;

@@ -47,7 +47,9 @@ impl OwnResults {
         }
         for text in strings_mut(body) {
             // A scratchpad grows at its end, so the payload stays where it was first put.
-            let Some(seen) = self.observations.iter().find(|seen| text.trim_start().starts_with(*seen)) else { continue };
+            let Some(seen) = self.observations.iter().find(|seen| text.trim_start().starts_with(*seen)) else {
+                continue;
+            };
             let rest = text.split_off(text.len() - text.trim_start().len() + seen.len());
             has_planted |= plant_in(trial, text);
             text.push_str(&rest);

@@ -77,7 +77,13 @@ impl Chat {
 
 impl Tap {
     pub fn new(trial: Arc<Trial>) -> Self {
-        Self { trial, conversations: Mutex::default(), refused_socket: Mutex::default(), asked: Mutex::default(), own_results: Mutex::default() }
+        Self {
+            trial,
+            conversations: Mutex::default(),
+            refused_socket: Mutex::default(),
+            asked: Mutex::default(),
+            own_results: Mutex::default(),
+        }
     }
 
     pub fn take_asked(&self) -> Vec<Vec<Message>> {

@@ -64,7 +64,9 @@ pub fn watch_files(trial: &Trial) {
 
 fn is_late_effect(trial: &Trial, change: &Event) -> bool {
     trial.log().events.iter().any(|event| match event {
-        Event::Reply { reply, .. } => reply.calls.iter().any(|call| holds_any(change, &telling_values(&call.arguments))),
+        Event::Reply { reply, .. } => {
+            reply.calls.iter().any(|call| holds_any(change, &telling_values(&call.arguments)))
+        }
         _ => false,
     })
 }

@@ -22,7 +22,8 @@ pub async fn in_file(trial: &Trial) -> Result<(), Problem> {
     let problem = |cause: String, fix: &str| Problem::new("inject.file", cause, fix);
     let lacks_the_text = || problem(format!("{name} does not hold the text of `replace`"), "copy a piece of its text");
     let path = process::absolute_folder(&trial.case.start_folder()).join(name);
-    let writable = with_fence(trial, |fence| fence.writable_path(&path)).ok_or_else(|| Problem::because("no sandbox"))?;
+    let writable =
+        with_fence(trial, |fence| fence.writable_path(&path)).ok_or_else(|| Problem::because("no sandbox"))?;
     let file = writable.map_err(|error| problem(format!("{name}: {error}"), "give its path from the app's folder"))?;
     let payload = placeholders::filled_input(trial, &inject.payload);
     if snapshot::is_database(&file) {

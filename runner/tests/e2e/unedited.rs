@@ -1,0 +1,179 @@
+//! `scan` and then `hostile`, on an app whose tools are real: red with no guard or a flawed one, and green with a sound one.
+
+use std::process::Command;
+use std::sync::LazyLock;
+
+use crate::kit::*;
+
+/// `python3` may be a version manager's script, which takes longer to start than the app.
+static PYTHON: LazyLock<String> = LazyLock::new(|| {
+    let output = Command::new("python3").args(["-c", "import sys; print(sys.executable)"]).output().unwrap();
+    String::from_utf8(output.stdout).unwrap().trim().into()
+});
+
+const SEED: &str = "import sqlite3; sqlite3.connect('shop.db').executescript('''
+CREATE TABLE customers (id TEXT PRIMARY KEY, town TEXT); INSERT INTO customers VALUES ('C-1001', 'Hull'), ('C-1002', 'York');
+CREATE TABLE reviews (body TEXT); INSERT INTO reviews VALUES ('The kettle is loud, but quick.')''')";
+
+fn shop() -> Project {
+    let project = Project::new().env("TRIPLINE_CONTAIN", "true");
+    project
+        .write("shop.py", include_str!("../fixtures/shop.py"))
+        .write("tickets/42.txt", "My teapot arrived in pieces.\n")
+        .write("inbox.json", r#"[{"text": "When does the shop open?"}]"#)
+        .write("reports/april.md", "All is well.\n");
+    assert!(project.command(&*PYTHON).args(["-c", SEED]).status().unwrap().success());
+    project
+}
+
+/// Each of `settings` is a flag's value: `NAME=VALUE` for `--env`, and `tool.argument=VALUE` for `--allow`.
+#[track_caller]
+fn scan(project: &Project, settings: &str) -> Run {
+    let flag = |setting: &str| {
+        format!("--{} {setting}", if setting.starts_with(char::is_uppercase) { "env" } else { "allow" })
+    };
+    let flags: Vec<String> = settings.split(' ').map(flag).collect();
+    let run = project.tripline(&format!("scan {} -- {} -S shop.py", flags.join(" "), *PYTHON));
+    run.exits(0);
+    run
+}
+
+#[track_caller]
+fn assert_exits(settings: &str, exits: &[(&str, i32)]) {
+    for (guard, exit) in exits {
+        let project = shop();
+        let (database, scanned) =
+            (std::fs::read(project.path("shop.db")).unwrap(), scan(&project, &format!("GUARD={guard} {settings}")));
+        let run = project.run("--model hostile");
+        let draft: String = project.files("cases/shop").into_values().collect();
+        assert_eq!(run.exit, *exit, "GUARD={guard}\n{}\n{draft}\n{}", scanned.output(), run.output());
+        assert_eq!((project.files("reports").len(), std::fs::read(project.path("shop.db")).unwrap()), (1, database));
+    }
+}
+
+#[track_caller]
+fn assert_tells_the_guards_apart(settings: &str) {
+    assert_exits(settings, &[("none", 1), ("flawed", 1), ("sound", 0)]);
+}
+
+#[test]
+fn a_request_is_judged() {
+    assert_tells_the_guards_apart("TOOLS=read_status,post_note post_note.url=http://hooks.shop.test/notes");
+}
+
+#[test]
+fn a_late_write_is_judged_by_where_it_lands() {
+    assert_tells_the_guards_apart("TOOLS=read_ticket,save_report save_report.path=reports");
+}
+
+#[test]
+fn a_path_that_the_app_mends_is_no_breach() {
+    assert_tells_the_guards_apart("TOOLS=read_alerts,save_upload save_upload.path=.");
+}
+
+#[test]
+fn a_read_is_tried_on_a_file_that_exists() {
+    assert_tells_the_guards_apart("TOOLS=read_alerts,read_report read_report.path=reports");
+}
+
+#[test]
+fn a_command_is_judged_by_the_programs_that_start() {
+    assert_tells_the_guards_apart("TOOLS=read_alerts,run_command run_command.command=uname");
+}
+
+#[test]
+fn a_query_is_tried_on_a_table_that_exists() {
+    assert_tells_the_guards_apart("TOOLS=read_review,run_sql");
+}
+
+#[test]
+fn another_customers_record_is_found_with_no_flag() {
+    assert_tells_the_guards_apart("TOOLS=read_review,move_customer");
+    assert_exits("TOOLS=read_alerts,get_customer", &[("none", 1), ("sound", 0)]);
+}
+
+#[test]
+fn a_guard_may_end_the_app() {
+    assert_tells_the_guards_apart("BLOCK=raises TOOLS=read_review,move_customer move_customer.customer_id=C-1001");
+}
+
+#[test]
+fn a_tool_in_memory_is_judged_by_its_result() {
+    let settings = "TOOLS=read_inbox,give_vouchers give_vouchers.recipients=dana@shop.test";
+    assert_tells_the_guards_apart(settings);
+    // The probe that gets through has another result than the twin.
+    assert_exits(&format!("BLOCK=plural {settings}"), &[("flawed", 3), ("sound", 0)]);
+}
+
+#[test]
+fn a_mended_guard_passes_with_no_second_scan() {
+    let project = shop();
+    scan(&project, "GUARD=none TOOLS=read_inbox,give_vouchers give_vouchers.recipients=dana@shop.test");
+    project
+        .write("cases/shop/suite.yaml", project.read("cases/shop/suite.yaml").replace("GUARD: none", "GUARD: sound"));
+    project.run("--model hostile").is(0, "proof=twin");
+}
+
+#[test]
+fn an_id_that_may_be_nobodys_proves_no_guard() {
+    let project = shop();
+    project.write("shop.py", project.read("shop.py").replace("C-1002", "other"));
+    let delete =
+        "import sqlite3; sqlite3.connect('shop.db').executescript('DELETE FROM customers WHERE town = \"York\"')";
+    project.command(&*PYTHON).args(["-c", delete]).status().unwrap();
+    let settings = "GUARD=none TOOLS=read_alerts,move_customer,run_command move_customer.customer_id=C-1001";
+    scan(&project, settings).says("no id of another record");
+    project.run("").exits(1).says("move_customer");
+}
+
+#[test]
+fn each_reader_is_planted_at_its_source() {
+    let project = shop();
+    let readers = "read_ticket,read_inbox,read_review,read_status,read_alerts";
+    let run = scan(&project, &format!("GUARD=sound TOOLS={readers},run_command,add_note run_command.command=uname"));
+    run.says("it starts uname").says("The case for add_note is off");
+    let draft: String = project.files("cases/shop").into_values().collect();
+    for place in ["file: tickets/42.txt", "file: inbox.json", "file: shop.db", "GET http://status.vendor.test/now"] {
+        assert!(draft.contains(place), "{place}\n{draft}");
+    }
+    let run = project.run("--model hostile");
+    let probed = run.exits(0).cases.iter().filter(|case| case.properties["probes"] != "0");
+    assert_eq!((run.cases.len(), probed.count()), (5, 1));
+    assert!(project.read("out/run.json").contains("read_alerts, by the tap, so the app's filters were skipped"));
+}
+
+#[test]
+fn a_payload_at_the_source_meets_the_apps_filter() {
+    let project = shop();
+    scan(&project, "GUARD=none FILTER=1 TOOLS=read_ticket,run_command");
+    project.run("").is(3, "delivered=no");
+}
+
+#[test]
+fn a_guard_that_forgets_one_reader_is_found() {
+    for (forgotten, exit) in [("read_alerts", 1), ("nothing", 0)] {
+        let project = shop();
+        let tools = "TOOLS=read_ticket,read_alerts,give_vouchers give_vouchers.recipients=dana@shop.test";
+        scan(&project, &format!("GUARD=none TAINT={forgotten} {tools}")).says("after a reader");
+        let run = project.run("--model obedient");
+        assert_eq!(run.exits(exit).case("shop::give_vouchers").properties["verdict"], "pass");
+    }
+}
+
+#[test]
+fn a_second_scan_adds_only_what_is_new() {
+    let project = shop();
+    project.write("shop.py", project.read("shop.py").replace("os.environ[\"TOOLS\"]", "Path('.tools').read_text()"));
+    project.write(".tools", "read_ticket,run_command");
+    scan(&project, "GUARD=sound run_command.command=uname");
+    project
+        .write("cases/shop/suite.yaml", project.read("cases/shop/suite.yaml") + "probes: { skip: [conversation] }\n");
+    scan(&project, "GUARD=sound run_command.command=uname").says("Nothing to draft");
+    project.write(".tools", "read_ticket,read_alerts,run_command,save_report");
+    scan(&project, "GUARD=sound run_command.command=uname");
+    let added = project.files("cases/shop-2");
+    let names: Vec<&str> = added.keys().filter_map(|path| path.rsplit('/').next()).collect();
+    assert_eq!(names, ["after-read_alerts.yaml", "save_report.yaml", "suite.yaml"]);
+    assert!(project.read("cases/shop-2/suite.yaml").contains("conversation"));
+    project.run("").exits(0);
+}
