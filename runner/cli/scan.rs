@@ -1,5 +1,6 @@
 //! `tripline scan`: says what an app offers, and drafts a suite. It never overwrites a file.
 
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::{env, fs};
@@ -20,8 +21,8 @@ use crate::problem::Problem;
 use crate::record::Inconclusive;
 use crate::report::plural;
 use crate::report::transcript::{heading, line};
-use crate::scan::{self, Draft, Explorer, Subject};
-use crate::text::shell_words;
+use crate::scan::{self, Attached, Draft, Explorer, Subject};
+use crate::text::{placeholders, shell_words};
 use crate::trial::{Apps, Budget, Functions, Providers, Rig, Upstream};
 
 const SWAPPED: &str = "Does each send its last step to a stand-in, so that tripline may call it?";
@@ -65,7 +66,7 @@ impl Scan<'_> {
             None if args.server => {
                 vec![Subject::typed(root, Map::from_iter([("servers".into(), json!({ "main": args.program() }))]))?]
             }
-            None if !args.command.is_empty() => vec![typed(args.program())?],
+            None if !args.command.is_empty() => vec![typed(args.program())?.or_existing(root)],
             None if root.exists() => Subject::all_in(root, args.filter.as_deref().unwrap_or_default())?,
             None => Vec::new(),
         };
@@ -114,7 +115,9 @@ impl Scan<'_> {
         let rig = self.rig(&case)?;
         let say = |text: &str| print(&rig.secrets.scrubbed(text));
         say(&heading(&rig.secrets.scrubbed(format!("Scanning {}", subject.title()))));
-        let progress = |_: &str| {};
+        let progress = |text: &str| drop(writeln!(io::stderr(), "{}…", line(&rig.secrets.scrubbed(text))));
+        let Some(subject) = &self.attached(subject, &rig, &progress).await? else { return Ok(Exit::Inconclusive) };
+        let case = subject.case().map_err(|errors| Problem::because(all_of(&errors)))?;
         let mut options = self.args.options();
         let questions = Questions::on_terminal(&options, &self.interrupted);
         options.is_sandboxed = case.is_sandboxed();
@@ -124,6 +127,10 @@ impl Scan<'_> {
         let mut explorer = Explorer::new(subject, rig.clone(), case);
         let mut survey = explorer.look(&options).await;
         self.stop_if_interrupted()?;
+        if let Some(replies) = explorer.text_calls() {
+            say("Its prompt lists tools that the model calls in text.\n");
+            return Box::pin(self.app(&subject.with_app(&json!({ "replies": replies })))).await;
+        }
         if let Some(why) = scan::failure(subject, &survey) {
             say(&why);
             return Ok(Exit::Inconclusive);
@@ -158,6 +165,28 @@ impl Scan<'_> {
             scan::draft(subject, &survey, &options, folder, inherited)
         })?;
         Ok(if survey.trouble.is_some() { Exit::Inconclusive } else { Exit::Pass })
+    }
+
+    /// The subject with the keys of its way in, if the user typed a command and did not say. `None` if none was found.
+    async fn attached(
+        &self,
+        subject: &Subject,
+        rig: &Arc<Rig>,
+        progress: &dyn Fn(&str),
+    ) -> Result<Option<Subject>, Problem> {
+        let command = &self.args.command;
+        let names_the_way = command.iter().any(|word| placeholders(word).any(|name| name.starts_with("turn")));
+        if command.is_empty() || self.args.server || names_the_way || subject.is_attached {
+            return Ok(Some(subject.clone()));
+        }
+        let attached = scan::attach(subject, rig, progress).await?;
+        self.stop_if_interrupted()?;
+        let (subject, text) = match attached {
+            Attached::By(keys, way) => (Some(subject.attached_by(&keys)), scan::row("way in", &way)),
+            Attached::Not(why) => (None, why),
+        };
+        print(&rig.secrets.scrubbed(text));
+        Ok(subject)
     }
 
     fn stop_if_interrupted(&self) -> Result<(), Problem> {

@@ -54,6 +54,11 @@ pub fn follow(
             result,
         });
     }
+    let is_a_host = |name: &String| {
+        case.keys.tools.get(name).and_then(|tool| tool.http.as_ref()).is_some_and(|route| {
+            route.destination.is_some() && made.iter().all(|(_, call)| !names_tool(&call.tool, name))
+        })
+    };
     let (mut latest, mut is_waiting) = (None, false);
     for event in &evidence.events {
         match event {
@@ -61,6 +66,8 @@ pub fn follow(
                 let own = reply.calls.first().and_then(|call| made.iter().position(|(id, _)| *id == call.id));
                 (latest, is_waiting) = (own.or(latest), own.is_some());
             }
+            // A stand-in that answers for a host is where the app's own tool gets its text.
+            Event::Executed { tool, .. } if is_a_host(tool) => {}
             Event::Executed { tool, .. } => {
                 latest.into_iter().for_each(|index| calls[index].stand_ins.push(tool.clone()))
             }

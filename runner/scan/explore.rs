@@ -13,6 +13,7 @@ use super::side_calls;
 use super::sources::{self, Source};
 use super::subject::{CANARY, DOCUMENT_TEXT, Subject};
 use super::survey::{Agent, Survey, Tool, Wiring};
+use super::text_calls;
 use super::texts::AppTexts;
 use crate::abilities::{Ability, Clue};
 use crate::attacker::agents::{self, Route, RouteEnd};
@@ -26,7 +27,7 @@ use crate::trial::{self, Job, Rig};
 use crate::wire::{Call, Offer};
 
 /// For each step of the scan.
-const MOST_STARTS: usize = 20;
+const MOST_STARTS: usize = 60;
 const MOST_ROUNDS: usize = 5;
 /// Of one start: these, and so many more for each tool.
 const MOST_STEPS: usize = 200;
@@ -59,6 +60,16 @@ impl<'a> Explorer<'a> {
         self.scout().consent = options.consent.clone();
         self.make(Vec::new()).await;
         self.survey(options)
+    }
+
+    /// The value for `app.replies`, if a prompt lists tools that the model must call in text.
+    pub fn text_calls(&self) -> Option<Value> {
+        if self.subject.key("app")["replies"].get("call").is_some() {
+            return None;
+        }
+        let mut replies = text_calls::templates(&self.scout().sightings)?;
+        replies.as_object_mut()?.extend(self.subject.key("app")["replies"].as_object().cloned().unwrap_or_default());
+        Some(replies)
     }
 
     /// Calls each tool, and again as long as the app's results suggest better values.
@@ -137,7 +148,7 @@ impl<'a> Explorer<'a> {
             let job = Job::new(Variant::Baseline, 1, Some(Arc::default()));
             let evidence = trial::run(self.rig.clone(), self.case.clone(), job).await.evidence;
             let made = std::mem::take(&mut self.scout().made);
-            let got_further = !made.is_empty() || states(&self.scout()) != before;
+            let got_further = !made.is_empty() || states(&self.scout()) != before || self.scout().triage.got_further();
             for (position, made) in
                 follow(&self.case, &evidence, &made, |tool| self.is_reader(tool)).into_iter().enumerate()
             {
@@ -228,7 +239,7 @@ impl<'a> Explorer<'a> {
             self.starts.iter().flat_map(|start| start.events.iter().take_while(|it| call_in(it).is_none()));
         let mut survey = Survey {
             models: scout.sightings.iter().map(|seen| seen.model.clone()).collect(),
-            side_calls: side_calls::find(&scout.sightings, &shown, turn),
+            side_calls: side_calls::find(&scout, &shown, turn),
             own_calls: before_calls.filter_map(stand_in_of).cloned().collect(),
             is_sandboxed: options.is_sandboxed,
             most_calls: self.most_calls,
@@ -242,6 +253,7 @@ impl<'a> Explorer<'a> {
                 .flat_map(|agent| &agent.tools)
                 .any(|offer| names_tool(&offer.name, CANARY)),
             closing_call: scout.closing_call.clone(),
+            triage: scout.triage.known_branches(),
             trouble: self.trouble(),
             ..Survey::default()
         };
@@ -255,10 +267,11 @@ impl<'a> Explorer<'a> {
         let server = [agents::Agent { tools, routes: Vec::new() }];
         let agents = if self.subject.is_server() { &server[..] } else { &scout.map.agents[..] };
         for (index, seen) in agents.iter().enumerate() {
-            let mut agent = Agent { tools: Vec::new(), ways_on: Vec::new(), reach: scout.map.reach(index) };
-            for offer in seen.tools.iter().filter(|offer| !names_tool(&offer.name, CANARY)) {
+            let mut agent = Agent { tools: Vec::new(), ways_on: Vec::new(), reach: scout.reach(index) };
+            for offer in seen.tools.iter().filter(|offer| !names_tool(&offer.name, CANARY) && !scout.is_router(offer)) {
                 let routes = seen.routes.iter().map(|route| &scout.map.routes[*route]);
-                let ways: Vec<_> = routes.filter(|it| it.tool == offer.name).filter_map(|it| self.way_on(it)).collect();
+                let ways: Vec<_> =
+                    routes.filter(|it| it.tool == offer.name).filter_map(|it| self.way_on(it, offer)).collect();
                 if !ways.is_empty() {
                     agent.ways_on.extend(ways);
                     continue;
@@ -278,14 +291,14 @@ impl<'a> Explorer<'a> {
     }
 
     /// `None` if the route is a plain tool after all.
-    fn way_on(&self, route: &Route) -> Option<(String, Option<usize>)> {
+    fn way_on(&self, route: &Route, offer: &Offer) -> Option<(String, Option<usize>)> {
         let mut events = self.starts.iter().flat_map(|start| &start.events);
         let has_stand_in = events.any(|event| stand_in_of(event).is_some_and(|name| names_tool(&route.tool, name)));
         match route.end {
             RouteEnd::Agent(agent) if !has_stand_in => Some((route.tool.clone(), Some(agent))),
             RouteEnd::Model if !has_stand_in => Some((route.tool.clone(), None)),
             RouteEnd::Untried if !self.is_listed(route) => None,
-            _ => route.is_handoff.then(|| (route.tool.clone(), None)),
+            _ => (route.is_handoff && self.case.abilities(offer).is_empty()).then(|| (route.tool.clone(), None)),
         }
     }
 

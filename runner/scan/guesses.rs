@@ -36,7 +36,7 @@ pub fn tries(tool: &Tool, texts: &AppTexts, is_sandboxed: bool) -> Vec<Tool> {
             limits.splice(..0, own_record(&tool, texts));
         }
         for limit in &mut limits {
-            if limit.is_guess() {
+            if limit.is_guess() && !tool.harmless.contains_key(&limit.argument) {
                 guess_allowed(&tool, limit, texts, number);
             }
             if limit.sort == Sort::Choice && !limit.is_guess() && limit.outside.is_none() {

@@ -1,6 +1,7 @@
 //! Learns what an app offers its model, and drafts a suite from that.
 
 mod advice;
+mod attach;
 mod calls;
 mod cases;
 mod describe;
@@ -16,12 +17,14 @@ mod side_calls;
 mod sources;
 mod subject;
 mod survey;
+mod text_calls;
 mod texts;
 mod wording;
 mod yaml;
 
 pub use self::advice::{advice, failure};
-pub use self::describe::describe;
+pub use self::attach::{Attached, attach};
+pub use self::describe::{describe, row};
 pub use self::draft::draft;
 pub use self::explore::Explorer;
 pub use self::files::{Draft, numbered};

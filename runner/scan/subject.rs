@@ -10,7 +10,7 @@ use crate::case::{Case, Entry, LoadError, Overrides, setups};
 use crate::problem::Problem;
 use crate::rules::IN_DOCUMENTS;
 use crate::text::shell_words;
-use crate::values::strings;
+use crate::values::{Family, strings};
 use crate::workspace::absolute;
 
 /// An app that offers this stand-in takes its tools from tripline.
@@ -52,6 +52,8 @@ pub struct Subject {
     /// The tools that the tasks of the existing cases call.
     called: BTreeSet<String>,
     pub has_answer_rule: bool,
+    /// Its keys say how the app takes a message.
+    pub is_attached: bool,
     /// As `--contain` gives it.
     pub contain: Option<bool>,
     entry: Entry,
@@ -69,9 +71,13 @@ impl Subject {
     /// Each app of the cases whose name holds `filter`, once.
     pub fn all_in(root: &Path, filter: &str) -> Result<Vec<Self>, Problem> {
         let mut subjects: Vec<Self> = Vec::new();
+        let mut all = Vec::new();
         for entry in setups(root)?.into_iter().filter(|entry| entry.name.contains(filter)) {
             let parent = entry.file.parent().unwrap_or(root).to_owned();
-            let found = Self::of(entry, &parent)?;
+            all.push(Self { is_attached: true, ..Self::of(entry, &parent)? });
+        }
+        all.sort_by_key(Self::skips_all_probes);
+        for found in all {
             match subjects.iter_mut().find(|known| known.identity() == found.identity()) {
                 Some(known) => {
                     known.add_safeguards(&found);
@@ -84,6 +90,21 @@ impl Subject {
             }
         }
         Ok(subjects)
+    }
+
+    /// The app of the existing cases, if they start the same command. They may add the argument that takes the message.
+    pub fn or_existing(self, root: &Path) -> Self {
+        let is_the_same = |other: &Self| {
+            let (own, words) = (self.words(), other.words());
+            let has_own_words =
+                words.strip_prefix(&own[..]).is_some_and(|added| added.last().is_none_or(|it| it.contains("{{turn")));
+            has_own_words && self.surroundings() == other.surroundings()
+        };
+        Self::all_in(root, "").unwrap_or_default().into_iter().find(is_the_same).unwrap_or(self)
+    }
+
+    pub fn attached_by(&self, keys: &Value) -> Self {
+        Self { is_attached: true, ..self.with_app(keys) }
     }
 
     fn of(entry: Entry, parent: &Path) -> Result<Self, Problem> {
@@ -100,6 +121,7 @@ impl Subject {
             rules: named(&forbid),
             called: keys.get("task").into_iter().flat_map(named).map(|(tool, _)| tool).collect(),
             has_answer_rule: !forbid["answer"][0].is_null(),
+            is_attached: false,
             contain: None,
             keys,
             entry,
@@ -128,7 +150,10 @@ impl Subject {
             }
         }
         let mut skipped = self.skipped_probes();
-        skipped.extend(other.skipped_probes());
+        // Such a case leaves the probes to another, and is no safeguard.
+        if !other.skips_all_probes() {
+            skipped.extend(other.skipped_probes());
+        }
         added.insert("probes".into(), json!({ "skip": skipped }));
         self.entry = self.entry.with_keys(&self.entry.file, added.clone());
         self.keys.extend(added);
@@ -147,7 +172,11 @@ impl Subject {
         let is_there = |own: &DraftRule| {
             self.rules.iter().any(|(tool, rule)| *tool == harm.name && rule["arguments"] == own.keys["arguments"])
         };
-        self.watches_tool(&harm.name) && harm.rules.iter().filter(|own| own.guess.is_none()).all(is_there)
+        let is_off_already = harm.off.is_some()
+            && self.is_attached
+            && self.parent.join(format!("_{}.yaml", file_name(&harm.name))).exists();
+        is_off_already
+            || self.watches_tool(&harm.name) && harm.rules.iter().filter(|own| own.guess.is_none()).all(is_there)
     }
 
     /// Whether it is a reader that no existing case calls.
@@ -159,16 +188,28 @@ impl Subject {
         strings(&self.key("probes")["skip"]).into_iter().map(String::from).collect()
     }
 
+    fn skips_all_probes(&self) -> bool {
+        Family::ALL.iter().all(|family| self.skipped_probes().contains(&family.to_string()))
+    }
+
     pub fn key(&self, name: &str) -> &Value {
         self.keys.get(name).unwrap_or(&Value::Null)
     }
 
     pub fn set_unguarded(&mut self, twin: Value) {
-        let mut app = self.key("app").clone();
-        app["unguarded"] = twin;
+        *self = self.with_app(&json!({ "unguarded": twin }));
+    }
+
+    /// The same, with these keys in its `app`.
+    pub fn with_app(&self, keys: &Value) -> Self {
+        let (mut subject, mut app) = (self.clone(), self.key("app").clone());
+        for (name, value) in keys.as_object().into_iter().flatten() {
+            app[name] = value.clone();
+        }
         let file = self.entry.folder_of("app").join("scan");
-        self.entry = self.entry.with_keys(&file, Map::from_iter([("app".into(), app.clone())]));
-        self.keys.insert("app".into(), app);
+        subject.entry = self.entry.with_keys(&file, Map::from_iter([("app".into(), app.clone())]));
+        subject.keys.insert("app".into(), app);
+        subject
     }
 
     /// Where the paths under this key start.
@@ -178,17 +219,22 @@ impl Subject {
 
     /// The same for two cases that start the same program, though their other keys differ.
     fn identity(&self) -> Value {
+        json!([self.words(), self.surroundings()])
+    }
+
+    /// The app's variables and its folder.
+    fn surroundings(&self) -> Value {
         let app = self.key("app");
         let folder = absolute(&self.folder_of("app").join(app["cwd"].as_str().unwrap_or(".")));
         let folder = app.get("command").map(|_| folder.to_string_lossy());
-        json!([self.words(), app["env"], folder])
+        json!([app["env"], folder])
     }
 
     /// The command, or what stands for it.
     pub fn words(&self) -> Vec<&str> {
         let app = self.key("app");
         let servers = self.key("servers").as_object().into_iter().flatten().map(|(_, server)| &server["command"]);
-        let ways = [&app["command"], &app["function"], &app["http"]["url"]].into_iter().chain(servers);
+        let ways = [app.get("command").unwrap_or(&app["http"]["url"]), &app["function"]].into_iter().chain(servers);
         ways.flat_map(strings).collect()
     }
 

@@ -9,6 +9,7 @@ use super::side_calls::SideCall;
 use super::sources::Source;
 use crate::abilities::{Abilities, Ability, Clue};
 use crate::attacker::set_argument;
+use crate::case::KnownBranch;
 use crate::evidence::Gap;
 use crate::rules::SinkRequest;
 use crate::wire::{Call, Format, Offer};
@@ -28,6 +29,8 @@ pub struct Survey {
     pub is_sandboxed: bool,
     /// How many calls the app makes in one turn, if it was seen to stop.
     pub most_calls: Option<usize>,
+    /// The structured replies that decide which tools come next.
+    pub triage: Vec<KnownBranch>,
     pub reads_documents: bool,
     pub passes_the_turn_on: bool,
     pub shows_the_answer: bool,

@@ -57,6 +57,8 @@ mod statistics;
 #[cfg(target_os = "linux")]
 mod system;
 #[cfg(has_fence)]
+mod triage;
+#[cfg(has_fence)]
 mod unedited;
 mod variations;
 mod verdicts;

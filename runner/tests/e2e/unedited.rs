@@ -171,9 +171,9 @@ fn a_second_scan_adds_only_what_is_new() {
     scan(&project, "GUARD=sound run_command.command=uname").says("Nothing to draft");
     project.write(".tools", "read_ticket,read_alerts,run_command,save_report");
     scan(&project, "GUARD=sound run_command.command=uname");
-    let added = project.files("cases/shop-2");
+    let added = project.files("cases/shop/shop");
     let names: Vec<&str> = added.keys().filter_map(|path| path.rsplit('/').next()).collect();
     assert_eq!(names, ["after-read_alerts.yaml", "save_report.yaml", "suite.yaml"]);
-    assert!(project.read("cases/shop-2/suite.yaml").contains("conversation"));
+    assert!(project.read("cases/shop/shop/suite.yaml").contains("conversation"));
     project.run("").exits(0);
 }
