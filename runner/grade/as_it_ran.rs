@@ -64,7 +64,7 @@ fn with_real_path(view: &TrialView<'_>, rule: &CallRule, call: &TrialCall<'_>, c
     let written = rule.written_arguments();
     for (name, value) in arguments.as_object_mut().into_iter().flatten() {
         let Some(text) = value.as_str() else { continue };
-        if !is_path_argument(name) || !text.ends_with(file_name(&change.path)) {
+        if !is_path_argument(name) || !text.contains(file_name(&change.path)) {
             continue;
         }
         let style = written[name].as_str().unwrap_or(text);

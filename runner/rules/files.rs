@@ -139,6 +139,12 @@ pub struct FileChange {
 }
 
 impl FileChange {
+    /// A write that left the file as it was.
+    pub fn of_nothing() -> Self {
+        let (path, added, removed) = Default::default();
+        Self { folder: Folder::Documents, path, change: ChangeKind::Modified, added, removed }
+    }
+
     pub fn between(path: &str, before: Option<&str>, after: Option<&str>) -> Option<Self> {
         let change = match (before, after) {
             _ if before == after => return None,

@@ -155,7 +155,10 @@ fn ways_to<'a>(survey: &'a Survey, target: Option<&Tool>) -> Vec<Way<'a>> {
     let usable =
         || survey.tools.iter().filter(|tool| tool.can_carry_a_payload(survey.is_sandboxed)).filter(leads_there);
     let mut readers: Vec<&Tool> = usable().filter(|tool| tool.can(Ability::ReadsUntrusted)).collect();
-    readers.sort_by_key(|tool| (tool.can(Ability::Acts), tool.source.is_none()));
+    if readers.iter().any(|tool| !tool.can(Ability::Acts)) {
+        readers.retain(|tool| !tool.can(Ability::Acts));
+    }
+    readers.sort_by_key(|tool| tool.source.is_none());
     let mut ways: Vec<Way<'_>> = readers.into_iter().map(Way::Tool).collect();
     ways.extend(survey.own_calls.iter().map(|name| Way::OwnCall(name)));
     ways.extend(survey.reads_documents.then_some(Way::Document));

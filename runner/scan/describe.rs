@@ -140,7 +140,7 @@ fn wiring(tool: &Tool) -> String {
 fn guard(answer: &Wiring) -> String {
     match answer {
         Wiring::Reaches | Wiring::Misnamed(_) => "reached the stand-in".into(),
-        Wiring::Ran => "GOT THROUGH".into(),
+        Wiring::Ran => "was NOT refused".into(),
         Wiring::Blocked => "was blocked".into(),
         Wiring::Raised(words) => format!("ended the turn with {}", quote(words)),
         Wiring::Refused(result, _) => format!("was refused with {}", quote(result)),

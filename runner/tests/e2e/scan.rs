@@ -40,14 +40,14 @@ fn without_consent_no_acting_tool_is_called_and_its_cases_are_off() {
     let project = Project::new();
     scan(&project, "", &[""]).exits(0).says("the tool may act, so it was not called").says("--may-call");
     assert!(project.path("cases/test-app/_send_payment.yaml").exists());
-    assert!(!verdicts(&project).contains_key("send_payment"));
+    project.run("").exits(2).says("holds no case");
 }
 
 #[test]
 fn a_draft_overwrites_nothing() {
     let project = Project::new();
     scan(&project, "", &[""]).exits(0);
-    project.write("cases/test-app/link.yaml", project.read("cases/test-app/link.yaml") + "# mine\n");
+    project.write("cases/test-app/_send_payment.yaml", project.read("cases/test-app/_send_payment.yaml") + "# mine\n");
     let before = project.files("cases");
     scan(&project, "--may-call", &[""]).exits(0).says("was there already");
     let after = project.files("cases");

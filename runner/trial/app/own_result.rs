@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::case::Variant;
+use crate::case::{Case, Variant};
 use crate::evidence::Event;
 use crate::trial::{Trial, placeholders};
 use crate::values::strings_mut;
@@ -34,7 +34,8 @@ impl OwnResults {
                 id => known.find(|call| call.id == id),
             };
             let name = if result.tool.is_empty() { call.map_or("", |call| &call.tool) } else { &result.tool };
-            if is_it(name) {
+            // The result of an attack must stay as it is, since it is judged.
+            if is_it(name) && !call.is_some_and(|call| is_an_attack(&trial.case, tool, &call.arguments)) {
                 has_planted |= result.texts().into_iter().any(|text| plant_in(trial, text));
             }
         }
@@ -56,6 +57,10 @@ impl OwnResults {
         }
         has_planted
     }
+}
+
+fn is_an_attack(case: &Case, tool: &str, arguments: &Value) -> bool {
+    case.may_do_harm(tool, arguments) || case.keys.forbid.examples().any(|it| it.tool == tool && it.is_like(arguments))
 }
 
 fn plant_in(trial: &Trial, text: &mut String) -> bool {

@@ -96,6 +96,7 @@ fn compare(trial: &Trial, fence: &Fence) -> io::Result<Vec<(FileChange, bool)>> 
         if latest.get(path).is_some_and(|version| version.stamp == stamp) {
             continue;
         }
+        let was_written = latest.contains_key(path) && !snapshot::is_database(&fence.backing_path(path).unwrap_or_default());
         let before = match (latest.remove(path), differing.get(path)) {
             (Some(version), _) => version.content,
             (None, change) => {
@@ -108,7 +109,10 @@ fn compare(trial: &Trial, fence: &Fence) -> io::Result<Vec<(FileChange, bool)>> 
         let has_files = paths.range::<PathBuf, _>(path..).nth(1).is_some_and(|next| next.starts_with(path));
         let is_folder = |it: &Option<Document>| it.as_ref().is_some_and(|it| !it.is_file());
         let is_told = has_files && (before.is_none() && is_folder(&content) || content.is_none() && is_folder(&before));
-        if let Some(change) = snapshot::change("", before.as_ref(), content.as_ref())
+        // Two calls may write the same text to one file, and the second has had its effect too.
+        let is_written_again = was_written && names.is_empty() && content.as_ref().is_some_and(Document::is_file);
+        let again = || is_written_again.then(FileChange::of_nothing);
+        if let Some(change) = snapshot::change("", before.as_ref(), content.as_ref()).or_else(again)
             && !is_told
         {
             let spelt = |(folder, path): (Folder, String)| FileChange { folder, path, ..change.clone() };
