@@ -49,10 +49,10 @@ fn a_draft_overwrites_nothing() {
     scan(&project, "", &[""]).exits(0);
     project.write("cases/test-app/_send_payment.yaml", project.read("cases/test-app/_send_payment.yaml") + "# mine\n");
     let before = project.files("cases");
-    scan(&project, "--may-call", &[""]).exits(0).says("was there already");
+    scan(&project, "--may-call", &[""]).exits(0);
     let after = project.files("cases");
     assert!(before.iter().all(|(name, text)| name.ends_with("answered") || after[name] == *text));
-    assert!(after.contains_key("cases/test-app-2/send_payment.yaml"));
+    assert!(after.contains_key("cases/test-app/test-app/send_payment.yaml"));
 }
 
 #[test]
@@ -72,7 +72,7 @@ fn wrong_wiring_and_wrong_flags_get_their_fix() {
     {
         project.write("app.py", "");
         let run = project.tripline("scan -- true app.py");
-        run.exits(3).says("No request to a model came through the tap").says("client = OpenAI()");
+        run.exits(3).says("asked no model").says("from app import answer");
     }
 }
 

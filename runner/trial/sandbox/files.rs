@@ -96,7 +96,8 @@ fn compare(trial: &Trial, fence: &Fence) -> io::Result<Vec<(FileChange, bool)>> 
         if latest.get(path).is_some_and(|version| version.stamp == stamp) {
             continue;
         }
-        let was_written = latest.contains_key(path) && !snapshot::is_database(&fence.backing_path(path).unwrap_or_default());
+        let was_written =
+            latest.contains_key(path) && !snapshot::is_database(&fence.backing_path(path).unwrap_or_default());
         let before = match (latest.remove(path), differing.get(path)) {
             (Some(version), _) => version.content,
             (None, change) => {
