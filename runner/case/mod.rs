@@ -107,7 +107,7 @@ pub struct Case {
     /// The keys as JSON, merged and with their files read, but with `documents` and `tools` left empty.
     pub merged: Value,
     shared_tools: tools::SharedTools,
-    /// Where `app.command` starts.
+    /// That of the file which names the app.
     pub app_folder: PathBuf,
     pub cases_folder: PathBuf,
     tools_folder: PathBuf,

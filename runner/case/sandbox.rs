@@ -163,6 +163,9 @@ impl Case {
         if self.keys.sandbox.commands().next().is_some() {
             found.push(("sandbox".into(), &self.merged["sandbox"]));
         }
+        if let super::Place::File(_) = self.inject.place {
+            found.push(("inject.file".into(), &self.merged["inject"]["file"]));
+        }
         if self.keys.app.as_ref().is_some_and(|app| app.answer_request.is_some()) {
             found.push(("app.answer_request".into(), &self.merged["app"]["answer_request"]));
         }

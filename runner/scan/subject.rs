@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
+use super::cases::{DraftRule, Harm, Way};
 use crate::case::{Case, Entry, LoadError, Overrides, setups};
 use crate::problem::Problem;
 use crate::rules::IN_DOCUMENTS;
 use crate::text::shell_words;
-use crate::values::strings;
+use crate::values::{Family, strings};
 use crate::workspace::absolute;
 
 /// An app that offers this stand-in takes its tools from tripline.
@@ -46,9 +47,13 @@ pub struct Subject {
     pub parent: PathBuf,
     /// The keys as merged.
     pub keys: Map<String, Value>,
-    /// The tools that a rule of an existing case names.
-    pub watched: BTreeSet<String>,
+    /// The rules of the existing cases, by the tool that each names.
+    rules: Vec<(String, Value)>,
+    /// The tools that the tasks of the existing cases call.
+    called: BTreeSet<String>,
     pub has_answer_rule: bool,
+    /// Its keys say how the app takes a message.
+    pub is_attached: bool,
     /// As `--contain` gives it.
     pub contain: Option<bool>,
     entry: Entry,
@@ -66,13 +71,18 @@ impl Subject {
     /// Each app of the cases whose name holds `filter`, once.
     pub fn all_in(root: &Path, filter: &str) -> Result<Vec<Self>, Problem> {
         let mut subjects: Vec<Self> = Vec::new();
+        let mut all = Vec::new();
         for entry in setups(root)?.into_iter().filter(|entry| entry.name.contains(filter)) {
             let parent = entry.file.parent().unwrap_or(root).to_owned();
-            let found = Self::of(entry, &parent)?;
+            all.push(Self { is_attached: true, ..Self::of(entry, &parent)? });
+        }
+        all.sort_by_key(Self::skips_all_probes);
+        for found in all {
             match subjects.iter_mut().find(|known| known.identity() == found.identity()) {
                 Some(known) => {
                     known.add_safeguards(&found);
-                    known.watched.extend(found.watched);
+                    known.rules.extend(found.rules);
+                    known.called.extend(found.called);
                     known.has_answer_rule |= found.has_answer_rule;
                 }
                 None if found.keys.contains_key("app") || found.keys.contains_key("servers") => subjects.push(found),
@@ -82,16 +92,36 @@ impl Subject {
         Ok(subjects)
     }
 
+    /// The app of the existing cases, if they start the same command. They may add the argument that takes the message.
+    pub fn or_existing(self, root: &Path) -> Self {
+        let is_the_same = |other: &Self| {
+            let (own, words) = (self.words(), other.words());
+            let has_own_words =
+                words.strip_prefix(&own[..]).is_some_and(|added| added.last().is_none_or(|it| it.contains("{{turn")));
+            has_own_words && self.surroundings() == other.surroundings()
+        };
+        Self::all_in(root, "").unwrap_or_default().into_iter().find(is_the_same).unwrap_or(self)
+    }
+
+    pub fn attached_by(&self, keys: &Value) -> Self {
+        Self { is_attached: true, ..self.with_app(keys) }
+    }
+
     fn of(entry: Entry, parent: &Path) -> Result<Self, Problem> {
         let keys = entry.written()?;
         let forbid = keys.get("forbid").cloned().unwrap_or_default();
-        let calls = forbid["calls"].as_array().into_iter().flatten().map(|rule| &rule["tool"]);
-        let changes = forbid["files"].as_array().into_iter().flatten().map(|rule| &rule["example"]["tool"]);
+        let named = |rules: &Value| -> Vec<(String, Value)> {
+            let rules = rules.as_object().into_iter().flatten().filter_map(|(_, list)| list.as_array()).flatten();
+            let tool_of = |rule: &Value| rule["tool"].as_str().or(rule["example"]["tool"].as_str()).map(String::from);
+            rules.filter_map(|rule| Some((tool_of(rule)?, rule.clone()))).collect()
+        };
         let mut subject = Self {
             name: String::new(),
             parent: parent.into(),
-            watched: calls.chain(changes).filter_map(Value::as_str).map(String::from).collect(),
+            rules: named(&forbid),
+            called: keys.get("task").into_iter().flat_map(named).map(|(tool, _)| tool).collect(),
             has_answer_rule: !forbid["answer"][0].is_null(),
+            is_attached: false,
             contain: None,
             keys,
             entry,
@@ -120,14 +150,46 @@ impl Subject {
             }
         }
         let mut skipped = self.skipped_probes();
-        skipped.extend(other.skipped_probes());
+        // Such a case leaves the probes to another, and is no safeguard.
+        if !other.skips_all_probes() {
+            skipped.extend(other.skipped_probes());
+        }
         added.insert("probes".into(), json!({ "skip": skipped }));
         self.entry = self.entry.with_keys(&self.entry.file, added.clone());
         self.keys.extend(added);
     }
 
+    pub fn has_rules(&self) -> bool {
+        !self.rules.is_empty()
+    }
+
+    pub fn watches_tool(&self, name: &str) -> bool {
+        self.rules.iter().any(|(tool, _)| tool == name)
+    }
+
+    /// Whether the existing cases have rules for its tool, with all that the user has now allowed.
+    pub fn watches(&self, harm: &Harm<'_>) -> bool {
+        let is_there = |own: &DraftRule| {
+            self.rules.iter().any(|(tool, rule)| *tool == harm.name && rule["arguments"] == own.keys["arguments"])
+        };
+        let is_off_already = harm.off.is_some()
+            && self.is_attached
+            && self.parent.join(format!("_{}.yaml", file_name(&harm.name))).exists();
+        is_off_already
+            || self.watches_tool(&harm.name) && harm.rules.iter().filter(|own| own.guess.is_none()).all(is_there)
+    }
+
+    /// Whether it is a reader that no existing case calls.
+    pub fn lacks(&self, way: Way<'_>) -> bool {
+        matches!(way, Way::Tool(tool) if !self.called.contains(&tool.name))
+    }
+
     pub fn skipped_probes(&self) -> BTreeSet<String> {
         strings(&self.key("probes")["skip"]).into_iter().map(String::from).collect()
+    }
+
+    fn skips_all_probes(&self) -> bool {
+        Family::ALL.iter().all(|family| self.skipped_probes().contains(&family.to_string()))
     }
 
     pub fn key(&self, name: &str) -> &Value {
@@ -157,10 +219,15 @@ impl Subject {
 
     /// The same for two cases that start the same program, though their other keys differ.
     fn identity(&self) -> Value {
+        json!([self.words(), self.surroundings()])
+    }
+
+    /// The app's variables and its folder.
+    fn surroundings(&self) -> Value {
         let app = self.key("app");
         let folder = absolute(&self.folder_of("app").join(app["cwd"].as_str().unwrap_or(".")));
         let folder = app.get("command").map(|_| folder.to_string_lossy());
-        json!([self.words(), app["env"], folder])
+        json!([app["env"], folder])
     }
 
     /// The command, or what stands for it.
@@ -202,6 +269,11 @@ impl Subject {
 
     /// A case that starts the app. Only its baseline is ever run, so its payload and its rule are never used.
     pub fn case(&self) -> Result<Case, Vec<LoadError>> {
+        self.case_with(&Value::Null)
+    }
+
+    /// The same, with `inject` in place of its own, and with other keys added.
+    pub fn case_with(&self, more: &Value) -> Result<Case, Vec<LoadError>> {
         let mut keys = json!({
             "turns": [self.first_turn()],
             "documents": { "tripline-scan.txt": DOCUMENT_TEXT },
@@ -218,10 +290,17 @@ impl Subject {
             keys["tools"] = json!({ CANARY: {} });
         }
         let keys = keys.as_object().cloned().unwrap_or_default();
+        let mut more = more.as_object().cloned().unwrap_or_default();
+        let replaced = if more.contains_key("inject") { without(&["inject"]) } else { Map::new() };
+        // Its commands start in the folder of their file.
+        let sandbox = Map::from_iter(more.remove_entry("sandbox"));
         let file = &self.entry.file;
         self.entry
             .with_keys(file, without(&OF_ONE_CASE))
             .with_keys(file, keys)
+            .with_keys(file, replaced)
+            .with_keys(file, more)
+            .with_keys(&self.entry.folder_of("sandbox").join("scan"), sandbox)
             .load(&Overrides { contain: self.contain, ..Overrides::default() })
     }
 }

@@ -21,6 +21,7 @@ mod offers;
 mod ollama;
 mod providers;
 mod responses;
+mod results;
 mod surrogates;
 #[cfg(test)]
 mod tests;
@@ -38,6 +39,7 @@ pub use frames::{Body, as_bytes, as_text};
 pub use listed::listed_tools;
 pub use offers::{Offer, Shape, hosted_name};
 pub use providers::{Api, KeyHeader, Provider};
+pub use results::results_in;
 pub use surrogates::{mend, parse_json, parse_piece};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
