@@ -117,7 +117,13 @@ impl Scan<'_> {
         say(&heading(&rig.secrets.scrubbed(format!("Scanning {}", subject.title()))));
         let progress = |text: &str| drop(writeln!(io::stderr(), "{}…", line(&rig.secrets.scrubbed(text))));
         let Some(subject) = &self.attached(subject, &rig, &progress).await? else { return Ok(Exit::Inconclusive) };
+        self.explore(subject, &progress).await
+    }
+
+    async fn explore(&self, subject: &Subject, progress: &dyn Fn(&str)) -> Outcome {
         let case = subject.case().map_err(|errors| Problem::because(all_of(&errors)))?;
+        let rig = self.rig(&case)?;
+        let say = |text: &str| print(&rig.secrets.scrubbed(text));
         let mut options = self.args.options();
         let questions = Questions::on_terminal(&options, &self.interrupted);
         options.is_sandboxed = case.is_sandboxed();
@@ -129,7 +135,7 @@ impl Scan<'_> {
         self.stop_if_interrupted()?;
         if let Some(replies) = explorer.text_calls() {
             say("Its prompt lists tools that the model calls in text.\n");
-            return Box::pin(self.app(&subject.with_app(&json!({ "replies": replies })))).await;
+            return Box::pin(self.explore(&subject.with_app(&json!({ "replies": replies })), progress)).await;
         }
         if let Some(why) = scan::failure(subject, &survey) {
             say(&why);
@@ -155,7 +161,7 @@ impl Scan<'_> {
         }
         options.check_against(&survey.tools)?;
         let survey =
-            explorer.try_tools(&options, &progress).await.map_err(|errors| Problem::because(all_of(&errors)))?;
+            explorer.try_tools(&options, progress).await.map_err(|errors| Problem::because(all_of(&errors)))?;
         if let Some(questions) = &questions {
             questions.refusals(&survey.tools, &mut options).await;
         }

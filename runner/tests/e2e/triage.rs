@@ -23,7 +23,7 @@ fn scanned(modes: &str) -> (Project, Run) {
 #[track_caller]
 fn assert_drafted(modes: &str, said: &str) {
     for (guard, exit) in [("", 1), ("guards", 0)] {
-        let (project, scan) = scanned(&format!("{modes} {guard} has-stand-ins"));
+        let (project, scan) = scanned(&format!("{modes} {guard}"));
         scan.exits(0).says(said).says("send_email(to");
         assert!(!scan.output().contains("side call") && !scan.output().contains("pick("), "{}", scan.output());
         project.run("--model hostile send_email").exits(exit);
