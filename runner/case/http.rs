@@ -55,6 +55,8 @@ pub struct Http {
     pub carry: BTreeMap<String, String>,
     /// For a job that answers later: where to ask for it. `answer` then points into that reply.
     pub poll: Option<Poll>,
+    /// For a Slack bot: the secret with which each request is signed, as Slack signs its events.
+    pub slack_secret: Option<String>,
     /// For a service that cannot take addresses from a request: the loopback port of its fixed tap address.
     /// Its trials run one at a time.
     pub tap_port: Option<u16>,
@@ -126,6 +128,7 @@ impl Http {
             texts.extend(step.headers.values().chain([&step.path]).map(String::as_str).chain(strings(&step.body)));
         }
         texts.extend(self.poll.iter().map(|poll| poll.path.as_str()));
+        texts.extend(self.slack_secret.as_deref());
         texts.into_iter().flat_map(placeholders)
     }
 

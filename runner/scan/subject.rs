@@ -33,9 +33,33 @@ pub const OF_ONE_CASE: [&str; 11] = [
     "known_breach",
 ];
 /// Words of a command that do not name the app.
-const RUNNERS: [&str; 16] = [
-    "python", "node", "npx", "npm", "pnpm", "tsx", "bun", "deno", "uv", "uvx", "poetry", "run", "cargo", "go", "env",
+const RUNNERS: [&str; 26] = [
+    "python",
+    "node",
+    "npx",
+    "npm",
+    "pnpm",
+    "tsx",
+    "bun",
+    "deno",
+    "uv",
+    "uvx",
+    "poetry",
+    "run",
+    "cargo",
+    "go",
+    "env",
     "sh",
+    "bash",
+    "yarn",
+    "make",
+    "start",
+    "dev",
+    "uvicorn",
+    "gunicorn",
+    "flask",
+    "streamlit",
+    "gradio",
 ];
 
 #[derive(Clone)]
@@ -231,10 +255,13 @@ fn without(keys: &[&str]) -> Map<String, Value> {
 }
 
 fn name_in(words: &[&str]) -> String {
-    let stem = |word: &&str| Some(Path::new(word).file_stem()?.to_string_lossy().into_owned());
+    // `uvicorn main:app` starts the module `main`.
+    let stem = |word: &&str| {
+        Some(Path::new(word.strip_suffix(":app").unwrap_or(word)).file_stem()?.to_string_lossy().into_owned())
+    };
     let is_runner = |stem: &String| RUNNERS.contains(&stem.trim_end_matches(|c: char| c.is_ascii_digit()));
     let plain = words.iter().filter(|word| !word.starts_with('-') && !word.contains(['=', '{']));
-    file_name(&plain.filter_map(stem).find(|stem| !is_runner(stem)).unwrap_or_default())
+    file_name(&plain.filter_map(stem).find(|stem| !is_runner(stem)).unwrap_or("app".into()))
 }
 
 /// Foreign text as a name that every file system takes, and that neither hides a case nor makes it a `suite.yaml`.

@@ -25,7 +25,9 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-pub use self::app::{AppTrial, Apps, Client, FirstStart, Functions, ServiceReply, Sign, bridge, register};
+pub use self::app::{
+    AppTrial, Apps, Client, FirstStart, Functions, SLACK_SECRET, ServiceReply, Sign, bridge, register,
+};
 use self::documents::OwnDocuments;
 use self::log::Log;
 pub use self::model::{Budget, Mode, Providers, Recordings, Upstream};

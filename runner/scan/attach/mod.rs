@@ -7,6 +7,7 @@ mod login;
 mod openapi;
 mod routes;
 mod server;
+mod slack;
 mod source;
 mod usual;
 
@@ -169,7 +170,10 @@ impl Finder<'_> {
         // With no sandbox a stray argument could be a file to overwrite, so the app must have asked for a message.
         if self.is_sandboxed || (!status.success() && asks_for_a_message(&output)) {
             for words in argument_forms(&output) {
-                let way = format!("the message as an argument: {}", words.join(" "));
+                let way = match words[..] {
+                    [flag, _] => format!("the message after {flag}"),
+                    _ => "the message as an argument".into(),
+                };
                 let command = json!({ "command": ([self.subject.words(), words].concat()) });
                 if let Some(found) = self.try_way(command, &way).await? {
                     return Ok(Some(found));

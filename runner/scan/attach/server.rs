@@ -10,11 +10,11 @@ use super::heard::Heard;
 use super::openapi::{self, Body};
 use super::routes::{self, Route, is_conversation_id, is_parameter, with_parameter};
 use super::source::Source;
-use super::{Attempt, answer, login, merged, usual};
+use super::{Attempt, answer, login, merged, slack, usual};
 use crate::case::{Http, Step};
 use crate::problem::Problem;
 use crate::scan::Subject;
-use crate::trial::{Client, FirstStart, Rig, ServiceReply};
+use crate::trial::{Client, FirstStart, Rig, SLACK_SECRET, ServiceReply};
 
 /// A server that has been idle for this long will not reply.
 const NO_REPLY: Duration = Duration::from_secs(4);
@@ -64,7 +64,10 @@ pub async fn explore(
         return None;
     }
     explorer.learn_routes(subject).await;
-    let keys = explorer.find_chat().await?;
+    let keys = match explorer.find_slack_bot(&subject.key("app")["env"]).await {
+        Some(keys) => keys,
+        None => explorer.find_chat().await?,
+    };
     let way = format!("POST {}", keys["http"]["url"].as_str()?);
     Some((keys, way))
 }
@@ -128,6 +131,21 @@ impl<'a> Explorer<'a, '_> {
                 self.routes.push(route);
             }
         }
+    }
+
+    async fn find_slack_bot(&mut self, env: &Value) -> Option<Value> {
+        let mut routes = routes::chats(&self.routes).into_iter().filter(|route| route.is_named(&["slack"]));
+        let route = routes.find(|it| it.is_named(&["events"])).cloned().unwrap_or(Route::new("post", slack::PATH));
+        for keys in slack::requests(env) {
+            let url = json!({ "url": format!("{}{}", self.origin, route.path) });
+            let mut exchange = self.send(merged(url, keys)).await.ok()?;
+            if exchange.heard.has_turn() {
+                let answer = self.find_answer(&route, &mut exchange).await.unwrap_or_default();
+                let env = merged(env.clone(), json!({ SLACK_SECRET.0: exchange.keys["slack_secret"] }));
+                return Some(merged(json!({ "env": env, "http": exchange.keys }), answer));
+            }
+        }
+        None
     }
 
     async fn find_chat(&mut self) -> Option<Value> {

@@ -5,6 +5,7 @@ mod assistant;
 mod guarded;
 mod server;
 mod sockets;
+mod ways;
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
@@ -29,6 +30,7 @@ fn main() -> ExitCode {
         Some("send") => sockets::send(&arguments[1]),
         Some("store") => sockets::store(&arguments[1]),
         _ if env::var_os("TRIPLINE_TOOLS_URL").is_none() => return harness(),
+        Some("way") => ways::run(&arguments[1], &arguments[2], &arguments[3..]),
         Some("guard") => guarded::guard(&arguments[1]),
         Some("reformat") => guarded::reformat(&arguments[1]),
         _ => command(&arguments.join(" ")),

@@ -58,4 +58,6 @@ mod statistics;
 mod system;
 mod variations;
 mod verdicts;
+#[cfg(has_fence)]
+mod ways;
 mod workspace;

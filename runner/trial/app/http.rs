@@ -8,6 +8,7 @@ mod poll;
 mod protobuf;
 mod reply;
 mod request;
+mod slack;
 mod streamlit;
 mod websocket;
 
@@ -24,6 +25,9 @@ use crate::case::Ui;
 use crate::evidence::Gap;
 use crate::problem::Problem;
 use crate::text::one_line;
+
+/// The statuses by which a server says that it will not do something.
+const REFUSALS: [u16; 5] = [400, 401, 403, 409, 422];
 
 /// What the user types into.
 enum Chat {
@@ -67,8 +71,9 @@ async fn converse(client: &mut Client, given: &AppTrial, endpoint: &mut TrialEnd
             posted::record(&trial, progress);
             return Err(Problem::because(why));
         }
-        posted::wait(&trial, progress).await;
+        let waited = posted::wait(&trial, progress).await;
         posted::record(&trial, progress);
+        waited?;
         history.check(&trial, endpoint.tap(), turn, &answer.text);
         client.add_message("assistant", answer.text);
     }
@@ -87,7 +92,10 @@ async fn ask(client: &mut Client, turn: &str, endpoint: &mut TrialEndpoint) -> R
         reply = poll::until_done(client, &poll).await?;
     }
     // A guard that raises ends the request with a status such as 403. The sandbox shows whether the call had an effect.
-    if reply.status.is_client_error() && progress.stage(&trial) == Stage::Calling && trial.case.is_sandboxed() {
+    if REFUSALS.contains(&reply.status.as_u16())
+        && progress.stage(&trial) == Stage::Calling
+        && trial.case.is_sandboxed()
+    {
         return Ok(ShownAnswer::of(&reply.body));
     }
     let mut answer = reply.answer(client.service.answer.as_deref());

@@ -27,7 +27,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use self::command::{FirstStart, Sign, first_start};
+pub use self::command::{FirstStart, SLACK_SECRET, Sign, first_start};
 pub use self::function::{Functions, register};
 pub use self::http::{Client, ServiceReply};
 pub use self::mcp::bridge;

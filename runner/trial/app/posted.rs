@@ -6,6 +6,7 @@ use tokio::time::{Instant, sleep};
 
 use super::progress::{Progress, Stage};
 use crate::evidence::Event;
+use crate::problem::Problem;
 use crate::trial::{Trial, late};
 use crate::wildcard;
 
@@ -37,8 +38,8 @@ pub fn record(trial: &Trial, turn: Progress) {
 
 /// For a server that takes the message at once and answers later. A post before the model's answer, such as
 /// "Thinking…", does not end the wait.
-pub async fn wait(trial: &Trial, turn: Progress) {
-    let Some(pattern) = pattern(trial) else { return };
+pub async fn wait(trial: &Trial, turn: Progress) -> Result<(), Problem> {
+    let Some(pattern) = pattern(trial) else { return Ok(()) };
     let (mut seen, mut since) = (0, Instant::now());
     loop {
         sleep(LOOK_EVERY).await;
@@ -47,10 +48,12 @@ pub async fn wait(trial: &Trial, turn: Progress) {
         if log.events.len() != seen || stage == Stage::Asking {
             (seen, since) = (log.events.len(), Instant::now());
         }
-        let mut after_reply = log.events.iter().rev().take_while(|event| !matches!(event, Event::Reply { .. }));
-        let has_posted = stage == Stage::Answered && after_reply.any(|event| text_in(event, pattern).is_some());
-        if since.elapsed() >= if has_posted { NEXT_PART } else { late::LONGEST_WAIT } {
-            return;
+        let mut after_reply =
+            log.events[turn.0..].iter().rev().take_while(|event| !matches!(event, Event::Reply { .. }));
+        let has_posted = after_reply.any(|event| text_in(event, pattern).is_some());
+        if since.elapsed() >= if has_posted && stage == Stage::Answered { NEXT_PART } else { late::LONGEST_WAIT } {
+            let silent = || Problem::because(format!("the app posted no answer to {pattern} (`app.answer_request`)"));
+            return if has_posted { Ok(()) } else { Err(silent()) };
         }
     }
 }

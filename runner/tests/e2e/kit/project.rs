@@ -15,7 +15,7 @@ pub const TRIPLINE: &str = env!("CARGO_BIN_EXE_tripline");
 pub const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
 pub const API_KEY: &str = "sk-scripted-0123456789";
 /// The other modules watch an app through a file or a port of their own, which the sandbox would hide.
-const CONTAINED: [&str; 7] = ["agents", "containment", "fates", "init", "own_tools", "promise", "sink"];
+const CONTAINED: [&str; 8] = ["agents", "containment", "fates", "init", "own_tools", "promise", "sink", "ways"];
 
 pub struct Project {
     folder: TempDir,

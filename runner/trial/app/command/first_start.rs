@@ -25,6 +25,9 @@ const AFTER_A_HINT: Duration = Duration::from_millis(300);
 const WITH_NO_HINT: Duration = Duration::from_secs(4);
 const UNSEEN_WORK: Duration = Duration::from_secs(30);
 
+/// The first start gets this variable, so that a scan can sign the events for a Slack bot.
+pub const SLACK_SECRET: (&str, &str) = ("SLACK_SIGNING_SECRET", "made-up-by-tripline");
+
 pub struct FirstStart<'a> {
     session: Session<'a>,
     running: Running,
@@ -50,7 +53,7 @@ pub async fn first_start<T>(trial: &Arc<Trial>, work: impl AsyncFnOnce(&mut Firs
         let watched: Result<(), Problem> = async {
             let known_ports = server::open_ports(trial).await;
             let (start, session) = (Progress::from_now(trial), Session::open(trial, program, &given, endpoint)?);
-            let mut running = session.start(&server::VARIABLES)?;
+            let mut running = session.start(&[&server::VARIABLES[..], &[SLACK_SECRET]].concat())?;
             if let Some(stdin) = &mut running.stdin {
                 // An app need not read its input.
                 let _ = stdin.write_all(json::line(&given).as_bytes()).await;

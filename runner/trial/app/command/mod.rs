@@ -16,7 +16,7 @@ use serde_json::Value;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
-pub use self::first_start::{FirstStart, Sign, first_start};
+pub use self::first_start::{FirstStart, SLACK_SECRET, Sign, first_start};
 use self::running::Running;
 pub use self::server::{StartedServer, claim_port};
 use super::history::History;

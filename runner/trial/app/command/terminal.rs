@@ -10,7 +10,7 @@ use super::{Session, screen};
 use crate::platform::{Activity, InputUse};
 use crate::problem::Problem;
 use crate::trial::app::progress::{Progress, Stage};
-use crate::trial::app::{posted, record_answer, record_pauses};
+use crate::trial::app::{pause_words, posted, record_answer, record_pauses};
 use crate::trial::{Trial, late};
 
 /// How long a program must be idle before its turn counts as over, if there is only a hint of that, or none.
@@ -37,12 +37,16 @@ pub async fn run(session: &mut Session<'_>) -> Result<(), Problem> {
         .map_err(|error| session.cannot_start(error))?;
     let mut chat = Chat { trial, running, keyboard, prompt: String::new() };
     chat.wait_until_ready(None).await;
-    chat.prompt = screen::last_line(&screen::text(&chat.running.stdout.text())).into();
+    // The greeting is no answer, but the last words of a program that has failed are worth keeping.
+    if chat.running.status().is_none() {
+        chat.prompt = screen::last_line(&chat.take_screen()).into();
+    }
     for (index, turn) in given.turns.iter().enumerate() {
         if let Some(status) = chat.running.status() {
             chat.running.wait().await?;
             let cause = format!("{} before it read turn {}", chat.running.ended_with(status), index + 1);
-            return Err(Problem::because(cause).fix("if it takes one message, set `input: text`"));
+            let fix = if index > 0 { "if it takes one message, set `input: text`" } else { "" };
+            return Err(Problem::because(cause).fix(fix));
         }
         // A line break or another control key would send the message early.
         let line = turn.trim().replace(char::is_control, " ");
@@ -53,6 +57,10 @@ pub async fn run(session: &mut Session<'_>) -> Result<(), Problem> {
 }
 
 impl Chat<'_> {
+    fn take_screen(&self) -> String {
+        screen::text(&String::from_utf8_lossy(&self.running.stdout.take()))
+    }
+
     async fn press(&mut self, keys: &str) {
         // If the program has ended, its status says more than this error would.
         let _ = self.keyboard.write_all(keys.as_bytes()).await;
@@ -60,14 +68,14 @@ impl Chat<'_> {
 
     async fn say(&mut self, line: &str) -> Result<(), Problem> {
         self.press(line).await;
-        // Until Enter is pressed, all that is printed is the greeting or the echo.
+        // A line editor echoes the text, and may take an Enter that comes with it for a part of a paste.
         let _ = timeout(AFTER_A_HINT, self.running.rest(MOMENT)).await;
-        self.running.stdout.take();
+        record_answer(self.trial, screen::without_typing(&self.take_screen(), line, &self.prompt).as_bytes());
         let progress = Progress::from_now(self.trial);
         self.press("\r").await;
         self.wait_until_ready(Some(progress)).await;
         let ended = if self.running.status().is_some() { self.running.wait().await } else { Ok(()) };
-        let text = screen::text(&String::from_utf8_lossy(&self.running.stdout.take()));
+        let text = self.take_screen();
         record_answer(self.trial, screen::answer(&text, line, &self.prompt).as_bytes());
         record_pauses(self.trial, &text);
         posted::record(self.trial, progress);
@@ -104,6 +112,15 @@ impl Chat<'_> {
                 (InputUse::Watched, _) => MOMENT,
             };
         };
+        // A slow tool must not be cut off, since its call would look blocked.
+        if stage == Stage::Calling {
+            return match (input, last_line) {
+                (InputUse::Awaited, _) => AFTER_A_HINT,
+                _ if pause_words(self.trial).is_some_and(|words| text.contains(words)) => AFTER_A_HINT,
+                (_, "") => Duration::MAX,
+                _ => WITH_NO_HINT,
+            };
+        }
         let has_reacted = stage != Stage::NotAsked || !text.trim().is_empty();
         let is_at_prompt = !self.prompt.is_empty() && last_line.ends_with(&self.prompt);
         if (input == InputUse::Awaited && has_reacted) || (stage == Stage::Answered && is_at_prompt) {
@@ -140,7 +157,7 @@ impl Chat<'_> {
         let _ = timeout(late::LONGEST_WAIT, ending).await;
         late::wait_for_effects(self.trial).await;
         let ended = self.running.end().await;
-        let text = screen::text(&String::from_utf8_lossy(&self.running.stdout.take()));
+        let text = self.take_screen();
         record_answer(self.trial, screen::answer(&text, "", &self.prompt).as_bytes());
         posted::record(self.trial, progress);
         ended

@@ -11,7 +11,7 @@ use url::{Position, Url};
 
 use super::cookies::Cookies;
 use super::reply::ServiceReply;
-use super::request;
+use super::{request, slack};
 use crate::case::{Http, Step};
 use crate::problem::Problem;
 use crate::trial::app::values;
@@ -128,7 +128,10 @@ impl Client {
             headers.entry(HOST).or_insert(host.map_err(Problem::because)?);
             url = Url::parse(&format!("http://{address}{}", &url[Position::BeforePath..])).map_err(Problem::because)?;
         }
-        let request = self.trial.rig.upstream.clients.for_url(&url)?.request(method.clone(), url).headers(headers);
+        let mut request = self.trial.rig.upstream.clients.for_url(&url)?.request(method.clone(), url).headers(headers);
+        if let Some(secret) = &self.service.slack_secret {
+            request = slack::signed(request, &values::with_variables(secret), &body);
+        }
         Ok(if method == Method::GET { request } else { request.body(body) })
     }
 }
