@@ -126,6 +126,10 @@ impl Scan<'_> {
         let mut explorer = Explorer::new(subject, rig.clone(), case);
         let mut survey = explorer.look(&options).await;
         self.stop_if_interrupted()?;
+        if let Some(replies) = explorer.text_calls() {
+            say("Its prompt lists tools that the model calls in text.\n");
+            return Box::pin(self.app(&subject.with_app(&json!({ "replies": replies })))).await;
+        }
         if let Some(why) = scan::failure(subject, &survey) {
             say(&why);
             return Ok(Exit::Inconclusive);
