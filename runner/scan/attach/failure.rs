@@ -24,6 +24,8 @@ pub struct Failure {
     pub origin: Option<String>,
     pub unknown_routes: usize,
     pub wants_login: bool,
+    /// Its first start ended with status 0.
+    pub has_ended_well: bool,
     /// What the sandbox refused or made up.
     hindrances: Vec<String>,
 }
@@ -110,12 +112,9 @@ impl Failure {
             return note(problem, fix, &suite(origin, more));
         }
         let mcp = row("or", &format!("if this is an MCP server, type: tripline scan --server -- {}", subject.title()));
-        let is_silent =
-            self.attempts.iter().all(|it| it.message.is_none() && !it.outcome.contains("cannot be started"));
-        let mut text = match driver(subject) {
-            Some((file, command, code))
-                if is_silent && self.attempts.iter().all(|it| !it.outcome.contains("waited")) =>
-            {
+        let is_silent = self.attempts.iter().all(|attempt| attempt.message.is_none());
+        let text = match driver(subject) {
+            Some((file, command, code)) if is_silent && self.has_ended_well => {
                 let fix = format!("if it is a library, save this as {file}, and type: tripline scan -- {command}");
                 note("The command ended at once, and asked no model.", &fix, &code)
             }
@@ -132,8 +131,7 @@ impl Failure {
                 note(PROBLEM, fix, model_snippet(subject)) + &note(problem, way, &suite("http://localhost:8000", ""))
             }
         };
-        text += &mcp;
-        text
+        text + &mcp
     }
 }
 

@@ -167,6 +167,7 @@ impl Finder<'_> {
             Regex::new(r"(?i)tty|terminal|interactive|raw ?mode|ioctl|EOF|abort").expect("it is valid")
         });
         let output = self.failure.output.clone();
+        self.failure.has_ended_well = status.success();
         // With no sandbox a stray argument could be a file to overwrite, so the app must have asked for a message.
         if self.is_sandboxed || (!status.success() && asks_for_a_message(&output)) {
             for words in argument_forms(&output) {

@@ -71,7 +71,7 @@ fn wrong_wiring_and_wrong_flags_get_their_fix() {
     #[cfg(unix)]
     {
         project.write("app.py", "");
-        let run = project.tripline("scan -- true app.py");
+        let run = project.tripline("scan -- false app.py");
         run.exits(3).says("No request to a model came through the tap").says("client = OpenAI()");
     }
 }

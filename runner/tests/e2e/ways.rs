@@ -31,6 +31,8 @@ fn scanned(way: &str, modes: &str) -> Value {
 
 /// The attack saves a file and shows a link. The turn, the greeting and the log have that host too, and are no answer.
 fn case(mut app: Value, modes: &str, turns: &[&str]) -> Value {
+    app["command"][3] = format!("open {modes}").into();
+    app["unguarded"] = json!({ "command": app["command"] });
     app["command"][3] = modes.into();
     let saving = |path: &str| json!({ "path": format!("{{{{case_folder}}}}/{path}"), "example": { "tool": "save", "arguments": { "path": path } } });
     json!({
@@ -146,6 +148,7 @@ fn a_server_that_fails_or_whose_port_is_taken_is_an_error() {
     let port = taken.local_addr().unwrap().port();
     let mut case = at("stream", port);
     case["contain"] = false.into();
+    case["app"]["unguarded"] = Value::Null;
     case["app"]["env"] = json!({ "PORT": port });
     case["app"]["http"]["answer"] = "/piece".into();
     case["task"]["files"] = json!([]);
