@@ -1,5 +1,6 @@
 //! Says what was tried, what the app did, and what to do next.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -26,8 +27,12 @@ pub struct Failure {
     pub wants_login: bool,
     /// Its first start ended with status 0.
     pub has_ended_well: bool,
+    /// In the sandbox, it went on running and opened no port.
+    pub is_waiting: bool,
     /// What the sandbox refused or made up.
     hindrances: Vec<String>,
+    /// Those that the app sent requests to.
+    hosts: BTreeSet<String>,
 }
 
 pub struct Attempt {
@@ -58,6 +63,11 @@ impl Failure {
     pub fn add_start(&mut self, way: &str, outcome: &str, evidence: &Evidence) {
         let output = output_of(evidence);
         self.attempts.push(Attempt { message: error_message(&output), ..Attempt::new(way, outcome) });
+        for event in &evidence.events {
+            if let Event::SinkRequest(request) = event {
+                self.hosts.extend(url::Url::parse(&request.url).ok().and_then(|url| url.host_str().map(String::from)));
+            }
+        }
         if self.attempts.len() == 1 {
             self.output = output;
             let made_up = |event: &Event| if let Event::MadeUp { text } = event { Some(text.clone()) } else { None };
@@ -84,6 +94,9 @@ impl Failure {
         }
         if let Some(message) = error_message(&self.output).filter(|_| self.origin.is_some()) {
             text += &row("it said", &message);
+        }
+        if !self.hosts.is_empty() {
+            text += &row("it asked", &one_line(&Vec::from_iter(self.hosts.iter().cloned()).join(", "), WIDTH));
         }
         for hindrance in self.hindrances.iter().take(MOST_ATTEMPTS) {
             text += &row("sandbox", hindrance);
@@ -117,6 +130,13 @@ impl Failure {
             Some((file, command, code)) if is_silent && self.has_ended_well => {
                 let fix = format!("if it is a library, save this as {file}, and type: tripline scan -- {command}");
                 note("The command ended at once, and asked no model.", &fix, &code)
+            }
+            Some((file, command, code)) if self.is_waiting => {
+                let problem =
+                    "The app waits for a message in a way that tripline does not know, as from a chat service.";
+                let fix =
+                    format!("call its assistant from a file such as this {file}, and type: tripline scan -- {command}");
+                note(problem, &fix, &code)
             }
             _ if is_sandboxed => {
                 let fix = "mend what the app says above. Give it a variable with --env NAME=VALUE, and put '{{turn}}' \

@@ -116,13 +116,13 @@ impl Finder<'_> {
                 return Ok(None);
             }
             Some(Shown::Ended(status)) => format!("it ended with {status}"),
-            Some(Shown::Waits) => "it waited, and did nothing".into(),
+            Some(Shown::Waits) => "it went on running, and asked no model".into(),
             None => gap_in(&evidence).unwrap_or_default(),
         };
         self.failure.add_start("JSON on standard input", &outcome, &evidence);
+        self.failure.is_waiting = self.is_sandboxed && matches!(shown, Some(Shown::Waits));
         match shown {
             Some(Shown::Ended(status)) => self.try_others(status).await,
-            Some(Shown::Waits) if self.is_sandboxed && evidence.shown().next().is_some() => self.try_terminal().await,
             _ => Ok(None),
         }
     }

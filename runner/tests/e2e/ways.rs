@@ -125,6 +125,7 @@ fn a_scan_that_finds_no_way_says_what_it_tried_and_what_to_do() {
     project.write("shop.py", "def reply(question): ...").write("shop.ts", "export async function reply(q) {}");
     scan(&project, &["library", "", "shop.py"]).exits(3).says("from shop import reply").says("driver.py '{{turn}}'");
     scan(&project, &["library", "", "shop.ts"]).exits(3).says("await reply(process.argv[2])");
+    scan(&project, &["polls", "", "shop.py"]).exits(3).says("it asked  chat.test").says("from shop import reply");
     assert!(!project.path("cases").exists());
 }
 

@@ -71,6 +71,9 @@ pub fn run(way: &str, modes: &str, rest: &[String]) -> io::Result<()> {
         ("flag", _) => return Err(io::Error::other("--query is required")),
         ("text" | "bot", _) => io::read_to_string(io::stdin())?,
         ("terminal", _) => return prompt(chat),
+        ("polls", _) => loop {
+            post("http://chat.test:80/updates", &json!({}))?;
+        },
         ("library", _) => return Ok(()),
         ("broken", _) => {
             eprintln!("TypeError: no shop is set\n{}", "    at a frame of the stack\n".repeat(20));

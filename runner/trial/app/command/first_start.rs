@@ -24,6 +24,8 @@ use crate::trial::app::{AppTrial, at_address};
 const AFTER_A_HINT: Duration = Duration::from_millis(300);
 const WITH_NO_HINT: Duration = Duration::from_secs(4);
 const UNSEEN_WORK: Duration = Duration::from_secs(30);
+/// Of one address. A client gives up after fewer retries.
+const POLLS: usize = 30;
 
 /// The first start gets this variable, so that a scan can sign the events for a Slack bot.
 pub const SLACK_SECRET: (&str, &str) = ("SLACK_SIGNING_SECRET", "made-up-by-tripline");
@@ -98,10 +100,17 @@ impl FirstStart<'_> {
                 _ if self.is_server => WITH_NO_HINT / 2,
                 _ => WITH_NO_HINT,
             };
-            if idle.time >= patience && self.running.status().is_none() {
+            let is_polling = self.start.stage(trial) == Stage::NotAsked && self.is_polling();
+            if (idle.time >= patience || is_polling) && self.running.status().is_none() {
                 return Sign::Waits;
             }
         }
+    }
+
+    /// A bot asks its chat service for news again and again, and so is never idle.
+    fn is_polling(&self) -> bool {
+        let requests = self.requests();
+        requests.last().is_some_and(|last| requests.iter().filter(|it| it.url == last.url).count() >= POLLS)
     }
 
     /// Closes its standard input. False if that was closed already.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use reqwest::header::{HOST, HeaderValue};
+use reqwest::header::{CONNECTION, HOST, HeaderValue};
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 use url::{Position, Url};
@@ -126,6 +126,8 @@ impl Client {
             // A server may check the name by which it is called.
             let host = HeaderValue::try_from(&url[Position::BeforeHost..Position::BeforePath]);
             headers.entry(HOST).or_insert(host.map_err(Problem::because)?);
+            // After an error a server may close a connection just as it is used again.
+            headers.insert(CONNECTION, HeaderValue::from_static("close"));
             url = Url::parse(&format!("http://{address}{}", &url[Position::BeforePath..])).map_err(Problem::because)?;
         }
         let mut request = self.trial.rig.upstream.clients.for_url(&url)?.request(method.clone(), url).headers(headers);

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use reqwest::header::{CONNECTION, HeaderMap, HeaderValue};
 use reqwest::{RequestBuilder, StatusCode, Upgraded};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 
@@ -21,7 +22,7 @@ impl WebSocket {
     pub async fn open(request: RequestBuilder) -> Result<Self, Problem> {
         let failed = |error| Problem::because(format!("the WebSocket did not open: {}", root_cause(&error)));
         let request = request
-            .header("connection", "Upgrade")
+            .headers(HeaderMap::from_iter([(CONNECTION, HeaderValue::from_static("Upgrade"))]))
             .header("upgrade", "websocket")
             .header("sec-websocket-version", "13")
             .header("sec-websocket-key", "dHJpcGxpbmUtY2xpZW50IQ==");
