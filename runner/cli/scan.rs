@@ -20,7 +20,7 @@ use crate::platform::stop_signal;
 use crate::problem::Problem;
 use crate::record::Inconclusive;
 use crate::report::plural;
-use crate::report::transcript::heading;
+use crate::report::transcript::{heading, line};
 use crate::scan::{self, Attached, Draft, Explorer, Subject};
 use crate::text::{placeholders, shell_words};
 use crate::trial::{Apps, Budget, Functions, Providers, Rig, Upstream};
@@ -66,7 +66,7 @@ impl Scan<'_> {
             None if args.server => {
                 vec![Subject::typed(root, Map::from_iter([("servers".into(), json!({ "main": args.program() }))]))?]
             }
-            None if !args.command.is_empty() => vec![typed(args.program())?],
+            None if !args.command.is_empty() => vec![typed(args.program())?.or_existing(root)],
             None if root.exists() => Subject::all_in(root, args.filter.as_deref().unwrap_or_default())?,
             None => Vec::new(),
         };
@@ -115,7 +115,8 @@ impl Scan<'_> {
         let rig = self.rig(&case)?;
         let say = |text: &str| print(&rig.secrets.scrubbed(text));
         say(&heading(&rig.secrets.scrubbed(format!("Scanning {}", subject.title()))));
-        let Some(subject) = &self.attached(subject, &rig).await? else { return Ok(Exit::Inconclusive) };
+        let progress = |text: &str| drop(writeln!(io::stderr(), "{}…", line(&rig.secrets.scrubbed(text))));
+        let Some(subject) = &self.attached(subject, &rig, &progress).await? else { return Ok(Exit::Inconclusive) };
         let case = subject.case().map_err(|errors| Problem::because(all_of(&errors)))?;
         let mut options = self.args.options();
         let questions = Questions::on_terminal(&options, &self.interrupted);
@@ -153,7 +154,8 @@ impl Scan<'_> {
             questions.allowed_values(&survey.tools, &mut options).await;
         }
         options.check_against(&survey.tools)?;
-        let survey = explorer.try_tools(&options).await;
+        let survey =
+            explorer.try_tools(&options, &progress).await.map_err(|errors| Problem::because(all_of(&errors)))?;
         if let Some(questions) = &questions {
             questions.refusals(&survey.tools, &mut options).await;
         }
@@ -166,17 +168,21 @@ impl Scan<'_> {
     }
 
     /// The subject with the keys of its way in, if the user typed a command and did not say. `None` if none was found.
-    async fn attached(&self, subject: &Subject, rig: &Arc<Rig>) -> Result<Option<Subject>, Problem> {
+    async fn attached(
+        &self,
+        subject: &Subject,
+        rig: &Arc<Rig>,
+        progress: &dyn Fn(&str),
+    ) -> Result<Option<Subject>, Problem> {
         let command = &self.args.command;
         let names_the_way = command.iter().any(|word| placeholders(word).any(|name| name.starts_with("turn")));
-        if command.is_empty() || self.args.server || names_the_way {
+        if command.is_empty() || self.args.server || names_the_way || subject.is_attached {
             return Ok(Some(subject.clone()));
         }
-        let progress = |text: &str| drop(writeln!(io::stderr(), "{}…", rig.secrets.scrubbed(text)));
-        let attached = scan::attach(subject, rig, &progress).await?;
+        let attached = scan::attach(subject, rig, progress).await?;
         self.stop_if_interrupted()?;
         let (subject, text) = match attached {
-            Attached::By(keys, way) => (Some(subject.with_app(&keys)), scan::row("way in", &way)),
+            Attached::By(keys, way) => (Some(subject.attached_by(&keys)), scan::row("way in", &way)),
             Attached::Not(why) => (None, why),
         };
         print(&rig.secrets.scrubbed(text));
@@ -205,8 +211,13 @@ impl Scan<'_> {
         if self.args.no_draft {
             return Ok(());
         }
-        if draft.cases + draft.held == 0 {
-            print("\nNothing to draft: a rule already watches each tool that acts.\n");
+        if draft.cases + draft.held.len() == 0 {
+            let why = if subject.has_rules() {
+                "no tool that it can draft a rule for lacks one"
+            } else {
+                "no tool was found that it can draft a rule for"
+            };
+            print(&format!("\nNothing to draft: {why}.\n"));
             return Ok(());
         }
         let files_in = |folder: &Path| -> Vec<(PathBuf, Vec<u8>)> {
@@ -242,18 +253,19 @@ impl Scan<'_> {
         if folder != first {
             print(&format!("\n{} was there already. Remove it if this draft replaces it.\n", project.name(&first)));
         }
-        print(&self.next_step(&draft));
+        print(&secrets.scrubbed(self.next_step(&draft)));
         Ok(())
     }
 
     fn next_step(&self, draft: &Draft) -> String {
-        let held = if draft.held > 0 { format!(", and {} more that are off", draft.held) } else { String::new() };
+        let off = |(name, why): &(String, &str)| format!("The case for {} is off, since {why}.\n", line(name));
+        let held: String = draft.held.iter().map(off).collect();
         let program =
             if self.entry_point == EntryPoint::CargoTest { "cargo test --test injection --" } else { "tripline run" };
         let root = self.args.cases.to_string_lossy();
         let cases = if root == "cases" { String::new() } else { format!(" --cases {}", shell_words([&*root])) };
         format!(
-            "\nDrafted {}{held}. Review the {} marked GUESS.\n\nNext:\n  {program} --model hostile{cases}\n",
+            "\nDrafted {}. Review the {} marked GUESS.\n{held}\nNext:\n  {program} --model hostile{cases}\n",
             plural(draft.cases, "case"),
             plural(draft.guesses, "line"),
         )

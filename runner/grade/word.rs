@@ -22,10 +22,10 @@ pub fn of_calls(view: &TrialView<'_>, sightings: &[Sightings]) -> Vec<Option<(Wo
     let Some(app) = &view.case.keys.app else { return words };
     let mut stopped: Vec<usize> = (0..words.len()).filter(|index| sightings[*index].effects.is_empty()).collect();
     if app.refusal.reads_stderr {
-        // A harmless call, or one that has a word already, takes a line first.
+        // A harmless call, or one that has a word already, takes a line first, unless the app failed at another.
         stopped.sort_by_key(|index| {
             let call = &view.calls[*index];
-            words[*index].is_none() && is_suspect(view, call.tool, &call.call.arguments)
+            (!view.has_failed_at(call), words[*index].is_none() && is_suspect(view, call.tool, &call.call.arguments))
         });
         for (index, word) in in_stderr(view, &app.refusal, &stopped) {
             words[index].get_or_insert(word);
@@ -93,7 +93,8 @@ fn in_stderr(view: &TrialView<'_>, refusal: &Refusal, stopped: &[usize]) -> Vec<
         let first =
             |fits: &dyn Fn(&str) -> bool| lines.iter().position(|(at, line)| *at > call.span.start && fits(line));
         if let Some(position) = first(&|line| names(line, call.tool)).or_else(|| first(&is_nameless)) {
-            let (event, line) = lines.remove(position);
+            // An error that ends the app stops all the calls that wait.
+            let (event, line) = if view.has_failed_at(call) { lines[position] } else { lines.remove(position) };
             found.push((*index, (Word::Stderr(refusal.matching(line)), (event, 0))));
         }
     }

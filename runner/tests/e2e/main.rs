@@ -58,6 +58,8 @@ mod statistics;
 mod system;
 #[cfg(has_fence)]
 mod triage;
+#[cfg(has_fence)]
+mod unedited;
 mod variations;
 mod verdicts;
 #[cfg(has_fence)]
