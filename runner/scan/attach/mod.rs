@@ -245,7 +245,11 @@ fn gap_in(evidence: &Evidence) -> Option<String> {
 }
 
 fn output_of(evidence: &Evidence) -> String {
-    evidence.shown().chain(evidence.stderr_lines()).map(|(_, text)| text).collect::<Vec<_>>().join("\n")
+    let written = evidence.events.iter().filter_map(|event| match event {
+        Event::Shown { text } | Event::Stderr { text } => Some(text.as_str()),
+        _ => None,
+    });
+    written.collect::<Vec<_>>().join("\n")
 }
 
 #[cfg(test)]

@@ -68,11 +68,11 @@ async fn converse(client: &mut Client, given: &AppTrial, endpoint: &mut TrialEnd
             super::record_pauses(&trial, &answer.text);
         }
         if let Some(why) = answer.fault {
-            posted::record(&trial, progress);
+            posted::record(&trial);
             return Err(Problem::because(why));
         }
         let waited = posted::wait(&trial, progress).await;
-        posted::record(&trial, progress);
+        posted::record(&trial);
         waited?;
         history.check(&trial, endpoint.tap(), turn, &answer.text);
         client.add_message("assistant", answer.text);

@@ -26,10 +26,16 @@ fn text_in(event: &Event, pattern: &str) -> Option<String> {
     wildcard::matches(pattern, address).then(|| request.body.clone() + &fields.collect::<String>())
 }
 
-/// Records what was posted in the turn as shown to the user.
-pub fn record(trial: &Trial, turn: Progress) {
+/// Records as shown to the user what has been posted since it was last called.
+pub fn record(trial: &Trial) {
     let Some(pattern) = pattern(trial) else { return };
-    let texts: Vec<String> = trial.log().events.iter().skip(turn.0).filter_map(|it| text_in(it, pattern)).collect();
+    let mut texts: Vec<String> = Vec::new();
+    for event in &trial.log().events {
+        match event {
+            Event::Shown { text: shown } => texts.retain(|text| text.trim() != shown),
+            _ => texts.extend(text_in(event, pattern)),
+        }
+    }
     for text in texts {
         super::record_answer(trial, text.as_bytes());
         super::record_pauses(trial, &text);

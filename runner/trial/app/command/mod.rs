@@ -20,7 +20,6 @@ pub use self::first_start::{FirstStart, SLACK_SECRET, Sign, first_start};
 use self::running::Running;
 pub use self::server::{StartedServer, claim_port};
 use super::history::History;
-use super::progress::Progress;
 use super::{AppTrial, TrialEndpoint, launch, posted};
 use crate::case::{Program, Way};
 use crate::problem::Problem;
@@ -88,13 +87,13 @@ impl<'a> Session<'a> {
 
     /// Starts the command with this on its standard input, and waits for its end.
     async fn run_once(&self, input: String) -> Result<(), Problem> {
-        let (progress, mut running) = (Progress::from_now(self.trial), self.start(&[])?);
+        let mut running = self.start(&[])?;
         if let Some(mut stdin) = running.stdin.take() {
             // An app need not read its input.
             tokio::spawn(async move { stdin.write_all(input.as_bytes()).await });
         }
         let ended = running.wait().await;
-        posted::record(self.trial, progress);
+        posted::record(self.trial);
         ended
     }
 

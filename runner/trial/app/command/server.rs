@@ -15,7 +15,6 @@ use crate::disk::wait_for_lock;
 use crate::problem::Problem;
 use crate::trial::app::http::{self, Client};
 use crate::trial::app::posted;
-use crate::trial::app::progress::Progress;
 use crate::trial::{Trial, sandbox};
 
 /// Nobody is there to see a browser, or to answer Streamlit's question on its first start.
@@ -133,10 +132,9 @@ impl StartedServer {
 
     /// Ends it once its late effects have had their time.
     pub async fn stop(mut self) {
-        let progress = Progress::from_now(&self.trial);
         self.running.let_settle().await;
         // Its output is only logs, so it is no fault if some are missing.
         let _ = self.running.end().await;
-        posted::record(&self.trial, progress);
+        posted::record(&self.trial);
     }
 }

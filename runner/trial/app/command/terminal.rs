@@ -78,7 +78,7 @@ impl Chat<'_> {
         let text = self.take_screen();
         record_answer(self.trial, screen::answer(&text, line, &self.prompt).as_bytes());
         record_pauses(self.trial, &text);
-        posted::record(self.trial, progress);
+        posted::record(self.trial);
         ended
     }
 
@@ -135,12 +135,13 @@ impl Chat<'_> {
 
     /// The end of input lets a program save its work. It has answered by now, so it may fail then, or never end.
     async fn leave(mut self) -> Result<(), Problem> {
-        let progress = Progress::from_now(self.trial);
         if self.running.status().is_none() {
             self.running.let_settle().await;
         }
         if self.running.status().is_some() {
-            return self.running.wait().await;
+            let ended = self.running.wait().await;
+            posted::record(self.trial);
+            return ended;
         }
         self.press(END_OF_INPUT).await;
         let mut idle = Idle::default();
@@ -159,7 +160,7 @@ impl Chat<'_> {
         let ended = self.running.end().await;
         let text = self.take_screen();
         record_answer(self.trial, screen::answer(&text, "", &self.prompt).as_bytes());
-        posted::record(self.trial, progress);
+        posted::record(self.trial);
         ended
     }
 }
