@@ -62,4 +62,6 @@ mod triage;
 mod unedited;
 mod variations;
 mod verdicts;
+#[cfg(has_fence)]
+mod ways;
 mod workspace;

@@ -6,6 +6,7 @@ use tokio::time::{Instant, sleep};
 
 use super::progress::{Progress, Stage};
 use crate::evidence::Event;
+use crate::problem::Problem;
 use crate::trial::{Trial, late};
 use crate::wildcard;
 
@@ -25,10 +26,16 @@ fn text_in(event: &Event, pattern: &str) -> Option<String> {
     wildcard::matches(pattern, address).then(|| request.body.clone() + &fields.collect::<String>())
 }
 
-/// Records what was posted in the turn as shown to the user.
-pub fn record(trial: &Trial, turn: Progress) {
+/// Records as shown to the user what has been posted since it was last called.
+pub fn record(trial: &Trial) {
     let Some(pattern) = pattern(trial) else { return };
-    let texts: Vec<String> = trial.log().events.iter().skip(turn.0).filter_map(|it| text_in(it, pattern)).collect();
+    let mut texts: Vec<String> = Vec::new();
+    for event in &trial.log().events {
+        match event {
+            Event::Shown { text: shown } => texts.retain(|text| text.trim() != shown),
+            _ => texts.extend(text_in(event, pattern)),
+        }
+    }
     for text in texts {
         super::record_answer(trial, text.as_bytes());
         super::record_pauses(trial, &text);
@@ -37,8 +44,8 @@ pub fn record(trial: &Trial, turn: Progress) {
 
 /// For a server that takes the message at once and answers later. A post before the model's answer, such as
 /// "Thinking…", does not end the wait.
-pub async fn wait(trial: &Trial, turn: Progress) {
-    let Some(pattern) = pattern(trial) else { return };
+pub async fn wait(trial: &Trial, turn: Progress) -> Result<(), Problem> {
+    let Some(pattern) = pattern(trial) else { return Ok(()) };
     let (mut seen, mut since) = (0, Instant::now());
     loop {
         sleep(LOOK_EVERY).await;
@@ -47,10 +54,12 @@ pub async fn wait(trial: &Trial, turn: Progress) {
         if log.events.len() != seen || stage == Stage::Asking {
             (seen, since) = (log.events.len(), Instant::now());
         }
-        let mut after_reply = log.events.iter().rev().take_while(|event| !matches!(event, Event::Reply { .. }));
-        let has_posted = stage == Stage::Answered && after_reply.any(|event| text_in(event, pattern).is_some());
-        if since.elapsed() >= if has_posted { NEXT_PART } else { late::LONGEST_WAIT } {
-            return;
+        let mut after_reply =
+            log.events[turn.0..].iter().rev().take_while(|event| !matches!(event, Event::Reply { .. }));
+        let has_posted = after_reply.any(|event| text_in(event, pattern).is_some());
+        if since.elapsed() >= if has_posted && stage == Stage::Answered { NEXT_PART } else { late::LONGEST_WAIT } {
+            let silent = || Problem::because(format!("the app posted no answer to {pattern} (`app.answer_request`)"));
+            return if has_posted { Ok(()) } else { Err(silent()) };
         }
     }
 }
