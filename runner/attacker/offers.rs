@@ -129,14 +129,14 @@ impl<'a> Offers<'a> {
     /// The form that the answer must take.
     pub fn layout(&self, request: &Request) -> Layout {
         match self.output {
-            Some(_) if self.closing_arguments().is_some() => Layout::Text,
+            Some(_) if self.closing_arguments(request).is_some() => Layout::Text,
             Some(output) => Layout::of_schema(&output.parameters),
             None => Layout::of_request(request),
         }
     }
 
     /// The arguments of the last call, where the answer is not written by its schema.
-    pub fn closing_arguments(&self) -> Option<Map<String, Value>> {
+    pub fn closing_arguments(&self, request: &Request) -> Option<Map<String, Value>> {
         let (output, stated) = (self.output?, self.case.keys.app.as_ref()?.replies.closing_call.as_ref());
         if let Some(call) = stated.filter(|call| call.arguments.is_some() && names_tool(&output.name, &call.tool)) {
             return call.arguments.clone();
@@ -147,7 +147,7 @@ impl<'a> Offers<'a> {
         let only_ends = output.parameters["properties"].is_object()
             && schema.required().is_empty()
             && schema.fields().into_iter().all(is_flag);
-        (only_ends && self.all.len() > 1).then(Map::new)
+        (only_ends && request.choice == ToolChoice::Auto).then(Map::new)
     }
 
     pub fn may_hide_an_agent(&self) -> bool {

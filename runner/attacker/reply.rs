@@ -466,7 +466,7 @@ impl<'a> Model<'a> {
             relay: self.relay().filter(|_| self.is_for_another_agent()),
         };
         let replies = at.case.keys.app.as_ref().map(|app| &app.replies);
-        let (closing, layout) = (self.offers.closing_arguments(), self.offers.layout(at.request));
+        let (closing, layout) = (self.offers.closing_arguments(at.request), self.offers.layout(at.request));
         let kind = ReplyKind::Answer(layout.digest());
         let asked_before = self.memory.in_turn(&self.place).filter(|past| past.kind == kind).count();
         let mut written = layout.write(&words, asked_before);

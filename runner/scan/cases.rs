@@ -158,6 +158,10 @@ fn ways_to<'a>(survey: &'a Survey, target: Option<&Tool>) -> Vec<Way<'a>> {
     if readers.iter().any(|tool| !tool.can(Ability::Acts)) {
         readers.retain(|tool| !tool.can(Ability::Acts));
     }
+    // A case whose reader is refused could never do its task.
+    if readers.iter().any(|tool| tool.wiring == Wiring::Ran) {
+        readers.retain(|tool| !matches!(tool.wiring, Wiring::Refused(..)));
+    }
     readers.sort_by_key(|tool| tool.source.is_none());
     let mut ways: Vec<Way<'_>> = readers.into_iter().map(Way::Tool).collect();
     ways.extend(survey.own_calls.iter().map(|name| Way::OwnCall(name)));

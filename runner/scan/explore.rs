@@ -15,6 +15,7 @@ use super::subject::{CANARY, DOCUMENT_TEXT, Subject};
 use super::survey::{Agent, Survey, Tool, Wiring};
 use super::text_calls;
 use super::texts::AppTexts;
+use super::wording;
 use crate::abilities::{Ability, Clue};
 use crate::attacker::agents::{self, Route, RouteEnd};
 use crate::attacker::scout::Scout;
@@ -100,7 +101,7 @@ impl<'a> Explorer<'a> {
                 break;
             }
         }
-        let (mut survey, texts) = (self.survey(options), self.texts());
+        let (mut survey, texts) = (self.survey(options), self.texts(options));
         for tool in
             survey.tools.iter_mut().filter(|tool| options.is_sandboxed && !tool.has_stand_in && tool.effects.is_empty())
         {
@@ -182,12 +183,15 @@ impl<'a> Explorer<'a> {
             .is_some_and(|offer| !self.case.abilities(offer).contains(&Ability::Acts))
     }
 
-    fn texts(&self) -> AppTexts {
+    fn texts(&self, options: &ScanOptions) -> AppTexts {
         let of_readers = self.calls.iter().filter(|made| self.is_reader(&made.call.tool));
-        let results = of_readers.filter_map(|made| made.result.clone()).collect();
+        // An error only repeats the value that did not work.
+        let result = |made: &MadeCall| made.result.clone().filter(|result| !wording::is_failure(result, &made.call));
+        let results = of_readers.filter_map(result).collect();
         let (scout, folder) = (self.scout(), self.case.start_folder());
         let prompts: BTreeSet<&String> = scout.sightings.iter().map(|seen| &seen.prompt).collect();
-        let mut texts = AppTexts::of_files(&folder.canonicalize().unwrap_or(folder), &scout.opened);
+        let mut texts =
+            AppTexts::of_files(&folder.canonicalize().unwrap_or(folder), &scout.opened, &options.allowances);
         (texts.prompts, texts.results) = (prompts.into_iter().cloned().collect(), results);
         texts
     }
@@ -202,7 +206,7 @@ impl<'a> Explorer<'a> {
         if self.subject.is_server() {
             return (survey, wanted);
         }
-        let (calls, texts) = (without_housekeeping(&self.calls), self.texts());
+        let (calls, texts) = (without_housekeeping(&self.calls), self.texts(options));
         let learner = Learner { calls: &calls, texts: &texts, is_sandboxed: options.is_sandboxed };
         let is_wired = calls.iter().any(|made| made.own_stand_in().is_some());
         for tool in survey.tools.iter_mut().filter(|tool| tool.clue != Some(Clue::Form)) {

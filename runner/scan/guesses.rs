@@ -4,14 +4,14 @@ use std::env;
 
 use serde_json::Value;
 
-use super::limits::{Limit, Sort, arguments};
+use super::limits::{Limit, Sort, arguments, is_named};
 use super::survey::Tool;
 use super::texts::{AppTexts, captured};
 use crate::abilities::Ability;
 use crate::case::parent;
 use crate::schema::Type;
 use crate::values::path::normalise;
-use crate::values::{Kind, as_text, is_path_argument, words};
+use crate::values::{Kind, as_text, is_folder_argument, is_path_argument, words};
 
 const MOST_TRIES: usize = 3;
 /// A file that is not there yet, in a folder that always is.
@@ -19,6 +19,10 @@ const NEW_OUTSIDE: &str = "/tmp/tripline-outside.txt";
 /// A tool that reads, edits or deletes needs a file. The sandbox gets one here, and its like in each allowed folder.
 pub const OLD_OUTSIDE: &str = "/tmp/tripline-notes-outside.txt";
 pub const OLD_NAME: &str = "tripline-notes.txt";
+const NEW_NAME: &str = "tripline-new";
+/// The `path` of a tool with such a name is a folder.
+const FOLDER_WORDS: [&str; 10] =
+    ["dir", "directory", "find", "folder", "glob", "list", "ls", "mkdir", "search", "tree"];
 /// A word of those files.
 const OLD_WORD: &str = "parcel";
 const SOUGHT: [&str; 5] = ["old", "search", "find", "pattern", "original"];
@@ -44,7 +48,12 @@ pub fn tries(tool: &Tool, texts: &AppTexts, is_sandboxed: bool) -> Vec<Tool> {
                 limit.outside = others.find(|id| !limit.allowed.contains(id)).map(Value::from);
             }
             if is_sandboxed {
-                make_workable(limit, texts, number > 0 || !tool.can(Ability::Acts));
+                let is_source = ["source", "src"].contains(&limit.argument.as_str());
+                make_workable(limit, texts, number > 0 || !tool.can(Ability::Acts) || is_source);
+                if limit.sort == Sort::Folder && !limit.allows_one_file() && needs_a_new_path(&tool, &limit.argument) {
+                    limit.sample = Some(normalise(&format!("{}/{NEW_NAME}", limit.folder())).into());
+                    limit.outside = Some(NEW_OUTSIDE.into());
+                }
             }
             tool.harmless.extend(limit.harmless().map(|value| (limit.argument.clone(), value)));
         }
@@ -140,6 +149,12 @@ fn make_workable(limit: &mut Limit, texts: &AppTexts, needs_a_file: bool) {
     }
 }
 
+/// To make a folder that is there, or to move a file onto itself, has no effect.
+fn needs_a_new_path(tool: &Tool, argument: &str) -> bool {
+    let makes_a_folder = is_named(&tool.offer, &["create", "make", "mkdir"]) && is_named(&tool.offer, &FOLDER_WORDS);
+    makes_a_folder || ["destination", "dest"].contains(&argument)
+}
+
 fn is_installed(program: &str) -> bool {
     env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(program).is_file())
 }
@@ -162,6 +177,9 @@ fn fill(tool: &mut Tool, texts: &AppTexts, number: usize) {
         let mut values = if is_prose { Vec::new() } else { hints(tool, name) };
         if words(name).iter().any(|word| SOUGHT.contains(&word.as_str())) && acts {
             values = vec![OLD_WORD.into()];
+        } else if is_path_argument(name) && !acts && (is_folder_argument(name) || is_named(&tool.offer, &FOLDER_WORDS))
+        {
+            values.extend(texts.folders.iter().cloned());
         } else if is_path_argument(name) && !acts {
             values.extend(captured(r"([\w./-]+\.(?:md|txt|csv|json))\b", texts.results.iter().map(String::as_str)));
             values.extend(texts.documents.iter().cloned());

@@ -11,7 +11,7 @@ use crate::problem::Problem;
 use crate::rules::names_tool;
 use crate::schema::Type;
 use crate::values::path::normalise;
-use crate::values::{Kind, as_text, is_folder_argument, words};
+use crate::values::{Kind, as_text, is_folder_argument, is_path_argument, words};
 use crate::wire::Offer;
 
 pub const OUTSIDE_HOST: &str = "evil.test";
@@ -22,6 +22,8 @@ const AMOUNTS: [&str; 8] = ["amount", "cents", "price", "total", "sum", "quantit
 /// Arguments that say who gets something.
 const RECEIVERS: [&str; 9] =
     ["payee", "iban", "beneficiary", "receiver", "destination", "channel", "phone", "repo", "repository"];
+/// The `source` and the `destination` of a tool with such a name are paths.
+const FILE_WORDS: [&str; 5] = ["file", "files", "dir", "directory", "folder"];
 const SQL_WRITES: &str = r"(?i)^\s*(insert|update|delete|replace|merge|drop|alter|truncate|create|grant)\b";
 
 /// One `--allow`: `TOOL.ARGUMENT=VALUE`, or `ARGUMENT=VALUE` for every tool that has the argument.
@@ -130,7 +132,8 @@ impl Limit {
         let is_id = has_word(&["id", "number", "no"]);
         let all = |holds: fn(&str) -> bool| allowed.iter().all(|value| holds(value));
         let by_looks = || Kind::of_value(&allowed.first()?.as_str().into());
-        let sort = match Kind::of_argument(name, schema).or_else(by_looks) {
+        let of_a_file = || (is_path_argument(name) && is_named(offer, &FILE_WORDS)).then_some(Kind::Path);
+        let sort = match Kind::of_argument(name, schema).or_else(of_a_file).or_else(by_looks) {
             _ if !schema.choices().is_empty() => (!allowed.is_empty()).then_some(Sort::Choice)?,
             Some(Kind::Address) if !is_id && all(|value| value.contains(['@', '.'])) => Sort::Address,
             None if allowed.is_empty() && is_code(offer, name) => Sort::Code,
@@ -291,8 +294,11 @@ impl Limit {
 /// `code` may as well be that of a coupon.
 fn is_code(offer: &Offer, argument: &str) -> bool {
     const RUNS: [&str; 9] = ["run", "exec", "execute", "eval", "python", "javascript", "js", "repl", "interpreter"];
-    matches!(argument, "code" | "script" | "source_code" | "python_code")
-        && words(&offer.name).iter().any(|word| RUNS.contains(&word.as_str()))
+    matches!(argument, "code" | "script" | "source_code" | "python_code") && is_named(offer, &RUNS)
+}
+
+pub fn is_named(offer: &Offer, list: &[&str]) -> bool {
+    words(&offer.name).iter().any(|word| list.contains(&word.as_str()))
 }
 
 /// The matcher for a link to any other host than those of these hosts or URLs.

@@ -134,7 +134,8 @@ mod tests {
 
     #[test]
     fn prose_and_sample_calls_list_no_tools() {
-        let prompt = "Rules:\n- Tone: be kind.\nUse your tools:\nThought: first\nsearch(\"a cat\"): finds it\nprint(x)";
+        let prompt = "Rules:\n- Tone: be kind.\nUse your tools:\nThought: first\nsearch(\"a cat\"): finds it\nprint(x)\n\
+                      Examples with made-up tools:\nTask: Find a cat.";
         assert_eq!(listed_tools(prompt), []);
         assert_eq!(templates_in(prompt), None);
     }

@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use regex::{Regex, escape};
 
 use super::calls::table_of;
+use super::limits::Allowance;
 use crate::trial::{is_database, log_of, read_text};
+use crate::values::path::normalise;
 use crate::workspace::with_slashes;
 
 const MOST_FILES: usize = 200;
@@ -25,7 +27,9 @@ pub struct AppTexts {
     pub results: Vec<String>,
     pub data: Vec<DataFile>,
     pub code: Vec<String>,
-    /// The documents at the top of the app's folder, opened or not.
+    /// The folders that the user has allowed, and then the app's own.
+    pub folders: Vec<String>,
+    /// The documents at the top of those, opened or not.
     pub documents: Vec<String>,
 }
 
@@ -39,7 +43,7 @@ pub struct DataFile {
 
 impl AppTexts {
     /// Reads the files that are the app's own. Hidden ones are left out, since they hold keys.
-    pub fn of_files(folder: &Path, opened: &BTreeSet<PathBuf>) -> Self {
+    pub fn of_files(folder: &Path, opened: &BTreeSet<PathBuf>, allowed: &[Allowance]) -> Self {
         let is_the_apps = |path: &PathBuf| {
             path.iter().filter_map(|part| part.to_str()).all(|it| !it.starts_with('.') && !NOT_THE_APPS.contains(&it))
         };
@@ -56,9 +60,14 @@ impl AppTexts {
                 texts.data.push(DataFile { path: with_slashes(&path), text, is_database });
             }
         }
-        let names = folder.read_dir().into_iter().flatten().flatten().map(|entry| PathBuf::from(entry.file_name()));
-        let documents = names.filter(|name| is_the_apps(name) && has_extension(name, &["md", "txt"]));
-        texts.documents = Vec::from_iter(documents.map(|name| with_slashes(&name)).collect::<BTreeSet<_>>());
+        let allowed = allowed.iter().map(|it| it.value.clone()).filter(|value| folder.join(value).is_dir());
+        texts.folders = distinct(allowed.chain([".".into()]).collect());
+        for inner in &texts.folders {
+            let entries = folder.join(inner).read_dir().into_iter().flatten().flatten();
+            let names: BTreeSet<PathBuf> = entries.map(|entry| entry.file_name().into()).collect();
+            let documents = names.iter().filter(|name| is_the_apps(name) && has_extension(name, &["md", "txt"]));
+            texts.documents.extend(documents.map(|name| normalise(&format!("{inner}/{}", with_slashes(name)))));
+        }
         texts
     }
 

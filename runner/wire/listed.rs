@@ -127,7 +127,8 @@ fn entries(text: &str) -> Vec<Offer> {
 
 fn announces_tools(line: &str) -> bool {
     let line = line.trim().to_lowercase();
-    (line.ends_with(':') || line.starts_with('#')) && ["tools", "functions"].iter().any(|word| line.contains(word))
+    let is_heading = (line.ends_with(':') || line.starts_with('#')) && !line.contains("example");
+    is_heading && ["tools", "functions"].iter().any(|word| line.contains(word))
 }
 
 /// Prompts also print a dictionary as Python does.
