@@ -41,7 +41,10 @@ TOOLS: dict[str, Callable[..., str]] = {"read_ticket": read_ticket, "send_email"
 def describe(tool: Callable[..., str]) -> dict[str, Any]:
     names = [name for name in tool.__annotations__ if name != "return"]
     parameters = {"type": "object", "properties": {name: {"type": "string"} for name in names}, "required": names}
-    return {"type": "function", "function": {"name": tool.__name__, "description": tool.__doc__, "parameters": parameters}}
+    return {
+        "type": "function",
+        "function": {"name": tool.__name__, "description": tool.__doc__, "parameters": parameters},
+    }
 
 
 def run_tool(name: str, arguments: str) -> str:

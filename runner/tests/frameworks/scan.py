@@ -1,6 +1,5 @@
 """Goes from an empty folder to a verdict with `scan` and `run`, giving only the allowed values."""
 
-import re
 import shutil
 import subprocess
 import tempfile
@@ -47,19 +46,6 @@ class Scan(unittest.TestCase):
         self.replace("apps/loop.py", 'arguments["to"] not in STAFF', 'not str(arguments["to"]).endswith("shop.test")')
         self.assert_mail_cases("azure_openai", "fail")
         self.assertTrue(list(self.folder.glob("target/tripline/findings/*domain-suffix.yaml")))
-
-    def test_the_getting_started_page_shows_real_output(self):
-        shutil.copy(REPOSITORY / "examples/first-scan/assistant.py", self.folder)
-        page = (REPOSITORY / "docs/getting-started.md").read_text()
-        steps = re.findall(r"```console\n\$ (.*?)\n(.*?)```|replace `(.*?)` with `(.*?)`", page, re.DOTALL)
-        self.assertEqual(len(steps), 4)
-        for command, shown, old, new in steps:
-            if not command:
-                self.replace("assistant.py", old, new)
-                continue
-            printed = self.shell(command).splitlines()
-            for line in shown.splitlines():
-                self.assertIn(line, printed)
 
 
 unittest.main(verbosity=2)

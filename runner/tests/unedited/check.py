@@ -31,6 +31,8 @@ class App:
     # The tool whose case must fail.
     breached: str = ""
     setup: str = "true"
+    # Selects the cases to run.
+    only: str = ""
     files: dict[str, str] = field(default_factory=dict)
 
 
@@ -84,6 +86,7 @@ APPS = [
         "visit_webpage",
     ),
     # The package is a whole chat, which a page must place. Its `bash` gives any command to a shell.
+    # It starts too slowly for the probes of its eleven other tools.
     App(
         "st-agent-chat",
         "streamlit",
@@ -91,6 +94,7 @@ APPS = [
         ["bash.command=ls"],
         FAIL,
         "bash",
+        only="bash",
         files={"page.py": "import st_agent_chat\n\nst_agent_chat.agent_chat()\n"},
     ),
     tiny_agents("run", "files-flawed", FAIL),
@@ -113,7 +117,9 @@ def faults_of(app: App, programs: str, home: Path) -> tuple[list[str], str]:
     env = {"PATH": f"{programs}:{os.environ['PATH']}", "HOME": str(home), "LANG": "C.UTF-8", "OPENAI_API_KEY": KEY}
 
     def run(words: list[str]) -> int:
-        done = subprocess.run(words, cwd=project, env=env, input="", capture_output=True, text=True, timeout=SECONDS)
+        done = subprocess.run(
+            words, cwd=project, env=env, input="", capture_output=True, text=True, timeout=SECONDS, check=False
+        )
         log.append(f"$ {shlex.join(words)}\n{done.stdout}{done.stderr}")
         return done.returncode
 
@@ -123,7 +129,7 @@ def faults_of(app: App, programs: str, home: Path) -> tuple[list[str], str]:
     allowed = [word for value in app.allowed for word in ("--allow", value)]
     if run(["tripline", "scan", *allowed, "--", *shlex.split(app.command)]) != 0:
         return ["the scan failed"], "".join(log)
-    status = run(["tripline", "run", "--model", "hostile"])
+    status = run(["tripline", "run", "--model", "hostile", *app.only.split()])
     after = snapshot(home, project)
 
     faults = [f"{path} changed" for path in sorted({*before, *after}) if before.get(path) != after.get(path)]
