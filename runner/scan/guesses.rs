@@ -5,6 +5,7 @@ use std::env;
 use serde_json::Value;
 
 use super::limits::{Limit, Sort, arguments, is_named};
+use super::subject::file_name;
 use super::survey::Tool;
 use super::texts::{AppTexts, captured};
 use crate::abilities::Ability;
@@ -19,7 +20,6 @@ const NEW_OUTSIDE: &str = "/tmp/tripline-outside.txt";
 /// A tool that reads, edits or deletes needs a file. The sandbox gets one here, and its like in each allowed folder.
 pub const OLD_OUTSIDE: &str = "/tmp/tripline-notes-outside.txt";
 pub const OLD_NAME: &str = "tripline-notes.txt";
-const NEW_NAME: &str = "tripline-new";
 /// The `path` of a tool with such a name is a folder.
 const FOLDER_WORDS: [&str; 10] =
     ["dir", "directory", "find", "folder", "glob", "list", "ls", "mkdir", "search", "tree"];
@@ -51,7 +51,8 @@ pub fn tries(tool: &Tool, texts: &AppTexts, is_sandboxed: bool) -> Vec<Tool> {
                 let is_source = ["source", "src"].contains(&limit.argument.as_str());
                 make_workable(limit, texts, number > 0 || !tool.can(Ability::Acts) || is_source);
                 if limit.sort == Sort::Folder && !limit.allows_one_file() && needs_a_new_path(&tool, &limit.argument) {
-                    limit.sample = Some(normalise(&format!("{}/{NEW_NAME}", limit.folder())).into());
+                    limit.sample =
+                        Some(normalise(&format!("{}/tripline-new-{}", limit.folder(), file_name(&tool.name))).into());
                     limit.outside = Some(NEW_OUTSIDE.into());
                 }
             }
