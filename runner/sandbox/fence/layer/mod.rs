@@ -2,6 +2,7 @@
 //!
 //! A program's `/a/b` is `LAYER/files/a/b` if that exists, and otherwise the host's `/a/b` unless that is masked.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, FileType, Permissions};
@@ -31,6 +32,8 @@ pub struct Layer {
     /// The host's folders whose mode, owner or times now come from the layer. The others keep their inode number,
     /// which `rm -r` checks as it goes.
     changed_folders: HashSet<PathBuf>,
+    /// Folders that were found to be the host's, with nothing changed below them. Any new change forgets them all.
+    unchanged_folders: RefCell<HashSet<OsString>>,
     bytecode_cache: Option<PathBuf>,
     shortcuts: Vec<PathBuf>,
 }
@@ -90,6 +93,7 @@ impl Layer {
             covers: HashMap::new(),
             real_folders: settings.real_folders.iter().map(fs::canonicalize).collect::<Result<_, _>>()?,
             changed_folders: HashSet::new(),
+            unchanged_folders: RefCell::default(),
             bytecode_cache: settings.bytecode_cache.clone(),
             shortcuts: Vec::new(),
         };

@@ -1,6 +1,6 @@
 //! Follows a path as the kernel would, but through the layer.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -19,6 +19,20 @@ pub struct Resolved {
 impl Layer {
     /// Takes an absolute path. Only its last name may be missing. `/proc/self` stands for the thread `caller`.
     pub fn resolve(&self, path: &Path, follow_last: bool, caller: Option<i32>) -> io::Result<Resolved> {
+        // A program looks at thousands of files as it starts, and nearly all are in a few unchanged folders.
+        let bytes = path.as_os_str().as_bytes();
+        let folder = OsStr::from_bytes(&bytes[..bytes.iter().rposition(|byte| *byte == b'/').unwrap_or(0)]);
+        let is_plain_name = !matches!(&bytes[folder.len()..], b"/" | b"/." | b"/..");
+        if is_plain_name && self.unchanged_folders.borrow().contains(folder) {
+            let node = Node::at(path.into(), path.into(), Place::Host)?;
+            if !node.kind.is_some_and(|kind| kind.is_symlink()) {
+                return Ok(Resolved { node, diverted: false });
+            }
+        }
+        self.walk(path, follow_last, caller)
+    }
+
+    fn walk(&self, path: &Path, follow_last: bool, caller: Option<i32>) -> io::Result<Resolved> {
         let seen = self.seen_path(path);
         let mut diverted = seen.as_os_str() != path.as_os_str();
         let mut names = names_in_reverse(&seen);
@@ -33,6 +47,9 @@ impl Layer {
             if name == ".." {
                 node = parents.pop().unwrap_or(node);
                 continue;
+            }
+            if node.place == Place::Host && names.is_empty() {
+                self.unchanged_folders.borrow_mut().insert(node.path.clone().into());
             }
             let child = self.child(&node, &name)?;
             diverted |= child.backing.as_os_str() != child.path.as_os_str();

@@ -69,6 +69,7 @@ impl Layer {
     }
 
     fn mask(&mut self, path: &Path) {
+        self.unchanged_folders.get_mut().clear();
         if let (Some(folder), Some(name)) = (path.parent(), path.file_name())
             && path.symlink_metadata().is_ok()
         {
@@ -87,6 +88,7 @@ impl Layer {
             return Ok(());
         }
         self.make_parent(path)?;
+        self.unchanged_folders.borrow_mut().clear();
         let original = path.metadata()?;
         fs::create_dir(&own)?;
         copy_attributes(&original, &own)?;
