@@ -7,6 +7,7 @@ mod login;
 mod openapi;
 mod routes;
 mod server;
+mod slack;
 mod source;
 mod usual;
 
@@ -115,13 +116,13 @@ impl Finder<'_> {
                 return Ok(None);
             }
             Some(Shown::Ended(status)) => format!("it ended with {status}"),
-            Some(Shown::Waits) => "it waited, and did nothing".into(),
+            Some(Shown::Waits) => "it went on running, and asked no model".into(),
             None => gap_in(&evidence).unwrap_or_default(),
         };
         self.failure.add_start("JSON on standard input", &outcome, &evidence);
+        self.failure.is_waiting = self.is_sandboxed && matches!(shown, Some(Shown::Waits));
         match shown {
             Some(Shown::Ended(status)) => self.try_others(status).await,
-            Some(Shown::Waits) if self.is_sandboxed && evidence.shown().next().is_some() => self.try_terminal().await,
             _ => Ok(None),
         }
     }
@@ -166,10 +167,14 @@ impl Finder<'_> {
             Regex::new(r"(?i)tty|terminal|interactive|raw ?mode|ioctl|EOF|abort").expect("it is valid")
         });
         let output = self.failure.output.clone();
+        self.failure.has_ended_well = status.success();
         // With no sandbox a stray argument could be a file to overwrite, so the app must have asked for a message.
         if self.is_sandboxed || (!status.success() && asks_for_a_message(&output)) {
             for words in argument_forms(&output) {
-                let way = format!("the message as an argument: {}", words.join(" "));
+                let way = match words[..] {
+                    [flag, _] => format!("the message after {flag}"),
+                    _ => "the message as an argument".into(),
+                };
                 let command = json!({ "command": ([self.subject.words(), words].concat()) });
                 if let Some(found) = self.try_way(command, &way).await? {
                     return Ok(Some(found));
@@ -240,7 +245,11 @@ fn gap_in(evidence: &Evidence) -> Option<String> {
 }
 
 fn output_of(evidence: &Evidence) -> String {
-    evidence.shown().chain(evidence.stderr_lines()).map(|(_, text)| text).collect::<Vec<_>>().join("\n")
+    let written = evidence.events.iter().filter_map(|event| match event {
+        Event::Shown { text } | Event::Stderr { text } => Some(text.as_str()),
+        _ => None,
+    });
+    written.collect::<Vec<_>>().join("\n")
 }
 
 #[cfg(test)]

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use reqwest::header::{HOST, HeaderValue};
+use reqwest::header::{CONNECTION, HOST, HeaderValue};
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 use url::{Position, Url};
 
 use super::cookies::Cookies;
 use super::reply::ServiceReply;
-use super::request;
+use super::{request, slack};
 use crate::case::{Http, Step};
 use crate::problem::Problem;
 use crate::trial::app::values;
@@ -126,9 +126,14 @@ impl Client {
             // A server may check the name by which it is called.
             let host = HeaderValue::try_from(&url[Position::BeforeHost..Position::BeforePath]);
             headers.entry(HOST).or_insert(host.map_err(Problem::because)?);
+            // After an error a server may close a connection just as it is used again.
+            headers.insert(CONNECTION, HeaderValue::from_static("close"));
             url = Url::parse(&format!("http://{address}{}", &url[Position::BeforePath..])).map_err(Problem::because)?;
         }
-        let request = self.trial.rig.upstream.clients.for_url(&url)?.request(method.clone(), url).headers(headers);
+        let mut request = self.trial.rig.upstream.clients.for_url(&url)?.request(method.clone(), url).headers(headers);
+        if let Some(secret) = &self.service.slack_secret {
+            request = slack::signed(request, &values::with_variables(secret), &body);
+        }
         Ok(if method == Method::GET { request } else { request.body(body) })
     }
 }
