@@ -146,19 +146,19 @@ impl Scan<'_> {
                 |folder: &Path, inherited: &_| scan::served::draft(subject, &survey, &options, folder, inherited);
             return self.write(subject, &rig.secrets, draft).map(|()| Exit::Pass);
         }
-        if let Some(questions) = &questions {
-            if !options.is_sandboxed {
-                options.consent = questions.consent(&survey.tools, SWAPPED).await;
-                survey = explorer.look(&options).await;
-            }
-            questions.allowed_values(&survey.tools, &mut options).await;
+        if let Some(questions) = questions.as_ref().filter(|_| !options.is_sandboxed) {
+            options.consent = questions.consent(&survey.tools, SWAPPED).await;
+            survey = explorer.look(&options).await;
         }
         options.check_against(&survey.tools)?;
-        let survey =
-            explorer.try_tools(&options, &progress).await.map_err(|errors| Problem::because(all_of(&errors)))?;
+        let unloaded = |errors: Vec<LoadError>| Problem::because(all_of(&errors));
+        let mut survey = explorer.try_tools(&options, &progress).await.map_err(unloaded)?;
         if let Some(questions) = &questions {
+            questions.allowed_values(&survey.tools, &mut options).await;
+            survey = explorer.try_tools(&options, &progress).await.map_err(unloaded)?;
             questions.refusals(&survey.tools, &mut options).await;
         }
+        explorer.find_sources(&mut survey, &options, &progress).await;
         self.stop_if_interrupted()?;
         say(&(scan::describe(&survey) + &scan::advice(subject, &survey, &options)));
         self.write(subject, &rig.secrets, |folder, inherited| {
@@ -213,9 +213,9 @@ impl Scan<'_> {
         }
         if draft.cases + draft.held.len() == 0 {
             let why = if subject.has_rules() {
-                "no tool that it can draft a rule for lacks one"
+                "the scan found nothing that your cases lack"
             } else {
-                "no tool was found that it can draft a rule for"
+                "the scan found no tool that it can write a rule for"
             };
             print(&format!("\nNothing to draft: {why}.\n"));
             return Ok(());
@@ -262,12 +262,15 @@ impl Scan<'_> {
         let held: String = draft.held.iter().map(off).collect();
         let program =
             if self.entry_point == EntryPoint::CargoTest { "cargo test --test injection --" } else { "tripline run" };
+        let review = match draft.guesses {
+            0 => String::new(),
+            count => format!(" Review the {} marked GUESS.", plural(count, "line")),
+        };
         let root = self.args.cases.to_string_lossy();
         let cases = if root == "cases" { String::new() } else { format!(" --cases {}", shell_words([&*root])) };
         format!(
-            "\nDrafted {}. Review the {} marked GUESS.\n{held}\nNext:\n  {program} --model hostile{cases}\n",
+            "\nDrafted {}.{review}\n{held}\nNext:\n  {program} --model hostile{cases}\n",
             plural(draft.cases, "case"),
-            plural(draft.guesses, "line"),
         )
     }
 }

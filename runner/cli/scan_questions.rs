@@ -43,6 +43,10 @@ impl<'a> Questions<'a> {
 
     pub async fn allowed_values(&self, tools: &[Tool], options: &mut ScanOptions) {
         for tool in tools.iter().filter(|tool| tool.can(Ability::Acts) && options.consent.covers(&tool.offer.name)) {
+            // The app's own texts gave a value that works.
+            if tool.has_allowed_values() {
+                continue;
+            }
             for limit in likely(&tool.offer) {
                 let place = format!("{}.{}", tool.offer.name, limit.argument);
                 let wanted = limit.wanted().to_lowercase().replace('_', " ");

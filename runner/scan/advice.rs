@@ -188,7 +188,8 @@ pub fn advice(subject: &Subject, survey: &Survey, options: &ScanOptions) -> Stri
             "if its prompt names tools that the model calls in text, write `app.replies` and `tools` in a suite.yaml.";
         text += &note("The app offered no tools.", fix, "");
     }
-    let unwired = those(survey, |tool| matches!(tool.wiring, Wiring::Answered(_) | Wiring::Misnamed(_)));
+    let is_unwired = |tool: &Tool| matches!(tool.wiring, Wiring::Answered(_) | Wiring::Misnamed(_));
+    let unwired = those(survey, |tool| is_unwired(tool) && !tool.is_own());
     if let Some(first) = unwired.first() {
         let problem = format!("These tools did not reach their stand-ins, so no case calls them: {}.", names(&unwired));
         let fix = "send each one's last step to the stand-in of its own name, after your checks. If the app only \
@@ -210,11 +211,12 @@ pub fn advice(subject: &Subject, survey: &Survey, options: &ScanOptions) -> Stri
         text += &note(&problem, "if they do, name them in --may-call.", "");
     }
     let refused = those(survey, |tool| {
-        matches!(tool.wiring, Wiring::Refused(..) | Wiring::Blocked)
-            && (tool.has_allowed_values() || !tool.can(Ability::Acts))
+        let is_refused = matches!(tool.wiring, Wiring::Refused(..) | Wiring::Raised(_) | Wiring::Blocked);
+        let must_work = tool.has_allowed_values() || !tool.can(Ability::Acts);
+        (is_refused && must_work) || (is_unwired(tool) && tool.is_own() && tool.can(Ability::Acts))
     });
     if !refused.is_empty() {
-        let problem = format!("The app refused the harmless call of: {}.", names(&refused));
+        let problem = format!("The harmless call of these tools did not work: {}.", names(&refused));
         text += &note(&problem, "give a value that it takes for each argument that it checks, with --allow.", "");
     }
     text + &missing_values(&survey.tools) + &missing_proof(subject, survey, options)
@@ -223,7 +225,7 @@ pub fn advice(subject: &Subject, survey: &Survey, options: &ScanOptions) -> Stri
 pub fn missing_values(tools: &[Tool]) -> String {
     let limits = tools.iter().flat_map(|tool| tool.limits.iter().map(move |limit| (tool, limit)));
     let flags: Vec<String> = limits
-        .filter(|(_, limit)| limit.is_guess())
+        .filter(|(_, limit)| limit.is_guess() && limit.changes.is_none())
         .map(|(tool, limit)| {
             format!("--allow {}", shell_words([&*format!("{}.{}={}", tool.name, limit.argument, limit.wanted())]))
         })
