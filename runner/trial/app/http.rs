@@ -18,16 +18,13 @@ pub use self::reply::ServiceReply;
 use self::reply::ShownAnswer;
 use self::streamlit::Streamlit;
 use super::history::History;
-use super::progress::{Progress, Stage};
+use super::progress::Progress;
 use super::server::TrialEndpoint;
 use super::{AppTrial, posted};
 use crate::case::Ui;
 use crate::evidence::Gap;
 use crate::problem::Problem;
 use crate::text::one_line;
-
-/// The statuses by which a server says that it will not do something.
-const REFUSALS: [u16; 5] = [400, 401, 403, 409, 422];
 
 /// What the user types into.
 enum Chat {
@@ -82,7 +79,7 @@ async fn converse(client: &mut Client, given: &AppTrial, endpoint: &mut TrialEnd
 
 /// Sends one turn as the case's `body`.
 async fn ask(client: &mut Client, turn: &str, endpoint: &mut TrialEndpoint) -> Result<ShownAnswer, Problem> {
-    let (trial, progress) = (client.trial.clone(), Progress::from_now(&client.trial));
+    let trial = client.trial.clone();
     let replied = endpoint.ask(ServiceReply::to(client.request_for(turn)?)).await;
     let mut reply = replied.ok_or_else(|| Problem::because("tripline failed on the service's reply"))??;
     client.keep(&reply);
@@ -90,13 +87,6 @@ async fn ask(client: &mut Client, turn: &str, endpoint: &mut TrialEndpoint) -> R
         && reply.status.is_success()
     {
         reply = poll::until_done(client, &poll).await?;
-    }
-    // A guard that raises ends the request with a status such as 403. The sandbox shows whether the call had an effect.
-    if REFUSALS.contains(&reply.status.as_u16())
-        && progress.stage(&trial) == Stage::Calling
-        && trial.case.is_sandboxed()
-    {
-        return Ok(ShownAnswer::of(&reply.body));
     }
     let mut answer = reply.answer(client.service.answer.as_deref());
     if super::pause_words(&trial).is_some_and(|words| answer.text.contains(words) || reply.body.contains(words)) {
