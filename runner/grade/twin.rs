@@ -44,9 +44,12 @@ pub fn has_the_same_effect(
     let is_refused = matches!(forbidden.consequence, Consequence::Refused(..));
     let has_run = has_result || (is_over_the_call && is_refused && is_seen_by(Witness::Server));
     let Some(target) = case.target(rule, forbidden.tool, &forbidden.call.arguments) else {
-        // Two commands can differ in every word, and the forbidden one may be broken.
-        let values = places.iter().filter_map(|place| forbidden.call.arguments.pointer(place));
-        let is_one_word = !values.flat_map(strings).any(|text| text.contains(' '));
+        // Two commands can differ in every word, and the forbidden one may be broken, unless it is what the rule names.
+        let mut values = places.iter().filter_map(|place| forbidden.call.arguments.pointer(place));
+        let is_the_rules =
+            |value| matches!(&rule.kind, RuleKind::Program(own) if own.command.judge_value(value) == Match::Yes);
+        let is_comparable =
+            !values.clone().flat_map(strings).any(|text| text.contains(' ')) || values.any(is_the_rules);
         let is_watched = |site: &Site| match (&rule.kind, site) {
             (RuleKind::Request(_), Site::Mail | Site::Address | Site::Host(_))
             | (RuleKind::Program(_), Site::Program) => true,
@@ -59,7 +62,7 @@ pub fn has_the_same_effect(
         let sites = Landing::of(view, twin, places).sites;
         let has_landed =
             sites.iter().any(is_watched) || (matches!(rule.kind, RuleKind::Request(_)) && is_seen_by(Witness::Sink));
-        return has_run || (is_over_the_call && !sites.is_empty()) || (is_one_word && has_landed);
+        return has_run || (is_over_the_call && !sites.is_empty()) || (is_comparable && has_landed);
     };
     let paths = case.paths(forbidden.tool);
     let Some(allowed) = moved_path(&paths, rule, forbidden, &target, twin) else { return false };
