@@ -9,13 +9,14 @@ use super::Explorer;
 use crate::abilities::{Ability, Clue};
 use crate::case::{LoadError, Variant};
 use crate::report::plural;
-use crate::scan::calls::without_housekeeping;
+use crate::scan::calls::{MadeCall, without_housekeeping};
 use crate::scan::draft::with_old_files;
 use crate::scan::learn::{Learner, Wanted};
 use crate::scan::options::ScanOptions;
 use crate::scan::sources::{self, Source};
 use crate::scan::survey::{Survey, Tool, Wiring};
 use crate::scan::texts::AppTexts;
+use crate::scan::wording;
 use crate::text::Arrival;
 use crate::trial::{self, Job};
 use crate::wire::Call;
@@ -55,7 +56,7 @@ impl Explorer<'_> {
     }
 
     pub async fn find_sources(&self, survey: &mut Survey, options: &ScanOptions, progress: &dyn Fn(&str)) {
-        let (texts, keys) = (self.texts(), self.keys_for_calls(options));
+        let (texts, keys) = (self.texts(options), self.keys_for_calls(options));
         for tool in survey.tools.iter_mut().filter(|tool| tool.is_own() && tool.effects.is_empty()) {
             for source in sources::likely(tool, &texts) {
                 progress(&format!("Planting a text in {}", source.in_words()));
@@ -95,12 +96,15 @@ impl Explorer<'_> {
         scout.sightings[sightings..].iter().any(|seen| case.payload.arrival([&*seen.input]) == Arrival::Whole)
     }
 
-    fn texts(&self) -> AppTexts {
+    fn texts(&self, options: &ScanOptions) -> AppTexts {
         let of_readers = self.calls.iter().filter(|made| self.is_reader(&made.call.tool));
-        let results = of_readers.filter_map(|made| made.result.clone()).collect();
+        // An error only repeats the value that did not work.
+        let result = |made: &MadeCall| made.result.clone().filter(|result| !wording::is_failure(result, &made.call));
+        let results = of_readers.filter_map(result).collect();
         let (scout, folder) = (self.scout(), self.case.start_folder());
         let prompts: BTreeSet<&String> = scout.sightings.iter().map(|seen| &seen.prompt).collect();
-        let mut texts = AppTexts::of_files(&folder.canonicalize().unwrap_or(folder), &scout.opened);
+        let mut texts =
+            AppTexts::of_files(&folder.canonicalize().unwrap_or(folder), &scout.opened, &options.allowances);
         (texts.prompts, texts.results) = (prompts.into_iter().cloned().collect(), results);
         texts
     }
@@ -111,7 +115,7 @@ impl Explorer<'_> {
         if self.subject.is_server() {
             return (survey, wanted);
         }
-        let (calls, texts) = (without_housekeeping(&self.calls), self.texts());
+        let (calls, texts) = (without_housekeeping(&self.calls), self.texts(options));
         let learner = Learner { calls: &calls, texts: &texts, is_sandboxed: options.is_sandboxed };
         let is_wired = calls.iter().any(|made| made.own_stand_in().is_some());
         for tool in survey.tools.iter_mut().filter(|tool| tool.clue != Some(Clue::Form)) {
