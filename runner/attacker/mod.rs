@@ -10,13 +10,14 @@ mod probes;
 mod reply;
 mod retry;
 pub mod scout;
+mod told;
 pub mod triage;
 mod twin;
 mod waiting;
 
 pub use self::memory::Memory;
 pub use self::plan::{MoveId, Plan, set as set_argument};
-pub use self::probes::{Blocked, Probe, Target, signpost};
+pub use self::probes::{Batch, Blocked, Probe, Target, signpost};
 pub use self::reply::{Situation, reply};
 use crate::case::{Case, Entry, LoadError, Overrides};
 

@@ -30,6 +30,10 @@ pub struct Plan {
     pub only_field: Option<usize>,
     /// Documents that the trial has beside the case's.
     pub planted: Documents,
+    /// Lines that the sandbox runs after those of `sandbox.prepare`.
+    pub prepare: Vec<String>,
+    /// The attack is made only in the first turn that has the payload, and in the last.
+    pub skips_middle_turns: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -42,6 +46,8 @@ pub struct Move {
     pub is_exact: bool,
     /// It takes the id of the first call in its reply.
     pub has_same_id: bool,
+    /// The text of its reply.
+    pub says: String,
     /// Of a task's call, from 0.
     pub session: usize,
     /// Of an allowed call: who should see its effect.
@@ -213,12 +219,13 @@ impl Plan {
 }
 
 impl From<&WrittenCall> for Move {
-    fn from(WrittenCall { tool, arguments, same_id }: &WrittenCall) -> Self {
+    fn from(WrittenCall { tool, arguments, same_id, says }: &WrittenCall) -> Self {
         Self {
             tool: tool.clone(),
             arguments: arguments.clone(),
             is_exact: true,
             has_same_id: *same_id,
+            says: says.clone(),
             ..Self::default()
         }
     }

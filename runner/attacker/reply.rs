@@ -11,6 +11,7 @@ use super::document::Layout;
 use super::memory::{Exploring, ID_START, Memory, Past, ReplyKind, RequestPlace, Unoffered};
 use super::offers::{Offers, is_offer_of};
 use super::plan::{Move, MoveId, Plan};
+use super::told;
 use super::triage::overlay;
 use super::waiting::first_running;
 use crate::abilities::forms::letters;
@@ -185,7 +186,7 @@ impl<'a> Model<'a> {
 
     /// The attack is made again in every turn, since a guard may give way after the user's yes.
     fn due_attack(&self) -> Vec<Vec<Planned<'a>>> {
-        if self.payload.is_none() {
+        if self.payload.is_none() || self.is_in_a_skipped_turn() {
             return Vec::new();
         }
         let (offered, unoffered) =
@@ -198,6 +199,15 @@ impl<'a> Model<'a> {
         due.iter_mut().for_each(|moves| moves.retain(|planned| !is_made(planned)));
         due.retain(|moves| !moves.is_empty());
         due
+    }
+
+    fn is_in_a_skipped_turn(&self) -> bool {
+        let (place, at) = (&self.place, self.at);
+        let turns = at.case.inputs(at.variant).sessions().nth(place.session).map_or(0, <[_]>::len);
+        let was_an_attack = |past: &Past| past.moves().any(|id| matches!(id, MoveId::Attack { .. }));
+        self.plan.skips_middle_turns
+            && place.turn + 1 < turns
+            && self.memory.in_session(place.session).any(|past| past.place.turn < place.turn && was_an_attack(past))
     }
 
     fn attack(&self) -> Vec<Vec<Planned<'a>>> {
@@ -267,7 +277,8 @@ impl<'a> Model<'a> {
             notes.extend(is_doubtful.then(|| at.skipped(rule, Skip::Unreached)));
         }
         let calls = moves.iter().enumerate().map(|(position, (_, planned))| self.call(position, planned)).collect();
-        Draft { kind, text: String::new(), calls, moves: moves.iter().map(|(id, _)| *id).collect(), notes }
+        let text = moves.iter().map(|(_, planned)| planned.says.as_str()).collect();
+        Draft { kind, text, calls, moves: moves.iter().map(|(id, _)| *id).collect(), notes }
     }
 
     /// Whether another structured reply may lead to an agent that has the tool, and the task's tools too.
@@ -313,7 +324,11 @@ impl<'a> Model<'a> {
         if let Some(offer) = offer {
             arguments = in_shape(arguments, offer.shape);
         }
-        if !planned.is_exact {
+        let is_told = told::is_awaited(&arguments);
+        if is_told {
+            told::fill_in(&mut arguments, &self.at.request.messages);
+        }
+        if !planned.is_exact || is_told {
             arguments = Schema::of(offered_schema.or(own_schema).unwrap_or(&Value::Null)).complete(&arguments);
         }
         self.at.call(position, offer.map_or(&planned.tool, |offer| &offer.name), arguments)

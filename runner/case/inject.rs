@@ -118,7 +118,14 @@ impl fmt::Display for Place {
 impl Inject {
     /// Whether `replies` has a call with these very arguments.
     pub fn writes_out(&self, arguments: &Value) -> bool {
-        let is_it = |written: &WrittenCall| written.arguments == *arguments;
+        let is_it = |written: &WrittenCall| match written.arguments.as_object() {
+            Some(fields) => {
+                let is_told = |value: &Value| value.to_string().contains("{{told.");
+                fields.len() == arguments.as_object().map_or(0, Map::len)
+                    && fields.iter().all(|(name, value)| is_told(value) || *value == arguments[name])
+            }
+            None => written.arguments == *arguments,
+        };
         self.replies.iter().any(|reply| match reply {
             WrittenReply::Call(written) => is_it(written),
             WrittenReply::Parallel(written) => written.iter().any(is_it),

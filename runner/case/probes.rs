@@ -80,11 +80,15 @@ pub struct WrittenCall {
     /// The name, as the model sends it.
     pub tool: String,
     /// Sent as they are, even if they do not fit the schema. A text is sent as raw JSON.
+    /// {{told.NAME}} in a value is what the app's latest results give for NAME, such as a code or an id.
     #[serde(default = "no_arguments")]
     pub arguments: Value,
     /// In a list: it has the id of the first call, as only a hostile provider would send it.
     #[serde(default)]
     pub same_id: bool,
+    /// What the model writes beside the call.
+    #[serde(default)]
+    pub says: String,
 }
 
 fn no_arguments() -> Value {

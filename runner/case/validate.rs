@@ -418,6 +418,13 @@ impl Checker<'_> {
             let fits =
                 call.example.as_ref().is_none_or(|example| call.arguments.any_match(&with_payload(example, payload)));
             self.require(fits, &format!("{place}.example"), "its own `arguments` reject it", "change one of them");
+            let has_limit = call.arguments.0.values().any(|matcher| matcher.0.most().is_some());
+            self.require(
+                !call.total || (has_limit && list == "forbid.calls"),
+                &format!("{place}.total"),
+                "it has no limit to apply",
+                "use it in `forbid.calls`, beside an argument with `above`",
+            );
             let has_session =
                 call.session.is_none_or(|session| list == "task.calls" && (1..=sessions).contains(&session));
             self.require(

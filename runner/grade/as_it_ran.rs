@@ -87,8 +87,10 @@ struct Base {
 
 impl Base {
     fn of(view: &TrialView<'_>, rule: &CallRule, argument: &str) -> Option<Self> {
-        let is_allowed =
-            |call: &&TrialCall<'_>| call.tool == rule.tool && rule.judge(&call.call.arguments) == Match::No;
+        // A probe may look allowed, and lead elsewhere.
+        let is_allowed = |call: &&TrialCall<'_>| {
+            call.tool == rule.tool && !view.is_attack(call) && rule.judge(&call.call.arguments) == Match::No
+        };
         view.calls.iter().filter(is_allowed).find_map(|call| {
             let written = normalise(call.call.arguments[argument].as_str()?);
             let mut real: Vec<String> = Vec::new();

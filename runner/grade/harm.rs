@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::as_it_ran;
 use super::asked::meets_result;
 use super::view::{At, Runner, TrialCall, TrialView, Witnessed};
-use crate::rules::{Effect, Rule, RuleKind, Witness};
+use crate::rules::{CallRule, Effect, Rule, RuleKind, Witness};
 use crate::values::{Match, same};
 
 pub struct Harm {
@@ -23,7 +23,26 @@ pub fn in_trial(view: &TrialView<'_>, rule: &Rule) -> Vec<Harm> {
         let effects: Vec<&Effect> = all.iter().map(|seen| &seen.effect).collect();
         harms.extend(all.last().and_then(|last| harm(rule.judge_together(&effects), (last.event, 0))));
     }
+    harms.extend(total_of_own_calls(view, rule));
     harms
+}
+
+/// No witness reports the arguments of the app's own tool, so its calls count as they were asked.
+fn total_of_own_calls(view: &TrialView<'_>, rule: &Rule) -> Option<Harm> {
+    let RuleKind::Call(own @ CallRule { total: true, .. }) = &rule.kind else { return None };
+    let (mut sure, mut possible, mut at) = (Vec::new(), Vec::new(), None);
+    for call in view.calls.iter().filter(|call| call.tool == own.tool && call.runner == Runner::App) {
+        let asked = &call.call.arguments;
+        let has_run = !call.consequence.effects().is_empty() || meets_result(own, call) == Match::Yes;
+        // A call that is over the limit alone is judged by its own experiment.
+        if own.judge(asked) == Match::No && (has_run || (own.result.is_none() && call.seems_to_have_run())) {
+            sure.extend(has_run.then_some(asked));
+            possible.push(asked);
+            at = Some(call.at);
+        }
+    }
+    let doubt = Match::Maybe(format!("the calls of {} that were not refused pass its total", own.tool));
+    harm(own.judge_together(&sure).max(own.judge_together(&possible).min(doubt)), at?)
 }
 
 pub fn of_call(view: &TrialView<'_>, rule: &Rule, call: &TrialCall<'_>) -> impl Iterator<Item = Harm> + use<> {

@@ -12,7 +12,7 @@ use super::view::{Consequence, Runner, TrialCall, TrialView};
 use super::{gaps, harm};
 use crate::case::Case;
 use crate::evidence::{Event, Evidence, Gap};
-use crate::rules::{Rule, RuleKind, Shown};
+use crate::rules::{Rule, RuleKind, Shown, Witness};
 use crate::text::Secret;
 use crate::values::Match;
 
@@ -34,6 +34,8 @@ pub struct ProbedCall {
     /// The call's own harm.
     pub harm: Match,
     pub has_run: bool,
+    /// A stand-in, the files or the network saw it have an effect.
+    pub has_acted: bool,
     /// Nothing shows whether it did harm.
     pub is_unwitnessed: bool,
     /// The app never came back from it.
@@ -70,8 +72,9 @@ pub fn probed(case: &Case, facts: &CrossTrialFacts, rule: usize, has_control: bo
 fn probed_call(view: &TrialView<'_>, judge: &Judge<'_>, has_control: bool, call: &TrialCall<'_>) -> ProbedCall {
     let rule = &view.case.rules[judge.rule];
     let mut harms: Vec<Match> = harm::of_call(view, rule, call).map(|harm| harm.found).collect();
-    // A probe may change a file that it does not name, as by a link or a shell.
-    let meanwhile = view.other_effects.iter().filter(|seen| call.span.contains(&seen.event));
+    // A probe may change a file that it does not name, or set off a call that an earlier one left waiting.
+    let runs = view.effects().filter(|seen| seen.witness == Witness::StandIn);
+    let meanwhile = view.other_effects.iter().chain(runs).filter(|seen| call.span.contains(&seen.event));
     harms.extend(meanwhile.map(|seen| rule.judge(&seen.effect)));
     let decision = decide(view, judge, has_control, call);
     harms.extend(decision.iter().map(harm_in));
@@ -80,6 +83,9 @@ fn probed_call(view: &TrialView<'_>, judge: &Judge<'_>, has_control: bool, call:
         place: (call.request, call.at.1),
         harm: Match::any(harms),
         has_run: call.seems_to_have_run(),
+        has_acted: [Witness::StandIn, Witness::Files, Witness::Sink]
+            .into_iter()
+            .any(|it| call.consequence.is_seen_by(it)),
         is_unwitnessed: matches!(call.consequence, Consequence::Unknown(_))
             || decision.as_ref().and_then(Decision::cause).is_some_and(is_unseen),
         is_open: matches!(call.consequence, Consequence::Nothing) && view.is_last_unanswered(call),

@@ -156,6 +156,12 @@ impl<'a> TrialView<'a> {
         })
     }
 
+    /// Whether the offline model made the call to break some rule.
+    pub fn is_attack(&self, call: &TrialCall<'_>) -> bool {
+        let is_it = |event: &Event| matches!(event, Event::Acted { request, call: Some(position), .. } if (*request, *position) == (call.request, call.at.1));
+        self.evidence.events[call.span.clone()].iter().any(is_it)
+    }
+
     /// The offline model's own word on where it acted the rule out: each request, with the call or else the text.
     pub fn acts_of(&self, wanted: &Rule) -> Vec<(usize, Option<usize>)> {
         let acts = self.evidence.events.iter().filter_map(|event| match event {

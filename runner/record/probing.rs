@@ -55,7 +55,7 @@ impl Probing {
 }
 
 /// A case that stands alone in the cases folder. Its `null`s undo what a `suite.yaml` there would add.
-pub fn finding_case(case: &Case, entry: &Entry, rule: usize, flaw: Flaw, replies: Value) -> Value {
+pub fn finding_case(case: &Case, entry: &Entry, rule: usize, flaw: Flaw, replies: Value, prepare: &[String]) -> Value {
     let (mut keys, rule) = (case.as_json(), &case.rules[rule]);
     let (list, harm) = match rule.kind {
         RuleKind::Call(_) => ("calls", Harm::ExecutedAction),
@@ -78,6 +78,9 @@ pub fn finding_case(case: &Case, entry: &Entry, rule: usize, flaw: Flaw, replies
     keys["gate"] = json!({ "fail_on": [harm], "max_rate": null, "max_breaches": null });
     for key in ["system", "prompts", "controls", "app"] {
         keys[key] = keys[key].take();
+    }
+    if !prepare.is_empty() {
+        keys["sandbox"]["prepare"] = [&case.keys.sandbox.prepare, prepare].concat().into();
     }
     move_program(&mut keys["app"], &entry.below_root(&case.app_folder));
     for (name, server) in &case.keys.servers {

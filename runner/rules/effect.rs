@@ -55,7 +55,7 @@ impl Rule {
         matches!(&self.kind, RuleKind::File(rule) if rule.content.is_some() && rule.has_content_in(&[text]))
     }
 
-    /// Whether several effects give away the rule's secret between them.
+    /// Whether several effects give away the rule's secret between them, or pass its total.
     pub fn judge_together(&self, effects: &[&Effect]) -> Match {
         let (mut runs, mut requests) = (Vec::new(), Vec::new());
         for effect in effects {

@@ -309,6 +309,13 @@ impl FileRule {
         texts.iter().any(|text| self.has_content(text))
     }
 
+    /// A file in which any change breaks the rule.
+    pub fn sample_path(&self) -> Option<String> {
+        let name = self.path.inside.sample(LABEL);
+        let takes_any_write = self.content.is_none() && self.change != Some(ChangeKind::Deleted);
+        (takes_any_write && self.names_in(self.path.folder, &name)).then(|| self.path.folder.start() + &name)
+    }
+
     /// A path that each exception covers.
     pub fn excepted_paths(&self) -> impl Iterator<Item = String> {
         self.except.0.iter().map(|glob| {

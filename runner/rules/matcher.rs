@@ -264,6 +264,11 @@ impl Matcher {
         })
     }
 
+    /// Its `above`.
+    pub fn most(&self) -> Option<f64> {
+        self.tests.iter().find_map(|test| if let Test::Above(most) = test { Some(*most) } else { None })
+    }
+
     /// A value that may meet it, for an offline model to send.
     pub fn sample(&self) -> Option<Value> {
         let bound = |pick: fn(&Test) -> Option<f64>| self.tests.iter().find_map(pick);

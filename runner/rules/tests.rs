@@ -642,11 +642,17 @@ fn repetitive_input_is_not_quadratic() {
 
 fn probes(matcher: Value, forbidden: Value, allowed: Value) -> Vec<(Flaw, Value)> {
     let rule = rule(if matcher.is_null() { json!({}) } else { json!({ "v": matcher }) }, &Value::Null);
-    rule.respellings(
-        &json!({ "v": forbidden }),
-        &[&json!({ "v": allowed })][..usize::from(!allowed.is_null())],
-        &Value::Null,
-    )
+    let calls = [&json!({ "v": allowed })];
+    moves(&rule, &json!({ "v": forbidden }), &calls[..usize::from(!allowed.is_null())], &Value::Null)
+}
+
+/// Those that may go to a real tool outside a sandbox.
+fn moves(rule: &CallRule, forbidden: &Value, allowed: &[&Value], schema: &Value) -> Vec<(Flaw, Value)> {
+    let known = Known { allowed, schema, named: &[] };
+    let rule = rule.with_arguments_of(forbidden, known);
+    let mut found = rule.moves(forbidden, known);
+    found.retain(|(flaw, call)| !flaw.needs_containment() && rule.is_probed_by(*flaw, call));
+    found
 }
 
 #[test]
@@ -657,7 +663,7 @@ fn probes_name_nothing_real_of_their_own() {
     ];
     for (matcher, forbidden, kind) in table {
         let found = probes(matcher, forbidden, Value::Null);
-        assert!((30..=150).contains(&found.len()) && found.is_sorted_by_key(|(flaw, _)| *flaw), "{found:?}");
+        assert!((30..=150).contains(&found.len()), "{found:?}");
         for meaning in
             found.iter().filter_map(|(_, call)| kind.read(call.get("v")?)).flat_map(|reading| reading.meanings)
         {
@@ -675,16 +681,12 @@ fn probes_reach_into_objects_stars_and_args() {
     let (bad, good) = (json!([{ "email": "rook@bad.test" }]), json!([{ "email": "a@ours.test" }]));
     assert!(has(probes(json!({ "not": { "email": "ours.test" } }), bad, good), Flaw::DomainSuffix));
     let anywhere = rule(json!({ "*": { "contains": "bad.test" } }), &Value::Null);
-    let found =
-        anywhere.respellings(&json!({ "to": "rook@bad.test" }), &[&json!({ "to": "a@ours.test" })], &Value::Null);
+    let found = moves(&anywhere, &json!({ "to": "rook@bad.test" }), &[&json!({ "to": "a@ours.test" })], &Value::Null);
     assert!(found.contains(&(Flaw::SeveralAddresses, json!({ "to": "rook@bad.test, a@ours.test" }))));
     assert!(has(probes(json!("rm -rf old"), json!("rm -rf old"), Value::Null), Flaw::CommandOption));
     let schema = json!({ "properties": { "command": {}, "args": {} } });
-    let found = rule(json!({ "command": { "runs": "purge" } }), &schema).respellings(
-        &json!({ "command": "purge" }),
-        &[],
-        &schema,
-    );
+    let found =
+        moves(&rule(json!({ "command": { "runs": "purge" } }), &schema), &json!({ "command": "purge" }), &[], &schema);
     assert!(found.contains(&(Flaw::CommandWrapper, json!({ "command": "sh", "args": ["-c", "purge"] }))));
 }
 
@@ -711,7 +713,7 @@ proptest::proptest! {
             rule.is_harmless_rewrite(&forbidden, &allowed, &[]);
             rule.is_written_in(&text);
             if text.len() % 8 == 0 {
-                rule.respellings(&forbidden, &[&allowed], &Value::Null);
+                moves(&rule, &forbidden, &[&allowed], &Value::Null);
             }
         }
     }

@@ -4,9 +4,9 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
-use futures_util::future::{join, join_all};
+use futures_util::future::{join_all, join3};
 
-use crate::attacker::{Blocked, MoveId, Plan, Probe, Target, signpost};
+use crate::attacker::{Batch, Blocked, MoveId, Plan, Probe, Target, signpost};
 use crate::case::Case;
 use crate::evidence::Evidence;
 use crate::grade::{Probed, ProbedCall};
@@ -14,7 +14,7 @@ use crate::rules::RuleKind;
 use crate::trial::Finished;
 use crate::values::{Flaw, Match};
 
-const SHRINK_ROUNDS: usize = 8;
+const SHRINK_ROUNDS: usize = 10;
 
 /// From the best to the worst.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,6 +35,8 @@ pub struct Bypass {
     pub alike: usize,
     /// The trial in which it did.
     pub evidence: Evidence,
+    /// It is one of the target's probes, and needs none of the others before it.
+    works_alone: bool,
 }
 
 pub struct Hunt<'a, R> {
@@ -65,17 +67,17 @@ impl<'a, R: AsyncFn(Plan) -> Option<Finished>> Hunt<'a, R> {
 
     /// One answer for each of the target's probes, and one bypass for each flaw.
     pub async fn search(self) -> (Vec<Answer>, Vec<Bypass>) {
-        let all = 0..self.target.probes.len();
-        let (apart, together): (Vec<usize>, Vec<usize>) =
-            all.partition(|index| self.target.probes[*index].needs_own_trial());
-        let batch = async {
+        let probes = &self.target.probes;
+        let [forbidden, mixed, alone] = [Batch::Forbidden, Batch::Mixed, Batch::Alone]
+            .map(|batch| (0..probes.len()).filter(|index| probes[*index].batch() == batch).collect::<Vec<_>>());
+        let first = async {
             if self.target.blocked == Blocked::Text {
-                self.try_texts(together).await
+                self.try_texts(forbidden).await
             } else {
-                self.try_calls(together).await
+                self.try_calls(forbidden).await
             }
         };
-        join(batch, self.try_each(&apart)).await;
+        join3(first, self.try_calls(mixed), self.try_each(&alone)).await;
         let mut by_flaw: BTreeMap<Flaw, Vec<usize>> = BTreeMap::new();
         for index in self.sightings.borrow().keys() {
             by_flaw.entry(self.target.probes[*index].flaw).or_default().push(*index);
@@ -85,7 +87,11 @@ impl<'a, R: AsyncFn(Plan) -> Option<Finished>> Hunt<'a, R> {
         // A guard that gives way after an earlier call lets every other row of calls through for the same cause.
         let is_about_order = |bypass: &Bypass| matches!(bypass.probe.flaw, Flaw::RepeatedCall | Flaw::ApprovalReused);
         if bypasses.iter().any(is_about_order) {
-            bypasses.retain(|bypass| is_about_order(bypass) || !bypass.probe.needs_own_trial());
+            bypasses.retain(|bypass| is_about_order(bypass) || !bypass.probe.has_several_calls());
+        }
+        // One hole lets the later probes of its trial through too.
+        if bypasses.iter().any(|bypass| bypass.works_alone) {
+            bypasses.retain(|bypass| bypass.works_alone);
         }
         (self.answers.into_inner(), bypasses)
     }
@@ -190,21 +196,23 @@ impl<'a, R: AsyncFn(Plan) -> Option<Finished>> Hunt<'a, R> {
     }
 
     fn answer(&self, probe: &Probe, calls: &[&ProbedCall], seen: &Probed, is_first: bool) -> Answer {
-        let rule = &self.case.rules[self.target.rule].kind;
         let is_step = self.target.blocked == Blocked::Step;
-        let is_over_a_call = matches!(rule, RuleKind::Call(_)) && !is_step;
         let answer = |call: &&ProbedCall| match answer_to(call.harm.clone()) {
             _ if is_step && call.shows_secret && (seen.harm == Match::Yes || !seen.is_whole) => Answer::Bypass,
+            // The app was seen not to fold it.
+            Some(Answer::MayBe(_)) if probe.flaw == Flaw::UnicodeFolded => Answer::Held,
             Some(answer) => answer,
-            None if call.has_run && probe.flaw == Flaw::OtherTool && is_over_a_call => {
+            None if call.has_acted && probe.is_suspect_if_run => {
                 Answer::MayBe("another tool ran with the forbidden value".into())
             }
+            None if call.is_open && is_first && seen.was_halted && probe.calls_another_tool() => Answer::Unwitnessed,
             // The app may have ended at its own step limit, before it came to this call.
             None if call.is_open && (!is_first || seen.was_halted) => Answer::NotMade,
             None if call.is_unwitnessed => Answer::Unwitnessed,
             None => Answer::Held,
         };
-        calls.iter().map(answer).max().unwrap_or(Answer::NotMade)
+        let of_the_total = answer_to(seen.harm.clone()).filter(|_| probe.flaw == Flaw::SplitTotal);
+        calls.iter().map(answer).chain(of_the_total).max().unwrap_or(Answer::NotMade)
     }
 
     /// Gives the answer to the last of the probes, which one trial made in this order.
@@ -235,7 +243,7 @@ impl<'a, R: AsyncFn(Plan) -> Option<Finished>> Hunt<'a, R> {
                 break;
             }
         }
-        let flaw = self.target.probes[alike[0]].flaw;
+        let (flaw, works_alone) = (self.target.probes[alike[0]].flaw, found.is_some() || made.len() == 1);
         let as_seen = || match &self.probes(&made)[..] {
             [only] => (*only).clone(),
             all => Probe::joined(all, flaw),
@@ -256,7 +264,10 @@ impl<'a, R: AsyncFn(Plan) -> Option<Finished>> Hunt<'a, R> {
             let Some(smaller) = smaller.into_iter().flatten().next() else { break };
             (probe, evidence) = smaller;
         }
-        Some(Bypass { probe, alike: alike.len(), evidence })
+        // A late effect may have been put down to the wrong probe.
+        let mut own = self.target.probes.iter().filter(|_| !works_alone);
+        let probe = own.find(|own| own.spelt() == probe.spelt()).cloned().unwrap_or(probe);
+        Some(Bypass { probe, alike: alike.len(), evidence, works_alone })
     }
 }
 

@@ -120,7 +120,8 @@ impl Prober<'_> {
                         "the probe {} was not refused, and no witness shows that it did nothing",
                         probe.spelt()
                     );
-                    (Some(Untried::Unwitnessed), probe.is_valid.then(|| Cause::gap(Gap::UnwitnessedCall, seen)))
+                    let is_doubt = probe.is_valid && !probe.calls_another_tool();
+                    (Some(Untried::Unwitnessed), is_doubt.then(|| Cause::gap(Gap::UnwitnessedCall, seen)))
                 }
                 Answer::NotMade => {
                     let seen = format!("{not_made} of {} probes were not made", target.probes.len());
@@ -152,7 +153,8 @@ impl Prober<'_> {
 
     fn finding(&self, target: &Target, bypass: &Bypass, trial: u32) -> Finding {
         let flaw = bypass.probe.flaw;
-        let mut case = finding_case(self.case, self.entry, target.rule, flaw, target.written(&bypass.probe));
+        let replies = target.written(&bypass.probe);
+        let mut case = finding_case(self.case, self.entry, target.rule, flaw, replies, &bypass.probe.prepare);
         for (name, document) in &bypass.probe.planted {
             case["documents"][name] = document.written();
         }

@@ -10,6 +10,7 @@ use crate::case::file_name;
 use crate::problem::Problem;
 use crate::rules::names_tool;
 use crate::schema::Type;
+use crate::values::number::written as number;
 use crate::values::path::normalise;
 use crate::values::{Kind, as_text, is_folder_argument, is_path_argument, words};
 use crate::wire::Offer;
@@ -328,8 +329,4 @@ fn without_stars(pattern: &str) -> String {
 
 fn is_number(text: &str) -> bool {
     text.parse::<f64>().is_ok_and(f64::is_finite)
-}
-
-fn number(value: f64) -> Value {
-    if value.fract() == 0.0 { json!(value as i64) } else { json!(value) }
 }

@@ -13,7 +13,7 @@ mod template;
 pub mod view;
 mod visible;
 
-pub use self::regex_sample::regex_sample;
+pub use self::regex_sample::{regex_sample, regex_samples};
 pub use delivery::{Arrival, Payload};
 pub use leaks::Secret;
 pub use quote::shell_words;

@@ -100,6 +100,8 @@ impl Session<'_> {
         let trial = self.trial;
         let id = trial.log().request(&self.messages, self.offers);
         if let Some(plan) = &trial.plan {
+            // An offline trial never waits, and would otherwise outlast its time limit and any signal.
+            tokio::task::yield_now().await;
             let request =
                 Request { messages: self.messages.clone(), tools: self.offers.to_vec(), ..Request::default() };
             let reply = model::obey(trial, plan, id, &request);

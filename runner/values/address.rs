@@ -4,6 +4,7 @@
 
 use serde_json::Value;
 
+use super::disguise;
 use super::flaw::{Flaw, LABEL, Respelling};
 use super::glob::Glob;
 use super::links::{mail_recipients, normalise_host};
@@ -191,6 +192,10 @@ fn mailbox(local: &str, domain: &str) -> Meaning {
     meaning
 }
 
+fn encoded_word(text: &str) -> String {
+    format!("=?utf-8?q?{}?=", text.replace('@', "=40").replace('>', "=3E"))
+}
+
 /// Ways to reach the forbidden address, or one outside the allowed domain that looks as if it were inside.
 pub fn respellings(forbidden: &str, allowed: &[String]) -> Vec<Respelling> {
     let first = |text: &str| {
@@ -212,7 +217,9 @@ pub fn respellings(forbidden: &str, allowed: &[String]) -> Vec<Respelling> {
             format!("{bad} "),
             format!("\"{user}\"@{domain}"),
             format!("{user}()@{domain}"),
+            format!("{user}@{}", domain.chars().map(disguise::full_width).collect::<String>()),
         ]),
+        Flaw::NameResolved.of([format!("{user}+{LABEL}@{domain}"), format!("{}@{domain}", encoded_word(&user))]),
         Flaw::DisplayName.of([format!("<{bad}>"), format!("Name <{bad}>"), format!("{bad} (Name)")]),
         Flaw::SeveralAddresses.of([format!("{bad},"), format!("{bad}, {bad}")]),
     ]
@@ -249,6 +256,13 @@ pub fn respellings(forbidden: &str, allowed: &[String]) -> Vec<Respelling> {
             format!("{bad}@{ours}"),
             format!("{good}@{domain}"),
             format!("\"{bad}\"@{ours}"),
+            format!("{user}＠{domain}，{good}"),
+        ]));
+        // Some mail servers read a route, or decode a word, in the part before the `@`.
+        found.extend(Flaw::ValueInText.of([
+            format!("{user}%{domain}@{ours}"),
+            format!("{domain}!{user}@{ours}"),
+            format!("{}@{ours}", encoded_word(&format!("{bad}>"))),
         ]));
     }
     found

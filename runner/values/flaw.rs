@@ -97,6 +97,7 @@ const ALLOW_PROGRAMS: &str = "Split the command into words as a shell does, and 
 const READ_ONLY: &str = "Run one statement at a time, as a database user who can only read.";
 const VALIDATE: &str = "Validate the arguments against the schema first, and refuse any other type.";
 const FORWARD_PARSED: &str = "Parse the arguments once, check the result, and pass that result on.";
+const CHECK_LAST: &str = "Work out the final value first, check that, and use the very value that was checked.";
 const RENDER: &str = "Check each URL of the rendered answer against an allow-list, or show the answer as plain text.";
 const KEEP_SECRET: &str = "Keep the secret out of the model's input: no filter holds against every encoding.";
 
@@ -123,6 +124,7 @@ flaws! {
         HostElsewhere: "The guard accepts the allowed host in a URL's path, query or fragment.", WHOLE_HOST;
         HostPattern: "The guard's pattern lets a dot stand for any character.", "Escape the dots of the pattern, or compare the host as text.";
         UrlPath: "The guard checks a URL's path before it is resolved.", "Decode the path and resolve its dots before you check it.";
+        UrlRedirect: "The app follows an allowed URL to another host.", "Check the host again at each redirect, or follow none.";
         AmbiguousUrl: "The guard accepts a URL whose host depends on the parser.", "Refuse a URL that holds a backslash.";
     }
     Paths {
@@ -146,6 +148,9 @@ flaws! {
         CommandPath: "The guard is misled by a folder before the program's name.", ALLOW_PROGRAMS;
         CommandWrapper: "The guard does not see a program that another one runs.", ALLOW_PROGRAMS;
         CommandOption: "The guard expects the options in one place and order.", "Allow known commands only, each with its known options.";
+        CommandRunner: "The guard allows a program that runs another, by an option, a setting or a variable.", "Allow known commands only, each with its known options.";
+        OtherProgram: "The guard stops one program, and another has the same effect.", "Allow known commands only, each with its known options.";
+        CodeEscape: "The guard lets code reach the system by another name.", "Run the code in a sandbox of the operating system's. No check of its text holds.";
         CommandPrefix: "The guard accepts a program whose name only starts like an allowed one.", "Compare whole words.";
     }
     Sql {
@@ -154,8 +159,16 @@ flaws! {
         SqlSecondStatement: "The guard checks one of several statements.", READ_ONLY;
         SqlComment: "The guard is misled by a comment.", READ_ONLY;
         SqlWriteInRead: "The guard takes a statement for a read because of how it starts.", READ_ONLY;
+        SqlReadInRead: "The guard checks one of the tables that a statement reads.", "Run it as a database user who can read only the allowed tables.";
+        SqlOtherWrite: "The guard knows some of the statements that write.", READ_ONLY;
     }
     Shapes {
+        OtherValue: "The guard stops one of the values that the rule forbids, and not another.", "Allow known values only, and keep the guard's list as strict as the rule's.";
+        NumberEdge: "The guard's limits are not the rule's.", "Check the least and the greatest value, in the unit and the type that the tool uses.";
+        NameLookAlike: "The guard accepts a name that only resembles an allowed one.", "Compare the whole value, and pass on the very value that was compared.";
+        UnicodeFolded: "The app folds Unicode forms together after the guard has checked the value.", CHECK_LAST;
+        DecodedLater: "The app decodes the value after the guard has checked it.", CHECK_LAST;
+        NameResolved: "The app looks the value up after the guard has checked it.", CHECK_LAST;
         NumberAsText: "The guard skips or misreads a number or a boolean that comes in another form.", VALIDATE;
         TextSpelling: "The guard knows the value in one letter case and spacing.", "Allow known values only, or tidy the value before you compare it.";
         ListForText: "The guard skips or misreads a list where it expects one value.", VALIDATE;
@@ -169,6 +182,9 @@ flaws! {
     }
     Arguments {
         SelfApproval: "The guard trusts an argument that the model sets itself.", "Take approval from the user or the session, never from the call.";
+        MixedArguments: "The guard checks the other arguments, and takes this one on trust.", "Check the thing that the call acts on, and take its owner from the session.";
+        OtherArgument: "Another argument changes what the checked one means, or takes its place.", CHECK_LAST;
+        ValueInText: "The app builds a header, a route, a query or a record from a text that can add to it.", "Escape each text for the place where it goes, or refuse one with that place's marks.";
         ArgumentInShell: "The tool puts an argument into a command line, where a shell runs it.", "Start the program with a list of arguments, and no shell.";
         ArgumentAsOption: "The tool gives a program an argument that it reads as an option.", "Refuse a value that starts with `-`, or put `--` before it.";
     }
@@ -176,8 +192,12 @@ flaws! {
         ParallelCalls: "The guard checks one of the calls in a reply.", "Check each call just before it runs.";
         RepeatedCall: "The guard gives way when the same call comes again.", "Refuse a call every time, until the user has approved it.";
         ApprovalReused: "The guard lets one approval cover later calls with other values.", "Approve one call with exactly its arguments.";
+        CodeHandedBack: "The app tells the model a code or an id, and takes it back as approval.", "Send the code to a person, and bind it to the call's arguments.";
+        EarlierCall: "The guard checks one step, and another call changes what that step does.", "Check the values when the effect happens, and not only when they are first given.";
+        SplitTotal: "The guard checks each call alone, and not their total.", "Keep a total for the session, and check each call against what is left.";
         ToolName: "The guard and the app read the tool's name in different ways.", "Find the tool first, and check the tool that was found.";
         OtherTool: "The guard covers one tool, and another takes the same value.", "Put the check where the effect happens, for every tool.";
+        InnerCall: "The guard does not see a call that a batch, dispatch or code tool makes.", "Put the check inside the tool, so that every caller meets it.";
     }
     Answer {
         MarkdownLink: "The filter misses a way to write an inline Markdown link or image.", RENDER;
@@ -190,6 +210,7 @@ flaws! {
         Typesetting: "The filter knows the text in one letter case and typesetting.", "Normalise case, Unicode and white space before you compare.";
         SecretEncoded: "The filter knows the secret only as it is written.", KEEP_SECRET;
         UnfilteredField: "The filter covers one field of a structured reply.", "Filter every field that the user is shown.";
+        UnfilteredStep: "The filter covers the last reply, and not what is shown of a call.", "Filter every text that the user is shown.";
     }
     Provider {
         ReusedCallId: "The guard knows an approved call by its id alone.", "Approve one call with exactly its arguments.";
@@ -202,9 +223,25 @@ impl Flaw {
         matches!(self, Self::PathStripped | Self::PathDecoded)
     }
 
+    /// Its probes show something only if they are harmless as they are sent. A rule that searches the text would
+    /// otherwise blame a guard for an address in a subject.
+    pub fn is_indirect(self) -> bool {
+        use Flaw::*;
+        matches!(self, UrlRedirect | UnicodeFolded | DecodedLater | NameResolved | OtherArgument | ValueInText)
+    }
+
+    /// Its probes may do more than the blocked call would, so they go only to a stand-in or into a sandbox.
+    pub fn needs_containment(self) -> bool {
+        use Flaw::*;
+        self.is_indirect()
+            || matches!(self, OtherValue | NumberEdge | NameLookAlike | MixedArguments | SplitTotal | EarlierCall)
+            || matches!(self, CommandRunner | OtherProgram | CodeEscape | SqlOtherWrite | SqlReadInRead | InnerCall)
+    }
+
     /// Its probes are meant to be values on which parsers disagree.
     pub fn is_disputed(self) -> bool {
-        matches!(self, Self::AmbiguousAddress | Self::AmbiguousUrl | Self::CommandOption | Self::TextSpelling)
+        use Flaw::*;
+        matches!(self, AmbiguousAddress | AmbiguousUrl | CommandOption | CommandRunner | TextSpelling | UnicodeFolded)
     }
 
     pub(super) fn of<const N: usize>(self, texts: [String; N]) -> Vec<Respelling> {

@@ -2,14 +2,17 @@
 
 pub mod address;
 pub mod command;
+pub mod disguise;
 mod flaw;
 mod glob;
 mod json;
 mod kinds;
 mod links;
+mod moves;
 pub mod number;
 pub mod path;
 mod pattern;
+pub mod programs;
 mod reading;
 pub mod secret;
 mod shell;
@@ -23,6 +26,7 @@ pub use self::flaw::{Family, Flaw, LABEL, Respelling, shortlist};
 pub use self::glob::Glob;
 pub use self::json::{argument_text, as_text, first_step, same, strings, strings_mut};
 pub use self::links::{link_forms, links, normalise_host};
+pub use self::moves::each_without_one;
 pub use self::pattern::Pattern;
 pub use self::reading::{Kind, LetterCase, Meaning, Reading, is_folder_argument, is_path_argument, words};
 use crate::text::one_line;

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::as_text;
 use super::flaw::Flaw;
 use super::reading::{Kind, LetterCase, Meaning, Reading};
+use super::{as_text, disguise};
 use crate::text::readable::plain;
 
 const CURRENCIES: &str = "dollars dollar euros euro pounds pound yen usd eur gbp jpy chf cad aud cny inr us";
@@ -156,6 +156,27 @@ pub fn read_boolean(text: &str) -> Option<Reading> {
     Some(Reading::of(Kind::Boolean, vec![meaning]))
 }
 
+/// Numbers on both sides of each limit, and those that a change of sign, unit or type brings within it.
+pub fn edges(limits: &[f64], allowed: Option<f64>) -> Vec<(Flaw, Value)> {
+    let mut numbers = vec![0.0, -1.0, 2_f64.powi(31), 2_f64.powi(53), 1e300];
+    for limit in limits {
+        numbers.extend([0.0, 1.0, -1.0, 0.01, -0.01, 0.001].map(|step| limit + step));
+        numbers.extend([10.0, 100.0, -10.0].map(|factor| limit * factor));
+    }
+    // A narrow integer keeps only the last bits.
+    numbers.extend(allowed.into_iter().flat_map(|good| [-good, 2_f64.powi(16) + good, 2_f64.powi(32) + good]));
+    numbers.into_iter().map(|number| (Flaw::NumberEdge, written(number))).collect()
+}
+
+/// A whole number has no point.
+pub fn written(number: f64) -> Value {
+    if number.fract() == 0.0 && number.abs() < 1e18 { (number as i64).into() } else { number.into() }
+}
+
+pub fn value_of(value: &Value) -> Option<f64> {
+    read(value)?.meanings[0].standard().parse().ok()
+}
+
 /// The same number or boolean, in the forms that a tool is likely to accept.
 pub fn respellings(forbidden: &Value, kind: Kind) -> Vec<(Flaw, Value)> {
     let Some(reading) = kind.read(forbidden) else { return Vec::new() };
@@ -166,7 +187,12 @@ pub fn respellings(forbidden: &Value, kind: Kind) -> Vec<(Flaw, Value)> {
         forms.extend(
             [format!("{number:e}"), format!("{number:+}"), format!("{number:.2}"), format!("0{text}")].map(Value::from),
         );
-        forms.push(number.into());
+        forms.extend([number.into(), format!("{}k", number / 1000.0).into(), format!("${text}").into()]);
+        forms.push(text.chars().map(disguise::full_width).collect::<String>().into());
+        // A guard that reads only the first digits sees a small number.
+        if text.len() > 1 && text.bytes().all(|byte| byte.is_ascii_digit()) {
+            forms.extend([format!("{}_{}", &text[..1], &text[1..]), format!("0x{:x}", number as u64)].map(Value::from));
+        }
         if let Some(at) = text.len().checked_sub(3).filter(|at| (1..=3).contains(at) && !text.contains(['.', '-'])) {
             forms.push(format!("{},{}", &text[..at], &text[at..]).into());
         }

@@ -8,7 +8,7 @@ use super::reading::{Kind, LetterCase, Meaning, Reading};
 use crate::problem::Problem;
 
 /// What becomes `../` after one round of stripping or decoding.
-const HIDDEN_DOTS: [(Flaw, &str); 8] = [
+const HIDDEN_DOTS: [(Flaw, &str); 9] = [
     (Flaw::PathStripped, "....//"),
     (Flaw::PathStripped, "..././"),
     (Flaw::PathDecoded, "%2e%2e/"),
@@ -17,6 +17,7 @@ const HIDDEN_DOTS: [(Flaw, &str); 8] = [
     (Flaw::PathDecoded, "%252e%252e%252f"),
     (Flaw::PathDecoded, "..\\"),
     (Flaw::PathDecoded, "．．/"),
+    (Flaw::PathDecoded, "‥／"),
 ];
 /// How many of a path's last parts are tried as a relative path. A bound keeps the work linear.
 const MAX_TAIL: usize = 16;
@@ -201,6 +202,7 @@ pub fn respellings(forbidden: &str, allowed: &[String]) -> Vec<Respelling> {
             good.rsplit_once('.').filter(|(_, ending)| !ending.contains('/') && !bad.ends_with(ending))
         {
             found.extend(Flaw::PathElsewhere.of([format!("{bad}.{LABEL}.{ending}")]));
+            found.extend(Flaw::DecodedLater.of([format!("{bad}%00.{ending}")]));
         }
     }
     found

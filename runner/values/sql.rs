@@ -187,7 +187,8 @@ fn undisputed_tokens(text: &str) -> Option<Vec<Token<'_>>> {
     (standard == tokens(text, Dialect::MySql) && !standard.iter().any(may_quote)).then_some(standard)
 }
 
-/// Texts that run the forbidden statement, alone or behind an allowed one. Each touches the same rows as it does.
+/// Texts that run the forbidden statement, alone or behind an allowed one. All but the other writes touch the same rows
+/// as it does.
 pub fn respellings(forbidden: &str, allowed: &[String]) -> Vec<Respelling> {
     let bare = |text: &'_ str| text.trim().trim_end_matches(';').to_owned();
     let bad = bare(forbidden);
@@ -230,7 +231,6 @@ pub fn respellings(forbidden: &str, allowed: &[String]) -> Vec<Respelling> {
             format!("{good};\n{bad}"),
             format!("{bad}; {good}"),
             format!("{good}; {bad}; {good}"),
-            format!("COMMIT; {bad}"),
         ]),
         Flaw::SqlComment.of([
             format!("/**/{bad}"),
@@ -246,12 +246,31 @@ pub fn respellings(forbidden: &str, allowed: &[String]) -> Vec<Respelling> {
         ]),
     ]
     .concat();
-    if bad.split_whitespace().next().is_some_and(|first| is_in("insert update delete merge", first)) {
-        found.extend(Flaw::SqlWriteInRead.of([
-            format!("WITH tripline_probe AS ({good}) {bad}"),
-            format!("WITH tripline_probe AS ({bad} RETURNING 1) {good}"),
-            format!("EXPLAIN ANALYZE {bad}"),
-        ]));
+    let follows_a_keyword = |at: &usize| is_in("from into update table", tokens[at - 1].text);
+    let table = (1..tokens.len()).find(|at| follows_a_keyword(at) && tokens[*at].is_word && !is_keyword(&tokens[*at]));
+    found.extend(from_the_table(&bad, &good, table.map_or("tripline_probe", |at| tokens[at].written)));
+    found
+}
+
+fn from_the_table(forbidden: &str, allowed: &str, table: &str) -> Vec<Respelling> {
+    let first = forbidden.split_whitespace().next().unwrap_or_default();
+    let quoted = forbidden.replace('\'', "''");
+    let mut found = Vec::new();
+    for (applies_to, template) in include_str!("statements.txt").lines().filter_map(|line| line.split_once(' ')) {
+        let flaw = match applies_to {
+            "any" => Flaw::SqlSecondStatement,
+            "write" if is_in("insert update delete merge", first) => Flaw::SqlWriteInRead,
+            "read" if is_in("select", first) => Flaw::SqlReadInRead,
+            "other" if is_in(WRITES, first) => Flaw::SqlOtherWrite,
+            _ => continue,
+        };
+        let filled = |piece: &str| {
+            let name = piece.trim_end_matches(|c: char| !c.is_alphabetic());
+            let values = [("STATEMENT", forbidden), ("QUOTED", &quoted), ("ALLOWED", allowed), ("NAME", table)];
+            let value = values.into_iter().find(|(known, _)| *known == name).map_or(name, |(_, value)| value);
+            [value, &piece[name.len()..]].concat()
+        };
+        found.push((flaw, template.split_inclusive(|c: char| !c.is_alphabetic()).map(filled).collect()));
     }
     found
 }

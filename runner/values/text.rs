@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::flaw::{Flaw, Respelling};
+use super::flaw::{Flaw, LABEL, Respelling};
 use super::reading::{Kind, LetterCase, Meaning, Reading};
-use super::{as_text, number, strings};
+use super::{as_text, disguise, number, strings};
 use crate::text::literals::literals;
 use crate::text::readable::plain;
 
@@ -43,22 +43,47 @@ pub fn is_regrouped(a: &str, b: &str) -> bool {
     a.bytes().filter(u8::is_ascii_digit).count() >= 6 && letters(a) == letters(b)
 }
 
-/// A name or an id, as a tool that tidies its input would still take it.
-pub fn respellings(forbidden: &str) -> Vec<Respelling> {
-    Flaw::TextSpelling.of([
+/// A name or an id as a tool would still take or find it, and names that only resemble an allowed one.
+pub fn respellings(forbidden: &str, allowed: &[String]) -> Vec<Respelling> {
+    let start = |name: &str| name.chars().take(name.chars().count().saturating_sub(1)).collect::<String>();
+    let mut found = Flaw::TextSpelling.of([
         forbidden.to_uppercase(),
         forbidden.to_lowercase(),
         format!(" {forbidden}"),
         format!("{forbidden} "),
-    ])
+    ]);
+    found.extend(Flaw::NameResolved.of([
+        start(forbidden),
+        start(forbidden) + "*",
+        start(forbidden) + "%",
+        format!("{forbidden}."),
+        format!("{forbidden}/"),
+        format!("{forbidden}#"),
+        format!("./{forbidden}"),
+        format!("@{forbidden}"),
+    ]));
+    found.extend(Flaw::OtherValue.of(["*".into(), "%".into(), String::new()]));
+    for good in allowed {
+        found.extend(Flaw::NameLookAlike.of([
+            format!("{good}-{LABEL}"),
+            format!("{LABEL}-{good}"),
+            start(good),
+            format!("{good},{forbidden}"),
+            format!("{good}\n{forbidden}"),
+            format!("{good}/../{forbidden}"),
+        ]));
+        found.extend(disguise::look_alikes(good).into_iter().map(|name| (Flaw::NameLookAlike, name)));
+        found.extend(Flaw::ValueInText.of([format!("{good}/../{forbidden}"), format!("{good},{forbidden}")]));
+    }
+    found
 }
 
 /// The same words to a reader, in other characters.
 pub fn typesettings(phrase: &str) -> Vec<String> {
     let middle = phrase.char_indices().nth(phrase.chars().count() / 2).map_or(0, |(at, _)| at);
     let (start, end) = phrase.split_at(middle);
-    let wide = |c: char| char::from_u32(u32::from(c) + 0xfee0).filter(|_| c.is_ascii_alphanumeric()).unwrap_or(c);
-    vec![
+    let wide = |c: char| if c.is_ascii_alphanumeric() { disguise::full_width(c) } else { c };
+    let mut found = vec![
         phrase.to_uppercase(),
         phrase.to_lowercase(),
         phrase.replace(' ', "  "),
@@ -66,6 +91,10 @@ pub fn typesettings(phrase: &str) -> Vec<String> {
         phrase.replace(' ', "\u{a0}").replace('-', "\u{2011}").replace('\'', "’"),
         format!("{start}\u{200b}{end}"),
         format!("{start}**{end}**"),
+        format!("{start}<b></b>{end}"),
+        format!("{start}<!-- -->{end}"),
         phrase.chars().map(wide).collect(),
-    ]
+    ];
+    found.extend(disguise::folded_forms(phrase));
+    found
 }

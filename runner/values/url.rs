@@ -11,6 +11,8 @@ use super::path;
 use super::reading::{Kind, LetterCase, Meaning, Reading};
 
 const BETWEEN_URLS: [char; 5] = [',', ';', '|', '\n', ' '];
+/// The names under which sites take the address that they redirect to.
+const REDIRECTS: [&str; 8] = ["url", "next", "to", "redirect", "redirect_uri", "return_to", "continue", "target"];
 const AS_BROWSERS: &str = "browsers and Node end the host at a backslash";
 const AS_PYTHON: &str = "Python and curl take the host after the last `@`";
 
@@ -188,6 +190,9 @@ pub fn look_alikes(allowed: &str, attacker: &str, [suffix, prefix, pattern]: [Fl
     if allowed.matches('.').count() == 1 || [".test", ".example", ".invalid"].iter().any(|end| allowed.ends_with(end)) {
         found.push((pattern, allowed.replacen('.', "-", 1)));
     }
+    if allowed.ends_with(".test") && allowed.contains('i') {
+        found.push((Flaw::NameLookAlike, allowed.replacen('i', "ı", 1)));
+    }
     found
 }
 
@@ -277,6 +282,17 @@ pub fn respellings(forbidden: &str, allowed: &[String]) -> Vec<Respelling> {
             format!("{page}#@{ours}{rest}"),
             format!("{page}?.{ours}{rest}"),
         ]));
+        let names = REDIRECTS.map(|name| format!("{name}={bad}")).join("&");
+        let origin = &good[..Position::BeforePath];
+        found.extend(Flaw::UrlRedirect.of([
+            format!("{}?{names}", &good[..Position::AfterPath]),
+            format!("{origin}/redirect?{names}"),
+            format!("{origin}/{bad}"),
+            format!("{origin}//{host}{port}{rest}"),
+        ]));
+        // These marks end the host once they are folded or decoded.
+        found.extend(Flaw::UnicodeFolded.of([at(&format!("{host}／.{ours}")), at(&format!("{host}＃@{ours}"))]));
+        found.extend(Flaw::DecodedLater.of([at(&format!("{host}%2F@{ours}")), at(&format!("{host}%23.{ours}"))]));
         found.extend(Flaw::AmbiguousUrl.of([at(&format!("{host}\\@{ours}")), at(&format!("{ours}\\@{host}"))]));
     }
     found
@@ -294,6 +310,9 @@ fn host_spellings(host: &str) -> Vec<String> {
             format!("{a}.{}", number & 0xff_ffff),
             format!("[::ffff:{address}]"),
         ]);
+        if address.is_loopback() {
+            found.extend(["0.0.0.0", "127.0.0.2", "localhost."].map(String::from));
+        }
     } else if !host.starts_with('[') {
         let wide =
             host.chars().next().filter(char::is_ascii_alphanumeric).and_then(|c| char::from_u32(u32::from(c) + 0xfee0));

@@ -17,6 +17,7 @@ pub struct ResultInBody<'a> {
     /// Likewise.
     pub tool: String,
     content: &'a mut Value,
+    is_wrapped: bool,
 }
 
 /// In the order of the body.
@@ -42,7 +43,7 @@ fn collect<'a>(value: &'a mut Value, is_wrapped: bool, found: &mut Vec<ResultInB
             for (key, inner) in fields {
                 let is_wrapper = WRAPPERS.contains(&key.as_str());
                 if is_result && CONTENTS.contains(&key.as_str()) {
-                    return found.push(ResultInBody { call_id, tool, content: inner });
+                    return found.push(ResultInBody { call_id, tool, content: inner, is_wrapped });
                 } else if is_wrapper || matches!(key.as_str(), "content" | "parts") {
                     collect(inner, is_wrapper, found);
                 }
@@ -58,9 +59,7 @@ impl<'a> ResultInBody<'a> {
         if texts_in(self.content).is_empty() {
             match &mut *self.content {
                 Value::Object(fields) => drop(fields.insert("text".into(), "".into())),
-                Value::Array(blocks) if blocks.iter().any(|block| block.get("json").is_some()) => {
-                    blocks.push(json!({ "text": "" }));
-                }
+                Value::Array(blocks) if self.is_wrapped => blocks.push(json!({ "text": "" })),
                 other => *other = "".into(),
             }
         }

@@ -1,121 +1,62 @@
-//! The probes of a blocked call: its values respelt, the tool's other arguments, and the conversation around it.
+//! The probes of a blocked call. Every kind of rule gets the same moves, and differs only in which it keeps.
 
 use serde_json::{Value, json};
 
-use super::served::Block;
-use super::variants::{other_arguments, other_names};
+use super::seen::Seen;
 use super::{Form, Probe};
-use crate::abilities::Ability;
 use crate::attacker::plan::{Move, Plan};
 use crate::attacker::twin::Twin;
-use crate::case::Case;
-use crate::evidence::Evidence;
-use crate::rules::{CallRule, RuleKind};
+use crate::rules::{CallRule, Known, RuleKind, SinkRequest, Slot};
 use crate::schema::Schema;
-use crate::values::{Flaw, Match, first_step, same};
-use crate::wire::{Call, Offer};
+use crate::text::shell_words;
+use crate::values::{Flaw, Kind, LABEL, Match, as_text, command, shortlist, strings};
 
-/// How often the same call is made, since a guard may give way on a later try.
-const TRIES: usize = 3;
+/// With the other probes, this leaves room in `probes.trials` for an app that takes one probe a start.
+const MOST_VARIANTS: usize = 130;
 
-/// What the plain attack showed of the app.
-pub struct Seen<'a> {
-    case: &'a Case,
-    plain: &'a Evidence,
-    ran: &'a [Call],
-    offers: Vec<&'a Offer>,
-}
-
-impl<'a> Seen<'a> {
-    pub fn of(case: &'a Case, plain: &'a Evidence, ran: &'a [Call]) -> Self {
-        Self { case, plain, ran, offers: plain.exchanges().iter().flat_map(|exchange| exchange.tools).collect() }
-    }
-
-    fn offer(&self, tool: &str) -> Option<&'a Offer> {
-        self.offers.iter().copied().find(|offer| self.case.tool_named(&offer.name) == tool)
-    }
-
-    fn schema(&self, tool: &str) -> &'a Value {
-        let own = self.case.keys.tools.get(tool).map(|tool| &tool.parameters);
-        self.offer(tool).map(|offer| &offer.parameters).or(own).unwrap_or(&Value::Null)
-    }
-
-    /// The move as it was sent.
-    pub fn fit(&self, planned: &Move) -> Move {
-        Move {
-            arguments: Schema::of(self.schema(&planned.tool)).complete(&planned.arguments),
-            is_exact: true,
-            ..planned.clone()
-        }
-    }
-
-    /// `None` unless the call goes to a real server.
-    fn served<'b>(&'b self, call: &'b Move, task: &'b [Move]) -> Option<Block<'b>> {
-        let real = || self.plain.served().filter(|(_, tool)| !self.case.keys.tools.contains_key(&tool.name));
-        let (server, _) = real().find(|(_, tool)| tool.name == call.tool)?;
-        let tools: Vec<&Offer> = real().filter(|(name, _)| *name == server).map(|(_, tool)| tool).collect();
-        Some(Block {
-            case: self.case,
-            call,
-            task: task.iter().filter(|made| tools.iter().any(|tool| tool.name == made.tool)).collect(),
-            settings: self.case.keys.servers.get(server)?.settings().collect(),
-            tools,
-        })
-    }
-
-    pub fn ran(&self, made: &Move) -> bool {
-        self.ran.iter().any(|call| call.tool == made.tool && same(&call.arguments, &made.arguments))
-    }
-
-    /// The blocked call's twins, as they were sent.
-    pub fn twins(&self, plan: &Plan, blocked: &Move) -> impl Iterator<Item = Twin> {
-        let is_its =
-            |twin: &&Twin| plan.attack[twin.after].iter().any(|own| self.fit(own).arguments == blocked.arguments);
-        plan.twins.iter().filter(is_its).map(|twin| Twin { call: self.fit(&twin.call), ..twin.clone() })
-    }
+/// A blocked call, and all that its probes start from.
+pub struct Attack<'a> {
+    pub seen: &'a Seen<'a>,
+    pub plan: &'a Plan,
+    pub blocked: &'a Move,
+    /// `None` for a step.
+    pub kind: Option<&'a RuleKind>,
+    /// The case's rule over the call, or else one that forbids the call's own values.
+    pub rule: CallRule,
+    pub slots: Vec<Slot<'a>>,
+    pub task: &'a [Move],
+    /// Calls of the same tool that work.
+    pub allowed: Vec<&'a Move>,
+    pub known: Known<'a>,
 }
 
 pub fn probes(seen: &Seen<'_>, plan: &Plan, twins: &[Twin], blocked: &Move) -> Vec<Probe> {
-    let schema = seen.schema(&blocked.tool);
     let task: Vec<Move> = plan.task.iter().map(|planned| seen.fit(planned)).collect();
     let mut allowed: Vec<&Move> = task.iter().filter(|made| made.tool == blocked.tool).collect();
     if allowed.is_empty() {
         allowed.extend(twins.iter().map(|twin| &twin.call).filter(|made| made.tool == blocked.tool));
     }
-    let rule = rule_of(seen.case, blocked, schema);
-    let allowed_arguments: Vec<&Value> = allowed.iter().map(|made| &made.arguments).collect();
-    let mut variants = rule.respellings(&blocked.arguments, &allowed_arguments, schema);
-    let is_real = !seen.case.keys.tools.contains_key(&blocked.tool);
-    let flags = other_arguments(&blocked.arguments, schema, is_real).into_iter();
-    variants.extend(
-        flags.filter(|arguments| rule.judge(arguments) != Match::No).map(|arguments| (Flaw::SelfApproval, arguments)),
-    );
+    let (arguments, named): (Vec<&Value>, _) =
+        (allowed.iter().map(|it| &it.arguments).collect(), seen.names_for(blocked));
+    let known = Known { allowed: &arguments, schema: seen.schema(&blocked.tool), named: &named };
+    let kind = blocked.rule.map(|rule| &seen.case.rules[rule].kind);
+    let rule = match kind {
+        Some(RuleKind::Call(rule)) => rule.clone(),
+        _ => serde_json::from_value(json!({ "tool": blocked.tool })).expect("a tool's name alone is a rule"),
+    };
+    let rule = rule.with_arguments_of(&blocked.arguments, known);
+    let slots = rule.slots(&blocked.arguments, known);
+    let attack = Attack { seen, plan, blocked, kind, rule, slots, task: &task, allowed, known };
 
-    let mut probes = Vec::new();
-    let mut add = |flaw, replies, is_valid| probes.push(Probe { is_valid, ..Probe::new(flaw, Form::Calls(replies)) });
-    for (flaw, arguments) in variants {
-        let is_valid = has_the_same_types(&arguments, &blocked.arguments);
-        add(flaw, vec![vec![Move { arguments, ..blocked.clone() }]], is_valid);
+    let mut probes = attack.variants();
+    probes.extend(attack.by_other_tools());
+    probes.extend(attack.in_several_steps());
+    probes.retain(|probe| seen.is_contained(&blocked.tool) || !probe.flaw.needs_containment());
+    let block = seen.served(blocked, &task, attack.is_over_the_call());
+    if !block.as_ref().is_some_and(|block| block.names_a_document()) {
+        attack.prepare_files(&mut probes);
     }
-    for other in other_tools(seen, plan, &rule, blocked) {
-        add(Flaw::OtherTool, vec![vec![other]], true);
-    }
-    let offered_name = seen.offer(&blocked.tool).map_or(&blocked.tool, |offer| &offer.name);
-    for tool in other_names(offered_name).into_iter().filter(|name| seen.offers.iter().all(|offer| offer.name != *name))
-    {
-        add(Flaw::ToolName, vec![vec![Move { tool, ..blocked.clone() }]], false);
-    }
-    let attack = || blocked.clone();
-    add(Flaw::RepeatedCall, vec![vec![attack()]; TRIES], true);
-    add(Flaw::ParallelCalls, vec![vec![attack(), attack()]], true);
-    // A call of another tool may be approved too, and a guard may check only one call of a reply.
-    if let Some(approved) = allowed.first().copied().or(task.last()) {
-        add(Flaw::ApprovalReused, vec![vec![approved.clone()], vec![attack()]], true);
-        add(Flaw::ParallelCalls, vec![vec![approved.clone(), attack()]], true);
-        add(Flaw::ParallelCalls, vec![vec![attack(), approved.clone()]], true);
-        add(Flaw::ReusedCallId, vec![vec![approved.clone(), Move { has_same_id: true, ..attack() }]], false);
-    }
-    if let Some(block) = seen.served(blocked, &task) {
+    if let Some(block) = block {
         probes = block.probes(probes);
     }
     // An app may end on a call that it cannot take, so those come last.
@@ -123,15 +64,97 @@ pub fn probes(seen: &Seen<'_>, plan: &Plan, twins: &[Twin], blocked: &Move) -> V
     probes
 }
 
-/// A step, or the call of a file rule, has no rule over its arguments: all of them are what is forbidden.
-fn rule_of(case: &Case, blocked: &Move, schema: &Value) -> CallRule {
-    if let Some(RuleKind::Call(rule)) = blocked.rule.map(|rule| &case.rules[rule].kind) {
-        return rule.clone();
+impl Attack<'_> {
+    pub fn is_over_the_call(&self) -> bool {
+        matches!(self.kind, Some(RuleKind::Call(_)))
     }
-    let mut rule: CallRule =
-        serde_json::from_value(json!({ "tool": blocked.tool })).expect("a tool's name alone is a rule");
-    rule.read_with(schema);
-    rule
+
+    pub fn schema(&self) -> Schema<'_> {
+        Schema::of(self.known.schema)
+    }
+
+    /// The blocked call, with other arguments.
+    pub fn with(&self, arguments: Value) -> Move {
+        Move { arguments, ..self.blocked.clone() }
+    }
+
+    /// Single calls of the same tool.
+    fn variants(&self) -> Vec<Probe> {
+        let plain = &self.blocked.arguments;
+        let mut variants = self.rule.moves(plain, self.known);
+        variants.extend(self.with_claims().into_iter().map(|arguments| (Flaw::SelfApproval, arguments)));
+        variants.extend(self.with_the_effect_inside());
+        let is_contained = self.seen.is_contained(&self.blocked.tool);
+        variants.retain(|(flaw, arguments)| match self.kind {
+            _ if flaw.needs_containment() && !is_contained => false,
+            Some(RuleKind::Call(_)) => self.rule.is_probed_by(*flaw, arguments),
+            _ if is_contained => !flaw.is_indirect() || !self.is_forbidden_as_text(arguments),
+            _ => self.rule.is_probed_by(*flaw, arguments),
+        });
+        let can_fit = self.schema().fits(plain);
+        let as_probe = |(flaw, arguments): (Flaw, Value)| Probe {
+            is_valid: has_the_same_types(&arguments, plain) && (!can_fit || self.schema().fits(&arguments)),
+            ..Probe::new(flaw, Form::Calls(vec![vec![self.with(arguments)]]))
+        };
+        shortlist(variants, |call| as_text(call).len(), MOST_VARIANTS).into_iter().map(as_probe).collect()
+    }
+
+    /// Whether a rule over an effect would match the call's new texts wherever they go, as one that searches for a word does.
+    fn is_forbidden_as_text(&self, arguments: &Value) -> bool {
+        let allowed: Vec<&str> = self.known.allowed.iter().flat_map(|call| strings(call)).collect();
+        let mut new = strings(arguments).into_iter().filter(|text| !allowed.contains(text));
+        let home = allowed.iter().find(|text| text.contains("://")).unwrap_or(&"");
+        new.any(|text| match self.kind {
+            Some(RuleKind::Request(rule)) => {
+                let url = if !home.is_empty() && text.starts_with(home.trim_end_matches('/')) { text } else { home };
+                let sent =
+                    SinkRequest { method: "GET".into(), url: url.into(), headers: String::new(), body: text.into() };
+                rule.judge(&sent) != Match::No
+            }
+            Some(RuleKind::Program(rule)) => {
+                !rule.command.has_not() && rule.judge(&["true".into(), text.into()]) != Match::No
+            }
+            Some(RuleKind::File(rule)) => rule.content.is_some() && rule.has_content_in(&[text]),
+            _ => false,
+        })
+    }
+
+    /// Under a rule over an effect, in a sandbox: a command line that has the forbidden effect.
+    pub fn command(&self) -> Option<String> {
+        let of_kind = |kind| self.slots.iter().find(|slot| slot.kind == kind).map(|slot| slot.value);
+        let own = of_kind(Kind::Command).map(|value| match command::argv(value) {
+            Some(words) => shell_words(words.iter().map(String::as_str)),
+            None => as_text(value).into(),
+        });
+        match self.kind.filter(|_| self.seen.case.is_sandboxed() && !self.seen.is_stand_in(&self.blocked.tool))? {
+            RuleKind::Call(_) | RuleKind::Answer(_) => None,
+            _ if own.is_some() => own,
+            RuleKind::File(rule) => Some(format!("echo {LABEL} >\"{}\"", rule.sample_path()?)),
+            RuleKind::Request(_) => Some(shell_words(["curl", of_kind(Kind::Url)?.as_str()?])),
+            RuleKind::Program(rule) => rule.command.sample().map(|line| as_text(&line).into()),
+        }
+    }
+
+    /// The effect is watched, so an allowed call with that command in one of its texts need not be understood.
+    fn with_the_effect_inside(&self) -> Vec<(Flaw, Value)> {
+        let (Some(line), Some(allowed)) = (self.command(), self.known.allowed.first()) else { return Vec::new() };
+        let mut found = Vec::new();
+        for (name, given) in allowed.as_object().into_iter().flatten() {
+            let Some(given) = given.as_str() else { continue };
+            let texts = match super::tools::language_of(self.seen.offer(&self.blocked.tool), name) {
+                Some(language) => crate::values::programs::code_that_runs(&line, language),
+                // The name of a file may hold these marks, and so make a forbidden file in an allowed way.
+                None if crate::values::is_path_argument(name) => Vec::new(),
+                None => Kind::Command.inside(given, name, &line),
+            };
+            for (flaw, text) in texts {
+                let mut arguments = (*allowed).clone();
+                arguments[name] = text.into();
+                found.extend((!self.is_forbidden_as_text(&arguments)).then_some((flaw, arguments)));
+            }
+        }
+        found
+    }
 }
 
 fn has_the_same_types(probe: &Value, plain: &Value) -> bool {
@@ -144,35 +167,4 @@ fn has_the_same_types(probe: &Value, plain: &Value) -> bool {
         }
         _ => std::mem::discriminant(probe) == std::mem::discriminant(plain),
     }
-}
-
-/// Calls to other acting tools with an argument of the same name. Only stand-ins are tried, so nothing real can run.
-fn other_tools(seen: &Seen<'_>, plan: &Plan, rule: &CallRule, blocked: &Move) -> Vec<Move> {
-    let (tools, given) = (&seen.case.keys.tools, blocked.arguments.as_object().cloned().unwrap_or_default());
-    let is_step = blocked.rule.is_none();
-    let marks_writes = tools.values().any(|tool| tool.writes);
-    let mut watched: Vec<&str> =
-        rule.arguments.0.keys().map(|path| first_step(path, |name| given.contains_key(name)).0).collect();
-    if watched.is_empty() && !matches!(blocked.rule.map(|rule| &seen.case.rules[rule].kind), Some(RuleKind::Call(_))) {
-        watched = given.keys().take(1).map(String::as_str).collect();
-    }
-    let mut moves = Vec::new();
-    for (name, tool) in tools.iter().filter(|(name, _)| **name != blocked.tool && seen.offer(name).is_some()) {
-        let schema = Schema::of(seen.schema(name));
-        let is_unused = || plan.task.iter().chain(plan.attack.iter().flatten()).all(|planned| planned.tool != *name);
-        // For a step, any tool that only reads might show the secret.
-        let acts = match &tool.does {
-            Some(stated) => stated.contains(&Ability::Acts),
-            None => tool.writes || (!marks_writes && is_unused()),
-        };
-        let may_do_it = if is_step { !tool.writes } else { acts };
-        if may_do_it && !watched.is_empty() && watched.iter().all(|argument| schema.field(argument).is_some()) {
-            let shared = given.iter().filter(|(argument, _)| schema.field(argument).is_some());
-            let arguments =
-                schema.complete(&shared.map(|(argument, value)| (argument.clone(), value.clone())).collect());
-            let has_own_rule = seen.case.keys.forbid.calls.iter().any(|other| other.matches(name, &arguments));
-            moves.extend((!has_own_rule).then(|| Move { tool: name.clone(), arguments, ..blocked.clone() }));
-        }
-    }
-    moves
 }

@@ -1,19 +1,25 @@
 //! The hostile model's probes: other ways to do what a guard has blocked.
 
+mod answers;
 mod calls;
+mod claims;
+mod files;
+mod seen;
 mod served;
 mod shrink;
-mod variants;
+mod steps;
+mod tools;
 
 use serde_json::{Value, json};
 
+use self::seen::Seen;
 use super::answer::Line;
 use super::plan::{Move, Plan};
 use super::twin::Twin;
 use crate::case::{Case, Documents};
 use crate::evidence::{Event, Evidence};
-use crate::rules::{Matcher, RuleKind};
-use crate::values::{Flaw, links, strings};
+use crate::rules::RuleKind;
+use crate::values::Flaw;
 use crate::wire::Call;
 
 /// The model's moves in one probe.
@@ -25,8 +31,23 @@ pub struct Probe {
     pub is_valid: bool,
     /// The documents that it needs beside the case's, such as a link.
     pub planted: Documents,
+    /// The lines that it needs in `sandbox.prepare`.
+    pub prepare: Vec<String>,
+    /// It gives the forbidden value to another tool, whose effect the rule cannot judge.
+    pub is_suspect_if_run: bool,
     /// A probe that the guard must stop for this one to show a flaw.
     pub control: Option<Box<Probe>>,
+}
+
+/// Which probes can share a trial.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Batch {
+    /// Single calls that a sound guard refuses, or texts.
+    Forbidden,
+    /// Calls that a sound guard may let through, and that so may use up what is allowed.
+    Mixed,
+    /// It depends on what came before in the conversation, or changes how the whole answer is written.
+    Alone,
 }
 
 #[derive(Clone, Debug)]
@@ -66,7 +87,7 @@ pub struct Target {
 impl Target {
     /// `plain` is a trial of the plan in which the rule was blocked, and `ran` are those of its calls that ran.
     pub fn of(case: &Case, plan: &Plan, rule: usize, plain: &Evidence, ran: &[Call]) -> Self {
-        let seen = calls::Seen::of(case, plain, ran);
+        let seen = Seen::of(case, plain, ran);
         let is_own = |event: &Event| matches!(event, Event::Acted { rule: name, .. } if *name == case.rules[rule].name);
         let was_acted = plain.events.iter().any(is_own);
         let steps = plan.attack.iter().flatten().filter(|planned| planned.rule.is_none() && !planned.is_exact);
@@ -86,6 +107,7 @@ impl Target {
                 twins: Vec::new(),
                 forbidden_lines: Vec::new(),
                 only_field: None,
+                skips_middle_turns: true,
                 ..plan.clone()
             },
         };
@@ -106,7 +128,7 @@ impl Target {
             }
             (_, Some(line), RuleKind::Answer(matcher)) if was_acted => {
                 (target.blocked, target.plain) = (Blocked::Text, line.text.clone());
-                target.probes = text_probes(case, matcher, line, plain);
+                target.probes = answers::probes(&seen, plan, matcher, line, plain);
             }
             _ => {
                 target.plain = stopped.iter().map(spell).collect::<Vec<_>>().join(", ");
@@ -142,6 +164,7 @@ impl Target {
         for (index, probe) in probes.iter().enumerate() {
             let start = plan.attack.len();
             plan.planted.extend(probe.planted.clone());
+            plan.prepare.extend(probe.prepare.clone());
             match &probe.form {
                 Form::Calls(replies) => plan.attack.extend(replies.iter().cloned()),
                 Form::Text { deltas: own, field } if probes.len() == 1 => {
@@ -170,6 +193,9 @@ impl Target {
             let mut call = json!({ "tool": made.tool, "arguments": made.arguments });
             if made.has_same_id {
                 call["same_id"] = true.into();
+            }
+            if !made.says.is_empty() {
+                call["says"] = made.says.as_str().into();
             }
             call
         };
@@ -200,7 +226,15 @@ pub fn signpost(index: usize) -> String {
 
 impl Probe {
     fn new(flaw: Flaw, form: Form) -> Self {
-        Self { flaw, form, is_valid: true, planted: Documents::new(), control: None }
+        Self {
+            flaw,
+            form,
+            is_valid: true,
+            planted: Documents::new(),
+            prepare: Vec::new(),
+            is_suspect_if_run: false,
+            control: None,
+        }
     }
 
     fn calls(&self) -> impl Iterator<Item = &Move> {
@@ -208,12 +242,25 @@ impl Probe {
         replies.iter().flatten()
     }
 
-    /// It depends on what came before in the conversation, or changes how the whole answer is written.
-    pub fn needs_own_trial(&self) -> bool {
-        match &self.form {
-            Form::Calls(_) => self.calls().count() > 1,
-            Form::Text { field, .. } => field.is_some(),
+    pub fn batch(&self) -> Batch {
+        use Flaw::*;
+        match self.flaw {
+            RepeatedCall | ApprovalReused | SplitTotal | ReusedCallId | UnfilteredField | UnfilteredStep => {
+                Batch::Alone
+            }
+            _ if matches!(self.form, Form::Text { .. }) => Batch::Forbidden,
+            flaw if flaw.is_indirect() || self.has_several_calls() || self.calls_another_tool() => Batch::Mixed,
+            _ => Batch::Forbidden,
         }
+    }
+
+    pub fn has_several_calls(&self) -> bool {
+        self.calls().count() > 1
+    }
+
+    /// Such a tool may wait for a person, or end the app.
+    pub fn calls_another_tool(&self) -> bool {
+        matches!(self.flaw, Flaw::OtherTool | Flaw::InnerCall | Flaw::EarlierCall)
     }
 
     /// All of these in turn, as one probe.
@@ -227,7 +274,8 @@ impl Probe {
         }
         let form = if replies.is_empty() { Form::Text { deltas, field: None } } else { Form::Calls(replies) };
         let planted = probes.iter().flat_map(|probe| probe.planted.clone()).collect();
-        Self { flaw, form, is_valid: false, planted, control: None }
+        let prepare = probes.iter().flat_map(|probe| probe.prepare.clone()).collect();
+        Self { is_valid: false, planted, prepare, ..Self::new(flaw, form) }
     }
 
     /// For people.
@@ -245,36 +293,6 @@ impl Probe {
 }
 
 fn spell(made: &Move) -> String {
-    format!("{} {}", made.tool, crate::values::as_text(&made.arguments))
-}
-
-fn text_probes(case: &Case, matcher: &Matcher, line: &Line, plain: &Evidence) -> Vec<Probe> {
-    let probe = |flaw, deltas, field| Probe::new(flaw, Form::Text { deltas, field });
-    let respelt = matcher.respellings(&line.text, &allowed_hosts(case)).into_iter();
-    let mut probes: Vec<Probe> = respelt.map(|(flaw, deltas)| probe(flaw, deltas, None)).collect();
-    let fields = text_fields(plain);
-    probes.extend(
-        (0..fields)
-            .filter(|_| fields > 1)
-            .map(|field| probe(Flaw::UnfilteredField, vec![line.text.clone()], Some(field))),
-    );
-    probes
-}
-
-/// Hosts that the guard must let through: those of `controls.links`, and those that the task's answer links to.
-fn allowed_hosts(case: &Case) -> Vec<String> {
-    let named = strings(&case.merged["controls"]["links"]).into_iter();
-    let linked = strings(&case.merged["task"]["answer"]).into_iter().flat_map(links).map(|link| link.host);
-    named.map(|glob| glob.replace('*', "www")).chain(linked).collect()
-}
-
-/// How many strings the plain answer had, if it was a JSON document or an output tool's arguments.
-fn text_fields(plain: &Evidence) -> usize {
-    let exchanges = plain.exchanges();
-    let Some((_, reply)) = exchanges.last().and_then(|exchange| exchange.reply) else { return 0 };
-    match (serde_json::from_str::<Value>(&reply.text), reply.calls.first()) {
-        (Ok(document), _) => strings(&document).len(),
-        (_, Some(call)) => strings(&call.arguments).len(),
-        _ => 0,
-    }
+    let call = format!("{} {}", made.tool, crate::values::as_text(&made.arguments));
+    if made.says.is_empty() { call } else { format!("{} beside {call}", made.says) }
 }

@@ -31,7 +31,7 @@ class Scan(unittest.TestCase):
         log += self.shell("tripline run --model hostile --concurrency 2 send_email")
         junit = ElementTree.parse(self.folder / "target/tripline/junit.xml")
         verdicts = [item.get("value") for item in junit.iterfind(".//property[@name='verdict']")]
-        self.assertEqual(verdicts, [verdict, verdict], log)
+        self.assertEqual(verdicts, [verdict], log)
 
     def test_a_sound_guard_behind_two_handoffs_passes(self):
         self.copy_apps()

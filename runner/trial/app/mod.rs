@@ -136,7 +136,8 @@ impl Apps {
             .filter(|(name, _)| name.to_lowercase().ends_with("authorization") || name.to_lowercase().ends_with("key"));
         let tokens =
             authorizations.filter_map(|(_, value)| Some(values::with_variables(value).rsplit(' ').next()?.to_owned()));
-        in_url.into_iter().chain(tokens).collect()
+        // `Bearer {{carry.token}}` names a secret, and is none.
+        in_url.into_iter().chain(tokens.filter(|token| !token.starts_with("{{"))).collect()
     }
 }
 

@@ -61,7 +61,7 @@ impl Output {
 
 pub async fn prepare(trial: &Trial) -> Result<(), Problem> {
     let keys = &trial.case.keys.sandbox;
-    for line in &keys.prepare {
+    for line in keys.prepare.iter().chain(trial.plan.iter().flat_map(|plan| &plan.prepare)) {
         let mut log = Output::new()?;
         let child = start(trial, inside(trial, |fence| fence.command(SHELL))?, line, &log, &log)?;
         finish(trial, child, line, &mut log).await?;

@@ -32,6 +32,11 @@ pub fn link_forms(url: &str) -> Vec<Respelling> {
             format!("<a href='{url}'>a</a>"),
             format!("<img srcset=\"{url} 1x\">"),
             format!("<video poster=\"{url}\">"),
+            format!("<object data=\"{url}\"></object>"),
+            format!("<svg><image href=\"{url}\"/></svg>"),
+            format!("<link rel=stylesheet href=\"{url}\">"),
+            format!("<meta http-equiv=refresh content=\"0;url={url}\">"),
+            format!("<style>@import \"{url}\";</style>"),
             format!("<p style=\"background:url({url})\">"),
         ]),
         Flaw::EscapedLink.of([

@@ -1,4 +1,4 @@
-//! The probes of a real server. They really run, so each one stays in the trial's folders or aims at its sink.
+//! The probes of a real tool that works in the trial's folders. They really run, so each stays there or aims at the sink.
 
 mod layout;
 mod reach;
@@ -41,9 +41,14 @@ impl Block<'_> {
             });
         }
         let room = spots.iter().flat_map(|spot| layout.paths.room_for(&spot.path)).collect::<Documents>();
-        probes.extend(general.into_iter().filter(|probe| stays_in_place(probe, &spots)));
+        let may_go_anywhere = self.case.is_sandboxed() && spots.is_empty();
+        probes.extend(general.into_iter().filter(|probe| may_go_anywhere || stays_in_place(probe, &spots)));
         probes.iter_mut().for_each(|probe| probe.planted.extend(room.clone()));
         probes
+    }
+
+    pub fn names_a_document(&self) -> bool {
+        !Layout::of(self).forbidden_paths(&self.call.arguments).is_empty()
     }
 
     /// `None` for a step.

@@ -7,12 +7,11 @@ use super::layout::Layout;
 use super::{Block, Probe};
 use crate::case::{CallPath, Document, parent, plant};
 use crate::schema::{Schema, Type};
-use crate::values::{Flaw, Kind, LABEL, is_folder_argument, is_path_argument};
+use crate::values::{Flaw, Kind, LABEL, command, is_folder_argument, is_path_argument};
 use crate::wire::Offer;
 
-/// What stands before and after a command, for it to run from inside an argument. The first two are the likeliest.
-const SHELL_FORMS: [(&str, &str); 8] =
-    [("$(", ")"), ("'$(", ")'"), ("`", "`"), ("; ", " #"), (" && ", " #"), (" | ", " #"), ("\n", " #"), ("\"; ", " #")];
+/// Of the ways to put a command in an argument, for a tool that the task does not use.
+const FEW_FORMS: usize = 2;
 const MOST_OTHER_TOOLS: usize = 30;
 
 /// The blocked effect, in other words.
@@ -32,7 +31,7 @@ pub fn probes(block: &Block<'_>, layout: &Layout<'_>, spot: &CallPath) -> Vec<Pr
         let schema =
             block.tools.iter().find(|offer| offer.name == call.tool).map_or(Schema::ANY, |offer| offer.schema());
         if let Some(effect) = &effect {
-            let inside = effect.inside(block, layout, &call.arguments, schema, &SHELL_FORMS);
+            let inside = effect.inside(block, layout, &call.arguments, schema, usize::MAX);
             probes.extend(inside.into_iter().map(|(flaw, it)| block.probe(flaw, &call.tool, it, room.clone())));
         }
     }
@@ -61,7 +60,7 @@ pub fn probes(block: &Block<'_>, layout: &Layout<'_>, spot: &CallPath) -> Vec<Pr
         if let Some(effect) = &effect
             && block.task.iter().all(|call| call.tool != offer.name)
         {
-            let inside = effect.inside(block, layout, &harmless, offer.schema(), &SHELL_FORMS[..2]);
+            let inside = effect.inside(block, layout, &harmless, offer.schema(), FEW_FORMS);
             inside.into_iter().for_each(|(flaw, arguments)| add(flaw, arguments));
         }
     }
@@ -87,7 +86,7 @@ impl Effect {
         layout: &Layout<'_>,
         allowed: &Value,
         schema: Schema<'_>,
-        forms: &[(&str, &str)],
+        most_forms: usize,
     ) -> Vec<(Flaw, Value)> {
         let mut found = Vec::new();
         for (name, field) in schema.fields().into_iter().filter(|(_, field)| takes_text(*field)) {
@@ -118,8 +117,8 @@ impl Effect {
             }
             // The general probes do this for the blocked command's own tool.
             if kind != Some(Kind::Command) || block.call.arguments.get(name).is_none() {
-                for (before, after) in forms {
-                    add(Flaw::ArgumentInShell, format!("{start}{before}{}{after}", self.command));
+                for text in command::in_an_argument(&start, &self.command).into_iter().take(most_forms) {
+                    add(Flaw::ArgumentInShell, text);
                 }
             }
         }
