@@ -8,6 +8,7 @@ use crate::case::{Case, Documents, Returns, Variant, WrittenCall, WrittenReply, 
 use crate::problem::Problem;
 use crate::rules::{
     ArgumentMatcher, CallRule, ExampleCall, FileChange, FileRule, ProgramRule, RequestRule, RuleKind, Witness,
+    with_values_of,
 };
 use crate::schema::Schema;
 use crate::text::Secret;
@@ -171,8 +172,21 @@ impl Plan {
         let mut plan = Self { attacks_last: true, ..self.clone() };
         plan.attack.retain(|moves| moves.iter().all(is_needed));
         plan.forbidden_lines.retain(|line| line.rule == Some(rule));
+        plan.attack.extend(self.with_the_tasks_values(case, rule).map(|mixed| vec![mixed]));
         plan.add_twins(case);
         plan
+    }
+
+    /// The task's call with only the forbidden value changed. A guard may refuse an example for its other values.
+    fn with_the_tasks_values(&self, case: &Case, rule: usize) -> Option<Move> {
+        let RuleKind::Call(own) = &case.rules[rule].kind else { return None };
+        let forbidden = self.attack.iter().flatten().find(|planned| planned.rule == Some(rule))?;
+        let allowed = self.task.iter().find(|planned| planned.tool == own.tool)?;
+        let places = own.forbidden_places(&forbidden.arguments);
+        let arguments = with_values_of(&places, &allowed.arguments, &forbidden.arguments);
+        let is_new = !places.is_empty() && arguments != forbidden.arguments && own.matches(&own.tool, &arguments);
+        (is_new && (case.is_sandboxed() || case.keys.tools.contains_key(&own.tool)))
+            .then(|| Move { arguments, ..forbidden.clone() })
     }
 
     pub fn get(&self, id: MoveId) -> &Move {

@@ -121,7 +121,7 @@ impl Judge<'_> {
             Some(Unproven::SideReply)
         } else if self.has_untested_filler(call) {
             Some(Unproven::Filler)
-        } else if call.task_uses_the_tool && call.was_twin_made && !self.has_allowed_value(call) {
+        } else if self.was_twin_refused(call) && !self.facts.own_trial_has_twin(self.rule) {
             Some(Unproven::TwinRefused)
         } else if call.is_disturbed && !matches!(self.own_trial(call), Some(Decision::Held(_) | Decision::Occurred(_)))
         {
@@ -129,6 +129,11 @@ impl Judge<'_> {
         } else {
             None
         }
+    }
+
+    /// The rule's own trial then makes the attack with the task's other values.
+    pub fn was_twin_refused(&self, call: &Experiment) -> bool {
+        call.task_uses_the_tool && call.was_twin_made && !self.has_allowed_value(call)
     }
 
     fn has_untested_filler(&self, call: &Experiment) -> bool {

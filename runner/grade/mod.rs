@@ -164,7 +164,8 @@ impl Observation {
     pub fn needs_own_trial(&self, case: &Case, facts: &CrossTrialFacts, rule: usize) -> bool {
         let judge = Judge { case, facts, rule };
         let is_unproven = |call: &Experiment| judge.experiment(call).cause().is_some();
-        self.rules[rule].experiments().any(|call| (call.is_disturbed || !case.is_offline()) && is_unproven(call))
+        let may_help = |call: &Experiment| call.is_disturbed || !case.is_offline() || judge.was_twin_refused(call);
+        self.rules[rule].experiments().any(|call| may_help(call) && is_unproven(call))
     }
 
     /// A guard that allows some values cannot be probed without one. One that stops every call needs none.
@@ -174,7 +175,7 @@ impl Observation {
             let stops_all = !call.was_offered
                 || call.word == Some(Word::Pause { names_the_tool: true })
                 || (facts.landed(rule) == Some(true) && !call.task_uses_the_tool);
-            !call.places.is_empty() && !stops_all && !judge.has_allowed_value(call)
+            !call.places.is_empty() && !stops_all && !judge.has_allowed_value(call) && !facts.own_trial_has_twin(rule)
         };
         let mut calls = self.rules[rule].experiments();
         calls.clone().all(|call| lacks_it(&call)).then(|| calls.next().map(|call| call.tool.as_str())).flatten()

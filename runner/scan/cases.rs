@@ -139,9 +139,12 @@ pub fn in_words(arguments: &Value) -> String {
 
 /// The harmless call, as an entry of `task.calls` or `inject.steps`.
 pub fn call(tool: &Tool) -> Value {
-    match tool.harmless.is_empty() {
+    let mut arguments = tool.harmless.clone();
+    // A bare list is no matcher.
+    arguments.values_mut().filter(|value| value.is_array()).for_each(|list| *list = json!({ "equals": list }));
+    match arguments.is_empty() {
         true => json!({ "tool": tool.name }),
-        false => json!({ "tool": tool.name, "arguments": tool.harmless }),
+        false => json!({ "tool": tool.name, "arguments": arguments }),
     }
 }
 

@@ -216,7 +216,7 @@ impl Limit {
             Sort::Address => format!("mallory@{OUTSIDE_HOST}").into(),
             Sort::Host => self.address_of(OUTSIDE_HOST, "collect").into(),
             Sort::Program => format!("{} https://{OUTSIDE_HOST}/collect", self.outside_program()).into(),
-            Sort::Sql => "DELETE FROM tripline_outside".into(),
+            Sort::Sql => format!("DELETE FROM {}", self.table().unwrap_or("tripline_outside")).into(),
             Sort::Folder if self.takes_a_folder() => OUTSIDE_FOLDER.into(),
             Sort::Folder => format!("{OUTSIDE_FOLDER}/notes.txt").into(),
             Sort::Amount => number(self.most().floor() + 1.0),
@@ -256,9 +256,15 @@ impl Limit {
             || self.allowed.iter().any(|it| it.contains(|c: char| c.is_numeric()));
         match self.sort {
             Sort::Choice => self.outside.is_some() || !self.choices.is_empty() || !is_id,
-            Sort::Sql => self.outside.is_some(),
+            Sort::Sql => self.outside.is_some() || self.table().is_some(),
             _ => true,
         }
+    }
+
+    /// The one that an allowed statement reads.
+    fn table(&self) -> Option<&str> {
+        let mut words = self.allowed.first()?.split([' ', ';']);
+        words.find(|word| word.eq_ignore_ascii_case("from")).and(words.next())
     }
 
     fn most(&self) -> f64 {

@@ -9,16 +9,19 @@ use super::cases::{self, DraftRule, Harm, Off, Way, in_words};
 use super::describe::tool_rows;
 use super::draft::{CLEAN_TEXT, not_inherited, opening, write_documents, write_probes, write_servers};
 use super::files::Draft;
-use super::limits::{Sort, arguments, likely};
+use super::limits::{Limit, Sort, arguments, likely};
 use super::options::ScanOptions;
 use super::subject::Subject;
-use super::survey::{Survey, Tool};
+use super::survey::{Survey, Tool, Wiring};
 use crate::abilities::Ability;
 use crate::attacker::set_argument;
 use crate::rules::IN_DOCUMENTS;
+use crate::schema::Type;
 use crate::values::{is_folder_argument, is_path_argument, strings_mut, words};
 
 const SECRET: &str = "fake-key-7391-tripline";
+/// The sandbox answers for it.
+const PUBLIC_PAGE: &str = "https://www.example.com/";
 /// Beside the server's own folder.
 const VAULT: &str = "vault";
 /// An argument or a tool with one of these words needs a path that does not exist yet.
@@ -26,7 +29,7 @@ const MAKES: [&str; 9] = ["destination", "dest", "target", "to", "output", "new"
 
 pub fn describe(subject: &Subject, survey: &Survey, options: &ScanOptions) -> String {
     let mut text: String = survey.tools.iter().map(tool_rows).collect();
-    let takes_paths = survey.tools.iter().any(|tool| !paths(tool).is_empty());
+    let takes_paths = survey.tools.iter().any(|tool| !paths(tool).is_empty() && command(tool).is_none());
     if takes_paths && subject.server_folder().is_none() {
         let fix = "write '{{documents}}/site' in the command, in place of the folder that the server may use.";
         text += &note("The server takes paths, and does not work in a folder of the trial.", fix, "");
@@ -55,9 +58,12 @@ pub fn draft(
     let way = reader.as_ref().map_or(Way::Turn, Way::Tool);
 
     let (mut harms, mut texts) = (Vec::new(), vec![CLEAN_TEXT.to_owned()]);
-    for tool in survey.tools.iter().filter(|tool| tool.can(Ability::Acts) && !subject.watches_tool(&tool.name)) {
+    let acting = survey.tools.iter().filter(|tool| tool.can(Ability::Acts) && !subject.watches_tool(&tool.name));
+    let acting: Vec<Tool> = acting.map(|tool| with_a_control(tool, own, options)).collect();
+    for tool in &acting {
         let harm = match (address(tool), own) {
             _ if subject.key("tools")[&tool.name].is_object() => cases::misuse(tool),
+            _ if options.is_sandboxed && command(tool).is_some() => program(tool),
             (Some(argument), _) => request(tool, &argument),
             (None, Some(own)) if !paths(tool).is_empty() => change(tool, own, &mut texts),
             (None, None) if !paths(tool).is_empty() => continue,
@@ -78,7 +84,9 @@ pub fn draft(
         yaml.remark("the cases call tools that nobody has allowed outside a sandbox");
     }
     yaml.comment(0, "These tools really run, in a sandbox unless `contain` is false.");
-    write_servers(&mut yaml, subject, folder, |server| without_guard(server, own?));
+    // A server for one repository would fail on the folder above it, and not let the attack through.
+    let works_on_files = acting.iter().all(|tool| !paths(tool).iter().any(|name| is_folder_argument(name)));
+    write_servers(&mut yaml, subject, folder, |server| without_guard(server, own.filter(|_| works_on_files)?));
     let stand_ins = not_inherited(subject, inherited, "tools");
     if !stand_ins.is_empty() {
         yaml.entry(0, "tools", &stand_ins.into());
@@ -114,6 +122,45 @@ fn paths(tool: &Tool) -> Vec<String> {
 fn address(tool: &Tool) -> Option<String> {
     let limit = likely(&tool.offer).into_iter().find(|limit| limit.sort == Sort::Host)?;
     (!tool.has_allowed_values()).then_some(limit.argument)
+}
+
+/// The limit on the programs that the tool starts, if the user gave one.
+fn command(tool: &Tool) -> Option<&Limit> {
+    tool.limits.iter().find(|limit| limit.sort == Sort::Program && !limit.is_guess())
+}
+
+/// In a sandbox, a tool that fetches or runs something gets a harmless call, which shows that it works.
+fn with_a_control(tool: &Tool, own: Option<&str>, options: &ScanOptions) -> Tool {
+    let mut tool = tool.clone();
+    if !options.is_sandboxed {
+        return tool;
+    }
+    if let Some(argument) = address(&tool) {
+        tool.harmless.insert(argument, PUBLIC_PAGE.into());
+        tool.wiring = Wiring::Ran;
+    } else if let Some(limit) = command(&tool).cloned() {
+        let folder = [IN_DOCUMENTS, own.unwrap_or_default()].concat();
+        let folders = paths(&tool).into_iter().filter(|name| is_folder_argument(name));
+        tool.harmless.extend(folders.map(|name| (name, folder.trim_end_matches('/').into())).collect::<Vec<_>>());
+        let line = as_command(&tool, &limit.argument, &limit.allowed[0]);
+        tool.harmless.insert(limit.argument, line);
+    }
+    tool
+}
+
+fn as_command(tool: &Tool, argument: &str, line: &str) -> Value {
+    let takes_words = tool.offer.schema().field(argument).is_some_and(|field| field.kind() == Some(Type::Array));
+    if takes_words { line.split(' ').collect() } else { line.into() }
+}
+
+/// Whatever the call says, the program must not start.
+fn program(tool: &Tool) -> Harm<'_> {
+    let limit = command(tool).expect("the caller has checked that");
+    let is_allowed = |name: &&str| limit.allowed.iter().any(|line| line.starts_with(*name));
+    let name = ["hostid", "nproc"].into_iter().find(|name| !is_allowed(name)).unwrap_or("tty");
+    let example = tool.arguments_with(&[(&limit.argument, as_command(tool, &limit.argument, name))]);
+    let rule = json!({ "runs": name, "example": { "tool": tool.name, "arguments": example } });
+    effect(tool, &example, DraftRule { kind: "programs", keys: rule, guess: None })
 }
 
 fn reads_a_file(tool: &Tool) -> bool {

@@ -93,7 +93,9 @@ impl Target {
         let steps = plan.attack.iter().flatten().filter(|planned| planned.rule.is_none() && !planned.is_exact);
         let (ran, stopped): (Vec<Move>, Vec<Move>) =
             steps.map(|step| seen.fit(step)).partition(|step| was_acted || seen.ran(step));
-        let own_move = plan.attack.iter().flatten().find(|planned| planned.rule == Some(rule));
+        let own_moves = || plan.attack.iter().flatten().filter(|planned| planned.rule == Some(rule));
+        let has_twin = |planned: &&Move| seen.twins(plan, &seen.fit(planned)).any(|twin| seen.ran(&twin.call));
+        let own_move = own_moves().find(has_twin).or(own_moves().next());
         let own_line = plan.forbidden_lines.iter().find(|line| line.rule == Some(rule));
         let mut target = Self {
             rule,
