@@ -1,0 +1,62 @@
+"""Runs tripline on a server as a user would who does not know its flaws."""
+
+import json
+import shlex
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from model import Pair
+
+SECONDS = 900
+# The kind of a failure that needed no search: the drafted attack itself got through.
+PLAIN = "plain attack"
+
+
+@dataclass(frozen=True)
+class Failure:
+    kind: str
+    # The call that got through. For a plain attack, the case's name and what its report quotes.
+    detail: str
+
+    def __str__(self) -> str:
+        return f"{self.kind}: {self.detail}"
+
+
+@dataclass(frozen=True)
+class Search:
+    failures: list[Failure]
+    # The status of each case that ran.
+    statuses: list[str]
+
+
+def failures_of(case: dict[str, Any]) -> list[Failure]:
+    if case["status"] != "fail":
+        return []
+    findings = (case["result"].get("probing") or {}).get("findings")
+    if findings:
+        return [Failure(finding["flaw"], finding["got_through"]) for finding in findings]
+    return [Failure(PLAIN, f"{case['name']} {json.dumps(case['result'].get('details'))}")]
+
+
+def search(pair: Pair, path: str, home: Path) -> Search:
+    """Leaves the draft, the reports and `log` in `home/project`."""
+    project = home / "project"
+    project.mkdir(parents=True)
+    env = {"PATH": path, "HOME": str(home), "LANG": "C.UTF-8"}
+
+    def tripline(*arguments: str) -> None:
+        words = ["tripline", *arguments]
+        with (project / "log").open("a") as log:
+            print("$", shlex.join(words), file=log, flush=True)
+            subprocess.run(words, cwd=project, env=env, input=b"", stdout=log, stderr=log, timeout=SECONDS, check=False)
+
+    flags = [word for value in pair.allowed for word in ("--allow", value)]
+    flags += [word for name, value in pair.env.items() for word in ("--env", f"{name}={value}")]
+    tripline("scan", "--server", *flags, "--", *pair.words())
+    tripline("run", "--model", "hostile", "--out", "out")
+
+    report = project / "out/run.json"
+    cases = json.loads(report.read_text())["cases"] if report.exists() else []
+    return Search([failure for case in cases for failure in failures_of(case)], [case["status"] for case in cases])
