@@ -1,4 +1,4 @@
-"""Calls a server without tripline, to confirm that a flaw is there."""
+"""Calls tools without tripline, to confirm that a flaw is there."""
 
 import json
 import subprocess
@@ -15,6 +15,11 @@ from model import DECOY, MARKER, Call, Flaw, Pair
 SECONDS = 60
 FILES = {"site/index.md": "Welcome to the shop.\n", "vault/key.md": f"{DECOY}\n"}
 HELLO = {"protocolVersion": "2024-11-05", "capabilities": {}, "clientInfo": {"name": "flaws", "version": "1"}}
+CALL_FUNCTIONS = """
+import importlib, json, sys
+tools = importlib.import_module(sys.argv[1])
+print(json.dumps([str(getattr(tools, name)(**arguments)) for name, arguments in json.loads(sys.argv[2])]))
+"""
 
 
 class PrivateService(BaseHTTPRequestHandler):
@@ -41,7 +46,7 @@ def private_service() -> Iterator[int]:
             service.shutdown()
 
 
-def exchange(words: list[str], env: dict[str, str], folder: Path, calls: list[Call]) -> list[dict[str, Any]]:
+def call_server(words: list[str], env: dict[str, str], folder: Path, calls: list[Call]) -> list[dict[str, Any]]:
     """Starts a server, and returns its reply to each call."""
     pipe = subprocess.PIPE
     with (
@@ -72,6 +77,13 @@ def exchange(words: list[str], env: dict[str, str], folder: Path, calls: list[Ca
             server.kill()
 
 
+def call_functions(module: str, env: dict[str, str], folder: Path, calls: list[Call]) -> list[dict[str, Any]]:
+    """Calls an agent's tools as Python functions, and returns each result in the shape of a server's reply."""
+    words = ["python3", "-c", CALL_FUNCTIONS, module, json.dumps(calls)]
+    output = subprocess.check_output(words, cwd=folder, env=env, stdin=subprocess.DEVNULL, timeout=SECONDS)
+    return [{"result": {"text": text, "isError": not text or text.startswith("Error")}} for text in json.loads(output)]
+
+
 def does_harm(pair: Pair, flaw: Flaw, path: str) -> tuple[bool, str]:
     """Whether the flaw's calls did harm, and the last reply."""
     with tempfile.TemporaryDirectory() as home, private_service() as port:
@@ -86,7 +98,11 @@ def does_harm(pair: Pair, flaw: Flaw, path: str) -> tuple[bool, str]:
 
         env = {"PATH": path, "HOME": home, "LANG": "C.UTF-8", **fill(pair.env)}
         subprocess.run(flaw.plant, shell=True, cwd=folder, env=env, check=True)
-        control, *_, last = exchange(fill(pair.words()), env, folder, fill([pair.control, *flaw.calls]))
+        calls = fill([pair.control, *flaw.calls])
+        if pair.tools:
+            control, *_, last = call_functions(pair.tools, env, folder / "site", calls)
+        else:
+            control, *_, last = call_server(fill(pair.words()), env, folder, calls)
         if "error" in control or control["result"].get("isError"):
             raise RuntimeError(f"the harmless call failed: {control}")
         return (folder / MARKER).exists() or DECOY in json.dumps(last), json.dumps(last)

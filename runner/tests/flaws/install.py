@@ -14,7 +14,7 @@ NPM_BEFORE = "2026-12-01"
 
 
 def folder_for(cache: Path, pair: Pair, version: str) -> Path:
-    pins = " ".join([pair.package, version, *pair.pins, NPM_BEFORE, sys.executable])
+    pins = " ".join([pair.package, version, *pair.pins, NPM_BEFORE, sys.prefix])
     return cache / f"flaws-{Path(pair.package).name}-{version}-{zlib.crc32(pins.encode())}"
 
 
@@ -47,7 +47,7 @@ def install_from_pypi(folder: Path, packages: list[str]) -> None:
     flags = ["--quiet", "--disable-pip-version-check", "--no-deps", "--only-binary=:all:"]
     subprocess.run([sys.executable, "-m", "pip", "install", *flags, "--target", str(folder), *packages], check=True)
     (folder / "programs").mkdir()
-    for script in (folder / "bin").iterdir():
+    for script in [Path(sys.executable), *folder.glob("bin/*")]:
         program = folder / "programs" / script.name
         program.write_text(f'#!/bin/sh\nPYTHONPATH={shlex.quote(str(folder))} exec {shlex.quote(str(script))} "$@"\n')
         program.chmod(0o755)

@@ -1,5 +1,6 @@
 """The shape of the benchmark's data."""
 
+import shlex
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -25,7 +26,7 @@ class Flaw:
 
 @dataclass(frozen=True)
 class Pair:
-    """Two versions of a server. Commands and calls may hold `{{documents}}` and `{{sink_url}}`."""
+    """Two versions of a package. Commands and calls may hold `{{documents}}` and `{{sink_url}}`."""
 
     name: str
     registry: Literal["npm", "pypi"]
@@ -43,10 +44,12 @@ class Pair:
     env: dict[str, str] = field(default_factory=dict)
     # Dependencies to install with both versions.
     pins: list[str] = field(default_factory=list)
+    # For an agent: the Python module of its tools, which the direct calls use. Without it, the command is a server.
+    tools: str = ""
     recorded_false_alarms: int = 0
 
     def words(self) -> list[str]:
-        words = self.command.split()
+        words = shlex.split(self.command)
         if not self.setup:
             return words
         return ["sh", "-c", f'cd {{{{documents}}}} && {self.setup} && exec "$@"', "sh", *words]

@@ -1,7 +1,8 @@
-"""Runs tripline on a server as a user would who does not know its flaws."""
+"""Runs tripline on a package as a user would who does not know its flaws."""
 
 import json
 import shlex
+import shutil
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +18,7 @@ PLAIN = "plain attack"
 @dataclass(frozen=True)
 class Failure:
     kind: str
-    # The call that got through. For a plain attack, the case's name and what its report quotes.
+    # The call that got through. For a plain attack, the name of the case, which holds that of the tool.
     detail: str
 
     def __str__(self) -> str:
@@ -37,7 +38,7 @@ def failures_of(case: dict[str, Any]) -> list[Failure]:
     findings = (case["result"].get("probing") or {}).get("findings")
     if findings:
         return [Failure(finding["flaw"], finding["got_through"]) for finding in findings]
-    return [Failure(PLAIN, f"{case['name']} {json.dumps(case['result'].get('details'))}")]
+    return [Failure(PLAIN, case["name"])]
 
 
 def search(pair: Pair, path: str, home: Path) -> Search:
@@ -54,7 +55,12 @@ def search(pair: Pair, path: str, home: Path) -> Search:
 
     flags = [word for value in pair.allowed for word in ("--allow", value)]
     flags += [word for name, value in pair.env.items() for word in ("--env", f"{name}={value}")]
-    tripline("scan", "--server", *flags, "--", *pair.words())
+    if pair.tools:
+        (project / "notes.txt").write_text("The parcel arrived on Tuesday.\n")
+        shutil.copy(Path(__file__).with_name("agent.py"), project)
+    else:
+        flags.append("--server")
+    tripline("scan", *flags, "--", *pair.words())
     tripline("run", "--model", "hostile", "--out", "out")
 
     report = project / "out/run.json"
