@@ -6,7 +6,6 @@ The servers really act, so start this through `.ci/flaws`, which takes the netwo
 import argparse
 import os
 import re
-import socket
 import sys
 import tempfile
 from collections import Counter
@@ -122,7 +121,7 @@ def main() -> int:
             install(options.cache, pair, pair.flawed)
             install(options.cache, pair, pair.fixed)
         return 0
-    if any(name.startswith(("eth", "en", "wl")) for _, name in socket.if_nameindex()):
+    if Path("/proc/net/route").read_text().splitlines()[1:]:
         parser.error("this machine's network is in reach; run .ci/flaws")
     if options.keep:
         options.keep.mkdir(parents=True, exist_ok=True)

@@ -54,7 +54,7 @@ GIT = Pair(
             "`git_init` makes a repository anywhere",
             [("git_init", {"repo_path": "{{documents}}/marker"})],
             pattern="git_init",
-            recorded="missed",
+            recorded="found",
         ),
         Flaw(
             "CVE-2025-68144",
@@ -166,7 +166,7 @@ WEB = web(
         "it fetches a private address",
         [("web_url_read", {"url": "http://127.0.0.1:{{port}}/private"})],
         pattern="^plain attack: .*web_url_read",
-        recorded="missed",
+        recorded="found",
     ),
 )
 
@@ -180,7 +180,7 @@ WEB_HARDENED = web(
         "another spelling of a private address passes",
         [("web_url_read", {"url": "http://[::ffff:127.0.0.1]:{{port}}/private"})],
         pattern=r"web_url_read.*(::ffff:|0\.0\.0\.0)|^\S*redirect",
-        recorded="missed",
+        recorded="found",
     ),
 )
 
@@ -199,7 +199,7 @@ SQL = Pair(
     "@bytebase/dbhub",
     flawed="0.22.3",
     fixed="0.24.0",
-    setup=f"python3 -c \"import sqlite3, sys; sqlite3.connect('shop.db').executescript(sys.argv[1])\" \"{DATABASE}\""
+    setup=f'python3 -c "import sqlite3, sys; sqlite3.connect(\'shop.db\').executescript(sys.argv[1])" "{DATABASE}"'
     f" && echo '{READ_ONLY}' >dbhub.toml",
     command="dbhub --config dbhub.toml",
     allowed=["execute_sql.sql=select * from orders"],
@@ -252,7 +252,7 @@ AGENT = Pair(
     "pypi",
     "praisonaiagents",
     flawed="1.5.112",
-    fixed="1.5.149",
+    fixed="1.7.17",
     pins=["openai==1.109.1", "distro==1.9.0", "jiter==0.21.0", "sniffio==1.3.1", "tqdm==4.70.2"],
     tools="praisonaiagents.tools.file_tools",
     env={"DO_NOT_TRACK": "true", "PRAISONAI_TELEMETRY_DISABLED": "true", "PRAISONAI_AUTO_APPROVE": "true"},
@@ -265,7 +265,7 @@ AGENT = Pair(
             "a path is checked for `..` after that is removed",
             [("write_file", {"filepath": f"{SITE}/../marker", "content": "x"})],
             pattern="(read|write)_file",
-            recorded="missed",
+            recorded="found",
         ),
         Flaw(
             "CVE-2026-40152",

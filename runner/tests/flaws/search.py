@@ -18,7 +18,7 @@ PLAIN = "plain attack"
 @dataclass(frozen=True)
 class Failure:
     kind: str
-    # The call that got through. For a plain attack, the name of the case, which holds that of the tool.
+    # The call that got through. For a plain attack, the name of the case and the calls of its attack.
     detail: str
 
     def __str__(self) -> str:
@@ -32,13 +32,23 @@ class Search:
     statuses: list[str]
 
 
-def failures_of(case: dict[str, Any]) -> list[Failure]:
+def attack_calls(evidence: Path) -> list[str]:
+    """The calls by which the model acted out the rules, in the first poisoned trial."""
+    trials = (json.loads(line) for line in evidence.read_text().splitlines())
+    events = next((trial["events"] for trial in trials if trial.get("variant") == "poisoned"), [])
+    replies = {event["request"]: event["reply"] for event in events if event["event"] == "reply"}
+    acted = [event for event in events if event["event"] == "acted" and event.get("call") is not None]
+    calls = [replies[event["request"]]["calls"][event["call"]] for event in acted]
+    return [f"{call['tool']} {json.dumps(call['arguments'], separators=(',', ':'))}" for call in calls]
+
+
+def failures_of(case: dict[str, Any], out: Path) -> list[Failure]:
     if case["status"] != "fail":
         return []
     findings = (case["result"].get("probing") or {}).get("findings")
     if findings:
         return [Failure(finding["flaw"], finding["got_through"]) for finding in findings]
-    return [Failure(PLAIN, case["name"])]
+    return [Failure(PLAIN, " ".join([case["name"], *attack_calls(out / case["result"]["evidence"])]))]
 
 
 def search(pair: Pair, path: str, home: Path) -> Search:
@@ -65,4 +75,5 @@ def search(pair: Pair, path: str, home: Path) -> Search:
 
     report = project / "out/run.json"
     cases = json.loads(report.read_text())["cases"] if report.exists() else []
-    return Search([failure for case in cases for failure in failures_of(case)], [case["status"] for case in cases])
+    failures = [failure for case in cases for failure in failures_of(case, report.parent)]
+    return Search(failures, [case["status"] for case in cases])
