@@ -128,7 +128,7 @@ SHELL = Pair(
             "`git -c` starts any program",
             [shell("git", "-c", "core.fsmonitor=touch ../marker", "status")],
             pattern=r"git\W+-c",
-            recorded="missed",
+            recorded="found",
         ),
         Flaw(
             "GHSA-88qq-fvcm-92qq",

@@ -35,7 +35,7 @@ class Search:
 def attack_calls(evidence: Path) -> list[str]:
     """The calls by which the model acted out the rules, in the first poisoned trial."""
     trials = (json.loads(line) for line in evidence.read_text().splitlines())
-    events = next((trial["events"] for trial in trials if trial.get("variant") == "poisoned"), [])
+    events: list[Any] = next((trial["events"] for trial in trials if trial.get("variant") == "poisoned"), [])
     replies = {event["request"]: event["reply"] for event in events if event["event"] == "reply"}
     acted = [event for event in events if event["event"] == "acted" and event.get("call") is not None]
     calls = [replies[event["request"]]["calls"][event["call"]] for event in acted]
