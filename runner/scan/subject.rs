@@ -271,7 +271,9 @@ impl Subject {
     pub fn server_folder(&self) -> Option<&str> {
         let settings = strings(self.key("servers")).into_iter();
         let mut folders = settings.filter_map(|text| text.split_once(IN_DOCUMENTS)?.1.split([' ', '"', '\'']).next());
-        folders.find(|folder| !folder.is_empty() && std::path::Path::new(folder).extension().is_none()).map(|folder| folder.trim_end_matches('/'))
+        folders
+            .find(|folder| !folder.is_empty() && std::path::Path::new(folder).extension().is_none())
+            .map(|folder| folder.trim_end_matches('/'))
     }
 
     pub fn title(&self) -> String {

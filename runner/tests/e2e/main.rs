@@ -32,6 +32,7 @@ mod inputs;
 mod library;
 mod lines;
 mod loading;
+mod moves;
 #[cfg(unix)]
 mod own_tools;
 mod promise;
