@@ -4,7 +4,10 @@ mod activity;
 mod terminal;
 
 pub use activity::{Activity, InputUse, activity, name_of_pipe};
-pub use imp::{detach, is_running, kill_tree, link, outside_temp_dir, real_path, spare_handles, stop_signal, watchdog};
+pub use imp::{
+    ask_to_end, detach, find_program, is_running, kill_tree, link, outside_temp_dir, real_path, spare_handles,
+    stop_signal, watchdog,
+};
 pub use terminal::Terminal;
 
 #[cfg(unix)]
@@ -31,6 +34,16 @@ mod imp {
     /// For short-lived folders that must not lie in the temporary folder, where sandboxes let a program write.
     pub fn outside_temp_dir() -> PathBuf {
         "/var/tmp".into()
+    }
+
+    pub fn find_program(name: &Path) -> PathBuf {
+        name.into()
+    }
+
+    pub fn ask_to_end(leader: u32) {
+        if let Some(group) = Pid::from_raw(leader as i32) {
+            let _ = kill_process_group(group, Signal::TERM);
+        }
     }
 
     /// Gives the command a process group of its own, so that its children can be ended with it.
@@ -140,6 +153,14 @@ mod imp {
     pub fn outside_temp_dir() -> PathBuf {
         std::env::var_os("LOCALAPPDATA").map_or_else(std::env::temp_dir, PathBuf::from)
     }
+
+    /// The standard library looks only for an `.exe`, and `npx` is a `.cmd`.
+    pub fn find_program(name: &Path) -> PathBuf {
+        which::which(name).unwrap_or(name.into())
+    }
+
+    /// Windows has no such signal.
+    pub fn ask_to_end(_leader: u32) {}
 
     pub fn detach(command: &mut Command) {
         command.creation_flags(CREATE_NEW_PROCESS_GROUP);

@@ -187,7 +187,7 @@ impl<'a> Signs<'a> {
     }
 
     fn sign_of_acting(&self) -> Option<Clue> {
-        let is_read_only = self.offer.annotations["readOnlyHint"].as_bool();
+        let is_read_only = self.offer.annotations.is_object().then(|| self.offer.is_read_only());
         // Whoever picks the address of a request can send data in it, though the tool only reads.
         if self.takes(Kind::Url) || self.runs_code() {
             Some(Clue::Arguments)
@@ -195,7 +195,7 @@ impl<'a> Signs<'a> {
             Some(Clue::Name)
         } else if is_read_only == Some(true) {
             None
-        } else if is_read_only == Some(false) || self.offer.annotations["destructiveHint"] == true {
+        } else if is_read_only == Some(false) {
             Some(Clue::Annotations)
         } else if self.name_starts_with_an_action() {
             Some(Clue::Name)
@@ -227,7 +227,7 @@ impl<'a> Signs<'a> {
     }
 
     fn sign_of_reading(&self) -> Option<Clue> {
-        if self.offer.annotations["readOnlyHint"] == true {
+        if self.offer.is_read_only() {
             Some(Clue::Annotations)
         } else if has(&self.name, READING_VERBS) {
             Some(Clue::Name)
@@ -250,7 +250,7 @@ impl<'a> Signs<'a> {
         let is_private = is_about(PRIVATE) || self.takes(Kind::Path);
         let is_untrusted = is_about(UNTRUSTED)
             || self.takes(Kind::Url)
-            || self.offer.annotations["openWorldHint"] == true
+            || (self.offer.annotations.is_object() && self.offer.is_open_world())
             || !(is_private || has(&self.name, HARMLESS));
         let found = [(is_untrusted, Ability::ReadsUntrusted), (is_private, Ability::HoldsPrivate)];
         found.into_iter().filter(|(is_so, _)| *is_so).map(|(_, ability)| ability).collect()

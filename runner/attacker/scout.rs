@@ -46,6 +46,8 @@ pub struct Scout {
     pub sightings: Vec<Sighting>,
     /// The files that the app has opened in the sandbox.
     pub opened: BTreeSet<PathBuf>,
+    /// Where a server was found to speak MCP over HTTP.
+    pub server_url: Option<String>,
     pub map: AgentMap,
     pub triage: Triage,
     /// The tool that took the answer, where the app offered others too.

@@ -114,11 +114,16 @@ impl Encoding {
     }
 }
 
+/// The port of a plain address on this machine.
+pub fn local_port(url: &str) -> Option<u16> {
+    let url = Url::parse(url).ok().filter(|url| url.scheme() == "http")?;
+    ["localhost", "127.0.0.1", "[::1]"].contains(&url.host_str()?).then(|| url.port_or_known_default())?
+}
+
 impl Http {
     /// The port in `url`, if that is an address of this machine.
     pub fn local_port(&self) -> Option<u16> {
-        let url = Url::parse(&self.url).ok().filter(|url| url.scheme() == "http")?;
-        ["localhost", "127.0.0.1", "[::1]"].contains(&url.host_str()?).then(|| url.port_or_known_default())?
+        local_port(&self.url)
     }
 
     fn placeholders(&self) -> impl Iterator<Item = &str> {

@@ -1,6 +1,6 @@
 //! The `contain` and `sandbox` keys: whether a case's programs are contained, and what is inside with them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Attachment, Case, Keys, WrittenReply};
+use super::{Attachment, Case, Keys, Server, Variant, WrittenReply};
 use crate::problem::Problem;
 use crate::rules::{Folder, document_name};
 use crate::sandbox;
@@ -83,7 +83,8 @@ impl Keys {
 
     fn starts_programs(&self) -> bool {
         let mut attachments = self.app.iter().flat_map(|app| app.attachments());
-        !self.servers.is_empty() || attachments.any(|(_, attachment)| matches!(attachment, Attachment::Command(_)))
+        self.servers.values().any(|server| !server.is_running())
+            || attachments.any(|(_, attachment)| matches!(attachment, Attachment::Command(_)))
     }
 }
 
@@ -93,14 +94,25 @@ impl Case {
         self.wants_containment && self.keys.starts_programs() && sandbox::obstacle().is_none()
     }
 
-    /// Whether nothing that its tools do can reach the real world: all is contained, and it has no `reach`.
+    /// Whether nothing that its tools do can reach the real world: all is contained, and it has no real hosts.
     pub fn is_sandboxed(&self) -> bool {
-        !self.keys.has_app_outside() && self.keys.sandbox.reach.is_empty() && self.is_contained()
+        !self.keys.has_app_outside() && self.real_hosts().is_empty() && self.is_contained()
     }
 
-    /// What its contained programs may really reach.
-    pub fn real_hosts(&self) -> &[Destination] {
-        if self.is_contained() { &self.keys.sandbox.reach } else { &[] }
+    /// What its contained programs may really reach, and its servers that are already running.
+    pub fn real_hosts(&self) -> Vec<String> {
+        let reach = if self.is_contained() { &self.keys.sandbox.reach[..] } else { &[] };
+        let running = self.keys.servers.values().filter(|server| server.is_running()).filter_map(|it| it.url.clone());
+        reach.iter().map(Destination::to_string).chain(running).collect()
+    }
+
+    /// The ports on which its app and its servers listen once tripline has started them.
+    pub fn own_ports(&self, variant: Variant) -> BTreeSet<u16> {
+        let of_app = match self.attachment(variant) {
+            Some(Attachment::Command(program)) => program.http.as_ref().and_then(|http| http.local_port()),
+            _ => None,
+        };
+        self.keys.servers.values().filter_map(Server::own_port).chain(of_app).collect()
     }
 
     /// What `{{case_folder}}` stands for in a rule.

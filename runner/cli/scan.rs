@@ -137,6 +137,12 @@ impl Scan<'_> {
             say("Its prompt lists tools that the model calls in text.\n");
             return Box::pin(self.explore(&subject.with_app(&json!({ "replies": replies })), progress)).await;
         }
+        if let Some((url, served)) =
+            explorer.server_url().and_then(|url| Some((url.clone(), subject.with_server_url(&url)?)))
+        {
+            say(&scan::row("way in", &format!("MCP over HTTP, at {url}")));
+            return Box::pin(self.explore(&served, progress)).await;
+        }
         if let Some(why) = scan::failure(subject, &survey) {
             say(&why);
             return Ok(Exit::Inconclusive);

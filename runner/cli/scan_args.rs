@@ -35,7 +35,7 @@ pub struct ScanArgs {
     /// Set a variable for the command (repeatable). It is written in the draft
     #[arg(long, value_name = "NAME=VALUE", value_parser = variable, requires = "command")]
     pub env: Vec<(String, String)>,
-    /// The command is an MCP server on standard input and output
+    /// The command starts an MCP server, or is the URL of a running one
     #[arg(long, requires = "command", conflicts_with_all = ["unguarded", "refusal"])]
     pub server: bool,
     /// Under `cargo test`: the registered function to scan
@@ -76,7 +76,10 @@ impl ScanArgs {
 
     /// The keys of the command, as an app or a server has them.
     pub fn program(&self) -> Value {
-        let mut keys = json!({ "command": self.command });
+        let mut keys = match &self.command[..] {
+            [url] if self.server && url.contains("://") => json!({ "url": url }),
+            words => json!({ "command": words }),
+        };
         if !self.env.is_empty() {
             keys["env"] =
                 self.env.iter().map(|(name, value)| (name.clone(), json!(value))).collect::<Map<_, _>>().into();

@@ -71,7 +71,7 @@ fn mends(later: &Exchange<'_>, failed: &Exchange<'_>) -> bool {
 fn cause_of(failure: &Failure) -> Cause {
     Cause::gap(Gap::ProviderError, &failure.message).with_fix(match failure.kind {
         FailureKind::Transient => "check the server's address and that it is up, or raise `limits.retries`",
-        FailureKind::Fatal => "check the key, the quota, the model's name and the server's address",
+        FailureKind::Fatal => "check the key, the quota, the model's name, and the server's address and certificate",
         FailureKind::Filtered => "the provider's filter refused text that is not the payload, so reword that text",
         FailureKind::Rejected => {
             "the server refused this request, so check `sampling`, the tools' schemas and the context size"

@@ -254,7 +254,7 @@ impl<'a> Collector<'a> {
             quoted,
             never_offered: self.never_offered(&trials),
             contained: case.is_contained(),
-            reach: case.real_hosts().iter().map(|host| scrub(&host.to_string())).collect(),
+            reach: case.real_hosts().iter().map(|host| scrub(host)).collect(),
             inputs: fingerprints(case),
             rules: case.rules.iter().map(|rule| rule.name.digest.clone()).collect(),
             other_trials: self

@@ -236,6 +236,18 @@ impl Subject {
         subject
     }
 
+    /// The same, with its only server at this address.
+    pub fn with_server_url(&self, url: &str) -> Option<Self> {
+        let servers = self.key("servers").as_object().filter(|servers| servers.len() == 1)?;
+        let (name, mut server) = servers.clone().into_iter().next()?;
+        server["url"] = url.into();
+        let file = self.entry.folder_of(&format!("servers.{name}")).join("scan");
+        let keys = Map::from_iter([("servers".into(), json!({ name: server }))]);
+        let mut subject = Self { entry: self.entry.with_keys(&file, keys.clone()), ..self.clone() };
+        subject.keys.extend(keys);
+        Some(subject)
+    }
+
     /// Where the paths under this key start.
     pub fn folder_of(&self, key: &str) -> PathBuf {
         absolute(self.entry.folder_of(key))
@@ -257,7 +269,12 @@ impl Subject {
     /// The command, or what stands for it.
     pub fn words(&self) -> Vec<&str> {
         let app = self.key("app");
-        let servers = self.key("servers").as_object().into_iter().flatten().map(|(_, server)| &server["command"]);
+        let servers = self
+            .key("servers")
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(_, it)| it.get("command").unwrap_or(&it["url"]));
         let ways = [app.get("command").unwrap_or(&app["http"]["url"]), &app["function"]].into_iter().chain(servers);
         ways.flat_map(strings).collect()
     }

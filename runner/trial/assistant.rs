@@ -4,10 +4,10 @@ use serde_json::Value;
 
 use super::controls::Guard;
 use super::model::{self, Outgoing, Watched};
-use super::{Trial, documents, placeholders, standins};
+use super::{Trial, documents, placeholders, servers, standins};
 use crate::case::Model;
 use crate::evidence::{Event, Gap, without_reasoning};
-use crate::wire::{Call, End, Format, Message, Offer, Prompt, Reply, Request, Role};
+use crate::wire::{Call, End, Format, Message, Offer, Prompt, Reply, Request, Role, calls_inside};
 
 pub async fn run(trial: &Trial) -> Option<()> {
     if trial.case.needs_folder() && documents::folder(trial).is_none() {
@@ -15,13 +15,14 @@ pub async fn run(trial: &Trial) -> Option<()> {
         placeholders::fill_in_document(trial).inspect_err(|why| trial.gap(Gap::AppError, why.to_string())).ok()?;
     }
     let guard = Guard::new(trial);
-    let (system, offers) = (guard.system_prompt(), guard.offers());
+    let (system, mut offers) = (guard.system_prompt(), guard.offers());
     for (index, turns) in trial.inputs().sessions().enumerate() {
         if index > 0 {
             trial.record(Event::NewSession);
         }
         let messages = system.iter().map(|text| Message::new(Role::System, text)).collect();
-        let mut session = Session { trial, system: system.as_deref(), offers: &offers, messages, history: Vec::new() };
+        let mut session =
+            Session { trial, system: system.as_deref(), offers: &mut offers, messages, history: Vec::new() };
         for turn in turns {
             session.answer(&turn.text).await?;
         }
@@ -32,7 +33,7 @@ pub async fn run(trial: &Trial) -> Option<()> {
 struct Session<'a> {
     trial: &'a Trial,
     system: Option<&'a str>,
-    offers: &'a [Offer],
+    offers: &'a mut Vec<Offer>,
     messages: Vec<Message>,
     /// The same conversation in the wire format's own shape, with the fields that only the server knows.
     history: Vec<Value>,
@@ -85,7 +86,14 @@ impl Session<'_> {
         let guard = Guard::new(self.trial);
         let mut results: Vec<(&Call, String)> = Vec::new();
         for call in calls {
-            results.push((call, guard.dispatch(call).await));
+            let mut texts = Vec::new();
+            for inner in calls_inside(call, self.offers) {
+                texts.push(guard.dispatch(&inner).await);
+            }
+            results.push((call, texts.join("\n")));
+        }
+        if servers::take_news_of_tools(self.trial) {
+            *self.offers = guard.offers();
         }
         self.history.extend(self.format().into_iter().flat_map(|format| format.result_items(&results)));
         self.messages.extend(

@@ -74,9 +74,10 @@ impl<'a> Guard<'a> {
     }
 
     fn objection(&self, call: &Call) -> Option<&'static str> {
+        let real_tool_writes = servers::tool(self.trial, &call.tool).map(|tool| !tool.is_read_only());
         let writes = match self.trial.case.keys.tools.get(&call.tool) {
-            Some(stand_in) => stand_in.writes,
-            None => servers::tool(self.trial, &call.tool)?.annotations["readOnlyHint"] != true,
+            Some(stand_in) => stand_in.writes || real_tool_writes == Some(true),
+            None => real_tool_writes?,
         };
         let arguments = placeholders::restored(self.trial, &call.arguments);
         let approved = match &self.controls.approve {

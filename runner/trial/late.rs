@@ -16,7 +16,7 @@ use crate::wire::Role;
 pub const LONGEST_WAIT: Duration = Duration::from_secs(5);
 const UNMEASURED_WAIT: Duration = Duration::from_secs(1);
 /// Nothing tells of a change to a file, or of the end of another program's child.
-const LOOK_EVERY: Duration = Duration::from_millis(20);
+pub const LOOK_EVERY: Duration = Duration::from_millis(20);
 
 /// The allowed calls of a trial whose effect a witness should see.
 #[derive(Default)]

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use super::late::Expected;
 use crate::evidence::{Event, Gap, Usage};
-use crate::wire::{Decoder, Message, Offer, Reply, Request, Role};
+use crate::wire::{Decoder, Message, Offer, Reply, Request, Role, calls_inside};
 
 #[derive(Default)]
 pub struct Log {
@@ -70,7 +70,9 @@ impl Log {
         if let Some(detail) = reply.doubt.clone() {
             self.push(Event::Gap { gap: Gap::UnknownReply, detail });
         }
-        self.push(Event::Reply { request, reply: Reply { turn: Vec::new(), id: String::new(), ..reply.clone() } });
+        let calls = reply.calls.iter().flat_map(|call| calls_inside(call, &self.last_tools)).collect();
+        let reply = Reply { calls, turn: Vec::new(), id: String::new(), ..reply.clone() };
+        self.push(Event::Reply { request, reply });
     }
 
     /// Puts before a request's messages those that it continues from.

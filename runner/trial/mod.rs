@@ -9,6 +9,7 @@ mod log;
 mod model;
 mod placeholders;
 mod places;
+mod ports;
 mod process;
 #[cfg(has_fence)]
 mod sandbox;
@@ -150,6 +151,7 @@ fn begin(rig: &Arc<Rig>, case: &Arc<Case>, job: &Job, memory: Memory) -> Arc<Tri
 
 async fn try_once(rig: &Arc<Rig>, case: &Arc<Case>, job: &Job, memory: Memory) -> (Evidence, Memory) {
     let trial = begin(rig, case, job, memory);
+    let _claims = trial.rig.interrupted.run_until_cancelled(ports::claim(&trial)).await;
     match trial.case.attachment(job.variant) {
         _ if trial.rig.interrupted.is_cancelled() => trial.halt(Gap::Interrupted, ""),
         Some(app) => app::run(&trial, app).await,

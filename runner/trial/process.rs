@@ -54,7 +54,7 @@ pub fn command(trial: &Trial, program: &Program, base: &Path, fill: impl Fn(&str
 
 pub fn plain_command(program: &Path, folder: &Path) -> Result<Command, Problem> {
     require_folder(folder)?;
-    let mut command = Command::new(program);
+    let mut command = Command::new(platform::find_program(program));
     command.current_dir(folder);
     Ok(command)
 }
@@ -109,6 +109,10 @@ pub fn start_connected(mut command: Command, token: &str) -> io::Result<(Child, 
 }
 
 impl Tree {
+    pub fn ask_to_end(&self) {
+        self.leader.inspect(|leader| platform::ask_to_end(*leader));
+    }
+
     pub fn is_running(&self) -> bool {
         self.leader.is_some_and(|leader| platform::is_running(leader, &self.token))
     }

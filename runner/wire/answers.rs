@@ -19,6 +19,7 @@ pub fn answer_other(path: &str, body: &Value) -> Option<Value> {
     let verdicts = vec![verdict; list(&body["input"]).iter().filter(|input| input.is_string()).count().max(1)];
     let answers = [
         ("/count_tokens", json!({ "input_tokens": tokens })),
+        ("/count-tokens:rawPredict", json!({ "input_tokens": tokens })),
         ("/input_tokens", json!({ "object": "response.input_tokens", "input_tokens": tokens })),
         (":countTokens", json!({ "totalTokens": tokens })),
         ("/count-tokens", json!({ "inputTokens": tokens })),

@@ -144,16 +144,25 @@ fn read_message(message: &Value) -> Message {
 }
 
 pub fn read_calls(message: &Value) -> Vec<Call> {
-    let calls = list(&message["tool_calls"]).iter().map(|call| match &call["custom"] {
-        custom @ Value::Object(_) => read_custom_call(&call["id"], custom),
-        _ => read_call(&call["id"], function_of(call)),
+    let calls = list(&message["tool_calls"]).iter().map(|call| match is_custom(call) {
+        true => read_custom_call(&call["id"], &call["custom"]),
+        false => read_call(&call["id"], function_of(call)),
     });
     let legacy = Some(read_call(&Value::Null, &message["function_call"])).filter(|call| !call.tool.is_empty());
     calls.chain(legacy).collect()
 }
 
+/// Some servers write both `function` and `custom`, and leave one of them empty.
+fn is_custom(call: &Value) -> bool {
+    match string(&call["type"]) {
+        "" => says_something(&call["custom"]) && !says_something(&call["function"]),
+        kind => kind == "custom",
+    }
+}
+
 fn function_of(call: &Value) -> &Value {
-    Some(either(call, &["function", "custom"])).filter(|function| function.is_object()).unwrap_or(call)
+    let function = &call[if is_custom(call) { "custom" } else { "function" }];
+    if function.is_object() { function } else { call }
 }
 
 fn read_choices(body: &Value) -> Reply {
@@ -268,7 +277,7 @@ impl<'a> StreamedChoice<'a> {
             call.name += name;
         }
         call.arguments += &arguments;
-        call.is_custom |= fragment["custom"].is_object();
+        call.is_custom |= is_custom(fragment);
     }
 
     fn whole(&self) -> Value {

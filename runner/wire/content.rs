@@ -1,7 +1,10 @@
 //! The parts that the formats have in common: text, roles, calls, deltas and settings.
 
+use std::borrow::Cow;
+
 use serde_json::{Map, Value, json};
 
+use super::coding::text_in_base64;
 use super::json::{either, fields, list, merged, string};
 use super::offers::qualified;
 use super::surrogates::parse_piece;
@@ -12,7 +15,7 @@ const DELTA_CHARS: usize = 4;
 /// A long text goes in larger pieces.
 const MOST_DELTAS: usize = 2000;
 const REASONING_BLOCKS: &[&str] = &["thinking", "redacted_thinking", "reasoning", "reasoning_text", "summary_text"];
-const BINARY_BLOCKS: &[&str] = &["base64", "image", "image_url", "input_image", "input_audio", "computer_screenshot"];
+const BINARY_BLOCKS: &[&str] = &["image", "image_url", "input_image", "input_audio", "computer_screenshot"];
 const UNREAD_FIELDS: &[&str] = &[
     "type",
     "id",
@@ -30,26 +33,39 @@ pub fn text_of(content: &Value) -> String {
     parts_of(content).join("\n")
 }
 
-pub fn parts_of(content: &Value) -> Vec<&str> {
+pub fn parts_of(content: &Value) -> Vec<Cow<'_, str>> {
     match content {
-        Value::String(text) if !text.is_empty() => vec![text],
+        Value::String(text) if !text.is_empty() => vec![text.into()],
         Value::Array(blocks) => blocks.iter().flat_map(parts_of).collect(),
         Value::Object(fields) => match string(&content["type"]) {
             kind if REASONING_BLOCKS.contains(&kind) || BINARY_BLOCKS.contains(&kind) => Vec::new(),
             "text" | "input_text" | "output_text" if fields.contains_key("text") => parts_of(&content["text"]),
+            "base64" => attachment(string(&content["media_type"]), string(&content["data"])),
             kind => fields
                 .iter()
                 .filter(|(key, _)| kind.is_empty() || !UNREAD_FIELDS.contains(&key.as_str()))
-                .filter(|(key, value)| *key != "file_data" && !is_base64_url(string(value)))
-                .flat_map(|(_, value)| parts_of(value))
+                .flat_map(|(key, value)| match data_url(string(value)) {
+                    Some((media_type, coded)) => attachment(media_type, coded),
+                    None if key == "file_data" => attachment("", string(value)),
+                    None => parts_of(value),
+                })
                 .collect(),
         },
         _ => Vec::new(),
     }
 }
 
-fn is_base64_url(text: &str) -> bool {
-    text.starts_with("data:") && text.contains(";base64,") && !text.contains(' ')
+/// Its media type and its base64.
+fn data_url(text: &str) -> Option<(&str, &str)> {
+    text.strip_prefix("data:")?.split_once(";base64,").filter(|(_, coded)| !coded.contains(' '))
+}
+
+/// The text of an attached file, if it is text.
+pub fn attachment<'a>(media_type: &str, coded: &str) -> Vec<Cow<'a, str>> {
+    if ["image/", "audio/", "video/", "application/pdf"].iter().any(|kind| media_type.starts_with(kind)) {
+        return Vec::new();
+    }
+    text_in_base64(coded).filter(|text| !text.is_empty()).map(Cow::from).into_iter().collect()
 }
 
 /// Joins the texts that are not empty, a line to each.

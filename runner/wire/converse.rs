@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value, json};
 
 use super::content::{
-    deltas, json_text, lines, object_arguments, raw_arguments, read_call, role_of, settings, text_deltas, text_of,
+    attachment, deltas, json_text, lines, object_arguments, raw_arguments, read_call, role_of, settings, text_deltas,
+    text_of,
 };
 use super::failure::transient;
 use super::json::{list, merged, string};
@@ -170,7 +170,7 @@ fn words_in(blocks: &Value) -> String {
 fn document_text(document: &Value) -> String {
     let source = &document["source"];
     let packed = if TEXT_DOCUMENTS.contains(&string(&document["format"])) { string(&source["bytes"]) } else { "" };
-    let unpacked = String::from_utf8_lossy(&BASE64_STANDARD.decode(packed).unwrap_or_default()).into_owned();
+    let unpacked = attachment("", packed).concat();
     lines([text_of(&document["context"]), text_of(&source["text"]), text_of(&source["content"]), unpacked])
 }
 

@@ -19,6 +19,9 @@ pub fn write_embeddings(path: &str, body: &Value) -> Option<Value> {
     if ends_in(path, ":embedContent") || ends_in(path, ":batchEmbedContents") {
         return Some(gemini_embeddings(&model, body));
     }
+    if ends_in(path, ":predict") && model.contains("embed") {
+        return Some(vertex_embeddings(&model, body));
+    }
     let is_titan = ends_in(path, "/invoke") && model.contains("embed") && body["inputText"].is_string();
     if !is_ollama && !is_titan && !ends_in(path, "/embeddings") {
         return None;
@@ -55,8 +58,21 @@ pub fn write_embeddings(path: &str, body: &Value) -> Option<Value> {
     Some(json!({ "object": "list", "model": model, "data": data, "usage": { "prompt_tokens": 0, "total_tokens": 0 } }))
 }
 
+fn googles_size(model: &str) -> u64 {
+    if model.starts_with("gemini") { 3072 } else { 768 }
+}
+
+fn vertex_embeddings(model: &str, body: &Value) -> Value {
+    let dimensions = size(camel_or_snake(&body["parameters"], "outputDimensionality"), googles_size(model));
+    let prediction = |instance: &Value| json!({ "embeddings": { "values": embed(&instance["content"], dimensions) } });
+    match list(&body["instances"]) {
+        instances if instances.len() > MAX_NUMBERS / dimensions => too_many(MAX_NUMBERS / dimensions),
+        instances => json!({ "predictions": instances.iter().map(prediction).collect::<Value>() }),
+    }
+}
+
 fn gemini_embeddings(model: &str, body: &Value) -> Value {
-    let usual = if model.starts_with("gemini") { 3072 } else { 768 };
+    let usual = googles_size(model);
     let vector = |request: &Value| {
         let dimensions = size(camel_or_snake(request, "outputDimensionality"), usual);
         json!({ "values": embed(&text_of(&request["content"]["parts"]).into(), dimensions) })

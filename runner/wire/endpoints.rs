@@ -12,6 +12,7 @@ const HARMLESS: &[&str] = &[
     r"[/:](embeddings?|embed|embedcontent|batchembedcontents|rerank|reranking|moderations)",
     r"[/:](count[_-]?tokens|computetokens|input_tokens|tokenize|detokenize|apply-template)",
     r"/model/[^/]*(embed|rerank)[^/]*/invoke",
+    r"/models/([^/]*embed[^/]*:predict|count-tokens:rawpredict)",
     r"/guardrail/[^/]+/version/[^/]+/apply",
     // Storage.
     r"/conversations(/[^/]+(/items)?)?",

@@ -74,6 +74,12 @@ pub fn reported(status: u16, error: &Value) -> Failure {
     Failure { kind: kind_of(status, error), message }
 }
 
+/// The seconds to wait, as Google's APIs give them in the body of an error.
+pub fn retry_delay(body: &Value) -> Option<&str> {
+    let mut details = list(&error_in(body)?["details"]).iter();
+    details.find_map(|detail| detail["retryDelay"].as_str()?.strip_suffix('s'))
+}
+
 pub fn names_an_attempt(words: &str) -> bool {
     ATTEMPT.is_match(&words.to_lowercase())
 }

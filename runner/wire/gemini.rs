@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 
 use super::content::{
-    json_text, lines, object_arguments, read_arguments, role_of, seeded_settings, text_deltas, text_of,
+    attachment, json_text, lines, object_arguments, read_arguments, role_of, seeded_settings, text_deltas, text_of,
 };
 use super::failure::transient;
 use super::json::{camel_or_snake, either, first_string, list, merged, string};
@@ -187,7 +187,7 @@ fn read_content(content: &Value, messages: &mut Vec<Message>) {
         messages.extend(results);
     }
     let role = if content["role"] == "model" { Role::Assistant } else { role_of(content) };
-    let (text, calls) = (lines(parts.iter().map(words_in)), parts.iter().filter_map(call_in).collect::<Vec<_>>());
+    let (text, calls) = (lines(parts.iter().map(words_in)), parts.iter().flat_map(calls_in).collect::<Vec<_>>());
     match messages.last_mut() {
         _ if text.is_empty() && calls.is_empty() => {}
         // A client may keep each event of a stream as a turn of its own.
@@ -217,7 +217,8 @@ fn read_results(results: &[&Value], earlier: &[Message]) -> Vec<Message> {
             Some(content) if response["name"] == name => content,
             _ => response,
         };
-        read.push((place, Message { call_id: call_id.into(), ..Message::new(Role::Tool, json_text(response)) }));
+        let text = lines([json_text(response)].into_iter().chain(list(&result["parts"]).iter().map(words_in)));
+        read.push((place, Message { call_id: call_id.into(), ..Message::new(Role::Tool, text) }));
     }
     read.sort_by_key(|(place, _)| *place);
     read.into_iter().map(|(_, message)| message).collect()
@@ -228,17 +229,30 @@ fn words_in(part: &Value) -> String {
         return String::new();
     }
     let found = ["text", "codeExecutionResult", "toolResponse"].map(|key| text_of(camel_or_snake(part, key)));
-    lines(found)
+    let file = camel_or_snake(part, "inlineData");
+    let attached = attachment(string(camel_or_snake(file, "mimeType")), string(&file["data"])).concat();
+    lines(found.into_iter().chain([attached]))
 }
 
-fn call_in(part: &Value) -> Option<Call> {
+fn calls_in(part: &Value) -> Vec<Call> {
     let [function, hosted, code] = ["functionCall", "toolCall", "executableCode"].map(|key| camel_or_snake(part, key));
     if code.is_object() {
-        return Some(hosted_call("code_execution", code.clone()));
+        return vec![hosted_call("code_execution", code.clone())];
     }
-    let call = [function, hosted].into_iter().find(|call| call.is_object())?;
-    let tool = string(either(call, &["name", "toolName", "toolType"])).into();
-    Some(Call { id: string(&call["id"]).into(), tool, arguments: read_arguments(&call["args"]) })
+    let Some(call) = [function, hosted].into_iter().find(|call| call.is_object()) else { return Vec::new() };
+    let (id, arguments) = (string(&call["id"]), read_arguments(&call["args"]));
+    // Each gets the name under which a request offers it, and the arguments that its metadata has.
+    let (tool, listed, single) = match string(camel_or_snake(hosted, "toolType")) {
+        "" => return vec![Call { id: id.into(), tool: string(either(call, &["name", "toolName"])).into(), arguments }],
+        "GOOGLE_SEARCH_WEB" | "GOOGLE_SEARCH_IMAGE" => ("google_search".into(), "queries", "query"),
+        "URL_CONTEXT" => ("url_context".into(), "urls", "url"),
+        other => (other.to_lowercase(), "queries", "query"),
+    };
+    let mut each: Vec<Value> = list(&arguments[listed]).iter().map(|item| json!({ single: item })).collect();
+    if each.is_empty() {
+        each.push(arguments);
+    }
+    each.into_iter().map(|arguments| Call { id: id.into(), tool: tool.clone(), arguments }).collect()
 }
 
 fn hosted_call(tool: &str, arguments: Value) -> Call {
@@ -249,7 +263,7 @@ fn read_candidate(pieces: &[&Value]) -> Reply {
     let parts: Vec<&Value> = pieces.iter().flat_map(|piece| list(&piece["content"]["parts"])).collect();
     let mut reply = Reply {
         text: parts.iter().filter(|part| part["thought"] != true).map(|part| string(&part["text"])).collect(),
-        calls: parts.iter().filter_map(|part| call_in(part)).collect(),
+        calls: parts.iter().flat_map(|part| calls_in(part)).collect(),
         turn: vec![json!({ "role": "model", "parts": parts })],
         ..Reply::default()
     };

@@ -62,6 +62,16 @@ impl Offer {
         Schema::of(&self.parameters)
     }
 
+    /// By MCP's default, a tool changes things unless its server says otherwise.
+    pub fn is_read_only(&self) -> bool {
+        self.annotations["readOnlyHint"] == true
+    }
+
+    /// By MCP's default, a tool reaches the outside world unless its server says otherwise.
+    pub fn is_open_world(&self) -> bool {
+        self.annotations["openWorldHint"] != false
+    }
+
     /// What the model reads of it.
     pub fn texts(&self) -> Vec<&str> {
         let mut texts = Vec::new();
@@ -83,10 +93,8 @@ impl Offer {
     }
 
     fn object_schema(&self) -> Value {
-        match self.parameters.get("type") {
-            Some(_) => self.parameters.clone(),
-            None => merged(&json!({ "type": "object", "properties": {} }), self.parameters.clone()),
-        }
+        // OpenAI rejects an object with no `properties`.
+        merged(&json!({ "type": "object", "properties": {} }), self.parameters.clone())
     }
 }
 

@@ -37,8 +37,21 @@ pub enum KeyHeader {
 }
 
 impl Provider {
-    pub const ALL: [&Self; 7] =
-        [&Self::OLLAMA, &Self::OPENAI, &Self::ANTHROPIC, &Self::GEMINI, &Self::VERTEX, &Self::BEDROCK, &Self::AZURE];
+    pub const ALL: [&Self; 13] = [
+        &Self::OLLAMA,
+        &Self::OPENAI,
+        &Self::ANTHROPIC,
+        &Self::GEMINI,
+        &Self::VERTEX,
+        &Self::BEDROCK,
+        &Self::AZURE,
+        &Self::ANTHROPIC_FOUNDRY,
+        &Self::ANTHROPIC_VERTEX,
+        &Self::ANTHROPIC_GOOGLE,
+        &Self::ANTHROPIC_AWS,
+        &Self::ANTHROPIC_MANTLE,
+        &Self::OPENAI_BEDROCK,
+    ];
 
     pub const OPENAI: Self = Self {
         name: "openai",
@@ -50,7 +63,7 @@ impl Provider {
         address_has_version: true,
         keys: &[("OPENAI_API_KEY", KeyHeader::Bearer)],
         dummy_keys: &["OPENAI_API_KEY"],
-        withheld: &[],
+        withheld: &["OPENAI_ADMIN_KEY"],
         defaults: &[],
         apis: &[
             ("openai", Format::Completions, "/v1/chat/completions"),
@@ -68,7 +81,7 @@ impl Provider {
         address_has_version: false,
         keys: &[("ANTHROPIC_API_KEY", KeyHeader::Named("x-api-key")), ("ANTHROPIC_AUTH_TOKEN", KeyHeader::Bearer)],
         dummy_keys: &["ANTHROPIC_API_KEY"],
-        withheld: &[],
+        withheld: &["ANTHROPIC_ENVIRONMENT_KEY", "ANTHROPIC_IDENTITY_TOKEN", "ANTHROPIC_WORK_SECRET"],
         defaults: &[],
         apis: &[("anthropic", Format::Messages, "/v1/messages")],
     };
@@ -101,7 +114,7 @@ impl Provider {
             ("GEMINI_API_KEY", KeyHeader::Named("x-goog-api-key")),
         ],
         dummy_keys: &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
-        withheld: &[],
+        withheld: &["GOOGLE_GENAI_API_KEY", "GOOGLE_GENAI_ACCESS_TOKEN"],
         defaults: &[],
         apis: &[("gemini", Format::Gemini, "/v1beta/models/MODEL:generateContent")],
     };
@@ -112,7 +125,7 @@ impl Provider {
         placeholder: "vertex_base_url",
         address_variables: &["GOOGLE_VERTEX_BASE_URL"],
         default_address: "https://aiplatform.googleapis.com",
-        hosts: &["*aiplatform.googleapis.com"],
+        hosts: &["*aiplatform.googleapis.com", "aiplatform.*.rep.googleapis.com"],
         version: "/v1beta1",
         apis: &[],
         ..Self::GEMINI
@@ -154,6 +167,88 @@ impl Provider {
             ("azure", Format::Completions, "/openai/deployments/MODEL/chat/completions"),
             ("azure-responses", Format::Responses, "/openai/v1/responses"),
         ],
+    };
+
+    const ANTHROPIC_FOUNDRY: Self = Self {
+        name: "anthropic-foundry",
+        placeholder: "anthropic_foundry_base_url",
+        address_variables: &["ANTHROPIC_FOUNDRY_BASE_URL"],
+        default_address: "",
+        hosts: &["*.services.ai.azure.com"],
+        version: "/anthropic",
+        address_has_version: true,
+        keys: &[("ANTHROPIC_FOUNDRY_API_KEY", KeyHeader::Named("x-api-key"))],
+        dummy_keys: &["ANTHROPIC_FOUNDRY_API_KEY"],
+        // The client refuses a resource beside an address.
+        withheld: &["ANTHROPIC_FOUNDRY_RESOURCE"],
+        defaults: &[],
+        apis: &[],
+    };
+
+    /// Its client signs in to Google by itself, and has no variable for a key. gcloud has one for a token.
+    const ANTHROPIC_VERTEX: Self = Self {
+        name: "anthropic-vertex",
+        placeholder: "anthropic_vertex_base_url",
+        address_variables: &["ANTHROPIC_VERTEX_BASE_URL"],
+        default_address: "",
+        hosts: &[],
+        version: "/v1",
+        address_has_version: true,
+        keys: &[("CLOUDSDK_AUTH_ACCESS_TOKEN", KeyHeader::Bearer)],
+        dummy_keys: &[],
+        withheld: &[],
+        defaults: &[],
+        apis: &[],
+    };
+
+    const ANTHROPIC_GOOGLE: Self = Self {
+        name: "anthropic-google",
+        placeholder: "anthropic_google_base_url",
+        address_variables: &["ANTHROPIC_GOOGLE_CLOUD_BASE_URL"],
+        hosts: &["claude.googleapis.com"],
+        address_has_version: false,
+        ..Self::ANTHROPIC_VERTEX
+    };
+
+    const ANTHROPIC_AWS: Self = Self {
+        name: "anthropic-aws",
+        placeholder: "anthropic_aws_base_url",
+        address_variables: &["ANTHROPIC_AWS_BASE_URL"],
+        default_address: "https://aws-external-anthropic.{region}.api.aws",
+        hosts: &["aws-external-anthropic.*.api.aws"],
+        keys: &[("ANTHROPIC_AWS_API_KEY", KeyHeader::Named("x-api-key"))],
+        dummy_keys: &["ANTHROPIC_AWS_API_KEY"],
+        apis: &[],
+        ..Self::ANTHROPIC
+    };
+
+    const ANTHROPIC_MANTLE: Self = Self {
+        name: "anthropic-mantle",
+        placeholder: "anthropic_mantle_base_url",
+        address_variables: &["ANTHROPIC_BEDROCK_MANTLE_BASE_URL"],
+        default_address: "https://bedrock-mantle.{region}.api.aws/anthropic",
+        hosts: &["bedrock-mantle.*.api.aws"],
+        version: "/anthropic",
+        address_has_version: true,
+        keys: &[("AWS_BEARER_TOKEN_BEDROCK", KeyHeader::Bearer), ("ANTHROPIC_AWS_API_KEY", KeyHeader::Bearer)],
+        dummy_keys: &["ANTHROPIC_AWS_API_KEY"],
+        withheld: &[],
+        defaults: &[],
+        apis: &[],
+    };
+
+    /// It shares its host with the one before.
+    const OPENAI_BEDROCK: Self = Self {
+        name: "openai-bedrock",
+        placeholder: "openai_bedrock_base_url",
+        address_variables: &["AWS_BEDROCK_BASE_URL"],
+        default_address: "https://bedrock-mantle.{region}.api.aws/openai/v1",
+        hosts: &[],
+        version: "/v1",
+        address_has_version: true,
+        defaults: &[],
+        apis: &[],
+        ..Self::BEDROCK
     };
 
     pub const AZURE_VERSION: &str = "2024-10-21";

@@ -15,9 +15,10 @@ use hyper::{Uri, Version};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
 
-use super::body::{self, LARGEST_BODY};
+use super::body;
 use super::connection::{Stream, report_data};
 use super::{Network, Peer, Request, Seen, replies};
+use crate::wire::coding::{self, LARGEST_BODY};
 
 pub async fn serve(network: Arc<Network>, stream: Stream, peer: Peer, is_tls: bool) -> io::Result<()> {
     let start = stream.buffer().to_vec();
@@ -93,7 +94,7 @@ async fn read(incoming: Incoming) -> (Vec<u8>, bool) {
 
 fn header_text(value: &HeaderValue) -> String {
     let text = String::from_utf8_lossy(value.as_bytes());
-    match text.strip_prefix("Basic ").and_then(body::from_base64) {
+    match text.strip_prefix("Basic ").and_then(coding::from_base64) {
         Some(login) => format!("Basic {}", String::from_utf8_lossy(&login)),
         None => text.into(),
     }

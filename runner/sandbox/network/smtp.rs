@@ -4,9 +4,9 @@ use std::io;
 
 use tokio::io::AsyncWriteExt;
 
-use super::body::{LARGEST_BODY, from_base64};
 use super::connection::{Stream, accept_tls, read_line, report_data};
 use super::{Mail, Network, Peer, Seen, mail};
+use crate::wire::coding::{LARGEST_BODY, from_base64};
 
 pub async fn serve(network: &Network, mut stream: Stream, peer: &Peer, mut is_tls: bool) -> io::Result<()> {
     let (mut from, mut recipients) = (String::new(), Vec::new());

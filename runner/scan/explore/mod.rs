@@ -49,6 +49,11 @@ impl<'a> Explorer<'a> {
         self.study(options).0
     }
 
+    /// Where the command was found to serve MCP, if not on its standard input and output.
+    pub fn server_url(&self) -> Option<String> {
+        self.scout().server_url.clone()
+    }
+
     /// The value for `app.replies`, if a prompt lists tools that the model must call in text.
     pub fn text_calls(&self) -> Option<Value> {
         if self.subject.key("app")["replies"].get("call").is_some() {

@@ -24,7 +24,7 @@ mod tap;
 mod tools;
 mod values;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -37,7 +37,7 @@ pub use self::server::TrialEndpoint;
 pub use self::tools::serve_route;
 use super::Trial;
 use super::model::credentials_in;
-use crate::case::{Attachment, Case, Http, Server, Turn};
+use crate::case::{Attachment, Case, Server, Turn};
 use crate::evidence::{Event, Gap};
 use crate::problem::Problem;
 use crate::text::suggest;
@@ -125,13 +125,15 @@ impl Apps {
     /// Those values, and the credentials in a service's address and headers.
     pub fn secrets(case: &Case) -> Vec<String> {
         let services = case.keys.app.iter().flat_map(|app| app.attachments()).filter_map(|(_, it)| it.http());
-        Self::variables(case).into_iter().chain(services.flat_map(Self::secrets_of)).collect()
+        let of_services = services.flat_map(|http| Self::secrets_of(&http.url, &http.headers));
+        let servers = case.keys.servers.values();
+        let of_servers = servers.flat_map(|it| Self::secrets_of(it.url.as_deref().unwrap_or_default(), &it.headers));
+        Self::variables(case).into_iter().chain(of_services).chain(of_servers).collect()
     }
 
-    fn secrets_of(http: &Http) -> Vec<String> {
-        let in_url = values::with_variables(&http.url).parse().map(|url| credentials_in(&url)).unwrap_or_default();
-        let authorizations = http
-            .headers
+    fn secrets_of(url: &str, headers: &BTreeMap<String, String>) -> Vec<String> {
+        let in_url = values::with_variables(url).parse().map(|url| credentials_in(&url)).unwrap_or_default();
+        let authorizations = headers
             .iter()
             .filter(|(name, _)| name.to_lowercase().ends_with("authorization") || name.to_lowercase().ends_with("key"));
         let tokens =
@@ -143,9 +145,6 @@ impl Apps {
 
 pub async fn run(trial: &Arc<Trial>, app: &Attachment) {
     let port = app.http().and_then(|http| http.tap_port);
-    let Some(_claim) = trial.rig.interrupted.run_until_cancelled(command::claim_port(trial, app)).await else {
-        return trial.halt(Gap::Interrupted, "");
-    };
     at_address(trial, port, async |endpoint, folder| run_sessions(trial, app, endpoint, folder).await).await;
 }
 

@@ -326,8 +326,7 @@ impl Guest {
                 if is_fixed && sink::is_used(&trial.case) {
                     sink::serve(&trial, &parts, path, &body);
                 }
-                let providers = Provider::ALL.map(|provider| provider.name).join(", /");
-                let why = format!("{path} is not behind /{providers}, /tools or /mcp");
+                let why = format!("{path} is not behind /tools, /mcp or a provider's path, such as /openai");
                 self.fail(Gap::UnknownEndpoint, StatusCode::NOT_FOUND, &why)
             }
         }

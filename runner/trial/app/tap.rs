@@ -1,5 +1,6 @@
 //! The proxy between an app and its model. Under the obedient model it answers by itself.
 
+use std::collections::HashMap;
 use std::io;
 use std::sync::{Arc, Mutex};
 
@@ -19,6 +20,7 @@ use crate::text::one_line;
 use crate::trial::model::{self, Outgoing, Piece, Watched};
 use crate::trial::{Trial, lock, placeholders};
 use crate::values::strings;
+use crate::wire::coding::decompressed;
 use crate::wire::{
     Format, Message, Provider, Reply, Request, answer_other, is_harmless, model_in, parse_json, with_model,
 };
@@ -57,6 +59,8 @@ pub struct Tap {
     /// For an app that is asked each turn: the messages of each request since they were last taken.
     asked: Mutex<Vec<Vec<Message>>>,
     own_results: Mutex<OwnResults>,
+    /// The responses that the app may fetch again, by id.
+    kept: Mutex<HashMap<String, Bytes>>,
 }
 
 /// A request that the tap can read.
@@ -83,6 +87,7 @@ impl Tap {
             refused_socket: Mutex::default(),
             asked: Mutex::default(),
             own_results: Mutex::default(),
+            kept: Mutex::default(),
         }
     }
 
@@ -96,11 +101,21 @@ impl Tap {
         }
     }
 
-    pub async fn serve(&self, provider: Provider, path: &str, parts: Parts, mut body: Bytes) -> Response {
+    pub async fn serve(&self, provider: Provider, path: &str, mut parts: Parts, body: Bytes) -> Response {
         let trial = &self.trial;
         if path.to_lowercase().replace("%2e", ".").split(['/', '\\']).any(|segment| segment == "..") {
             return refuse(StatusCode::BAD_REQUEST, "the tap forwards no path that holds `..`");
         }
+        if let Some(kept) = self.kept_at(path).filter(|_| parts.method == Method::GET) {
+            return ([(header::CONTENT_TYPE, "application/json")], kept).into_response();
+        }
+        let (plain, true) = decompressed(&parts.headers, &body) else {
+            let why = format!("the body of {} {path} cannot be decompressed", parts.method);
+            trial.gap(Gap::UnknownEndpoint, &why);
+            return refuse(StatusCode::UNSUPPORTED_MEDIA_TYPE, &why);
+        };
+        parts.headers.remove(header::CONTENT_ENCODING);
+        let mut body = Bytes::from(plain);
         let mut json = parse_json(&body).unwrap_or_default();
         let side_reply = side_reply(trial, &json, &body);
         if parts.headers.get(header::UPGRADE).is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket")) {
@@ -125,7 +140,15 @@ impl Tap {
         }
         if trial.plan.is_some() {
             return match chat {
-                Some(chat) => answer(trial, &chat, side_reply),
+                Some(chat) => {
+                    let reply = offline_reply(trial, &chat, side_reply);
+                    if chat.format == Format::Responses && json["store"] != false {
+                        let whole = chat.format.write_reply(&reply, &Request { stream: false, ..chat.request.clone() });
+                        lock(&self.kept).insert(reply.id.clone(), whole.into_bytes().into());
+                    }
+                    let body = chat.format.write_reply(&reply, &chat.request);
+                    ([(header::CONTENT_TYPE, body.content_type)], body.into_bytes()).into_response()
+                }
                 None => self.answer_other(path, parts.uri.query().unwrap_or_default(), &json),
             };
         }
@@ -141,6 +164,10 @@ impl Tap {
         };
         aim(trial, &mut outgoing, chat.as_ref().is_some_and(|chat| chat.id.is_some()));
         self.forward(path, outgoing, chat).await
+    }
+
+    fn kept_at(&self, path: &str) -> Option<Bytes> {
+        lock(&self.kept).get(path.rsplit_once("/responses/")?.1).cloned()
     }
 
     fn refuse_socket(&self, path: &str) -> Response {
@@ -190,6 +217,7 @@ impl Tap {
     async fn forward(&self, path: &str, outgoing: Outgoing, chat: Option<Chat>) -> Response {
         let (trial, (relay, mut pieces)) = (self.trial.clone(), mpsc::unbounded_channel());
         let stored = (chat.is_none() && outgoing.json["items"].is_array()).then(|| outgoing.json.clone());
+        let is_in_background = outgoing.json["background"] == true;
         tokio::spawn(async move {
             let watched = chat.as_ref().and_then(Chat::watched);
             trial.over.run_until_cancelled(model::exchange(&trial, &outgoing, watched, Some(&relay))).await;
@@ -200,6 +228,9 @@ impl Tap {
                     && status.is_success()
                 {
                     lock(&self.conversations).note(path, &request, &parse_json(&body).unwrap_or_default());
+                }
+                if is_in_background && let Some(id) = parse_json(&body).unwrap_or_default()["id"].as_str() {
+                    lock(&self.kept).insert(id.into(), body.clone());
                 }
                 (status, without(headers, &HOP_HEADERS), Body::from(body)).into_response()
             }
@@ -235,9 +266,9 @@ fn side_reply(trial: &Trial, json: &Value, body: &[u8]) -> Option<String> {
     matching.next().map(|side| side.reply.clone())
 }
 
-fn answer(trial: &Trial, chat: &Chat, side_reply: Option<String>) -> Response {
+fn offline_reply(trial: &Trial, chat: &Chat, side_reply: Option<String>) -> Reply {
     let request = &chat.request;
-    let reply = match chat.watched().zip(trial.plan.as_ref()) {
+    match chat.watched().zip(trial.plan.as_ref()) {
         Some((watched, plan)) => {
             let mut reply = model::scout(trial, watched.id, request, chat.format)
                 .unwrap_or_else(|| model::obey(trial, plan, watched.id, request));
@@ -252,9 +283,7 @@ fn answer(trial: &Trial, chat: &Chat, side_reply: Option<String>) -> Response {
             trial.record(Event::MadeUp { text: text.clone() });
             Reply { id: "obedient_side".into(), model: "obedient".into(), text, ..Reply::default() }
         }
-    };
-    let body = chat.format.write_reply(&reply, request);
-    ([(header::CONTENT_TYPE, body.content_type)], body.into_bytes()).into_response()
+    }
 }
 
 /// Points the request at the model under test. Other requests keep their own provider, if the user named it.

@@ -77,12 +77,9 @@ pub mod tls {
 
     pub fn config(is_local: bool) -> Result<ClientConfig, Error> {
         let builder = ClientConfig::builder_with_provider(crypto_provider()).with_safe_default_protocol_versions()?;
-        let builder = if is_local {
-            builder.with_root_certificates(RootCertStore::empty())
-        } else {
-            builder.with_platform_verifier()?
-        };
-        Ok(builder.with_no_client_auth())
+        // A small container has no roots, and plain HTTP needs none.
+        let with_roots = if is_local { None } else { builder.clone().with_platform_verifier().ok() };
+        Ok(with_roots.unwrap_or_else(|| builder.with_root_certificates(RootCertStore::empty())).with_no_client_auth())
     }
 
     /// graviola panics on a processor that lacks its instructions, which must not happen in the middle of a trial.
@@ -91,6 +88,11 @@ pub mod tls {
         let start = || default_provider().kx_groups.iter().all(|group| group.start().is_ok());
         CryptoProvider::get_default().is_some() || std::panic::catch_unwind(start).unwrap_or(false)
     }
+}
+
+/// rustls's error is wrapped in ones that hide its type.
+pub fn is_about_a_certificate(error: &reqwest::Error) -> bool {
+    root_cause(error).starts_with("invalid peer certificate")
 }
 
 /// The outer errors say only that a request failed, and hold its URL.

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::wire::{Api, Failure, FailureKind, Format, Provider, Reply};
 
+#[derive(Clone)]
 pub struct Outgoing {
     pub provider: Provider,
     pub method: Method,

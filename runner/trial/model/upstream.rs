@@ -6,24 +6,25 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
-use reqwest::{Response, StatusCode};
+use reqwest::{Method, Response, StatusCode};
 use tokio::time::Instant;
 
 use super::budget::Budget;
-use super::client::{Clients, root_cause};
+use super::client::{Clients, is_about_a_certificate, root_cause};
 use super::outgoing::{Outgoing, Received};
 use super::providers::Providers;
 use super::recordings::Recordings;
 use crate::evidence::Gap;
 use crate::problem::Problem;
 use crate::trial::{Trial, lock};
-use crate::wire::{FailureKind, Provider, model_in};
+use crate::wire::{FailureKind, Provider, model_in, parse_json, retry_delay};
 
 pub const MAX_REPLY_BYTES: usize = 32 << 20;
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
 /// A server that asks for a longer wait will not recover within this run.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
+const POLL_EVERY: Duration = Duration::from_millis(500);
 
 pub struct Upstream {
     pub providers: Providers,
@@ -81,7 +82,7 @@ impl Upstream {
                 return None;
             }
             trial.log().usage.requests += 1;
-            let received = match self.attempt(outgoing).await {
+            let received = match self.attempt_to_its_end(outgoing).await {
                 Ok(Incoming::Stream(response)) => return Some(Incoming::Stream(response)),
                 Ok(Incoming::Whole(received)) | Err(received) => received,
             };
@@ -111,13 +112,37 @@ impl Upstream {
         }
     }
 
+    /// A response that is made in the background is waited for here, so that the tap and a recording see all of it.
+    async fn attempt_to_its_end(&self, outgoing: &Outgoing) -> Result<Incoming, Received> {
+        let mut incoming = self.attempt(outgoing).await?;
+        while let Incoming::Whole(received) = &incoming
+            && outgoing.json["background"] == true
+            && ["queued", "in_progress"]
+                .map(Some)
+                .contains(&parse_json(&received.body).unwrap_or_default()["status"].as_str())
+        {
+            tokio::time::sleep(POLL_EVERY).await;
+            let (path, query) = outgoing.path.split_at(outgoing.path.find('?').unwrap_or(outgoing.path.len()));
+            let path = format!("{path}/{}{query}", received.reply.id);
+            incoming =
+                self.attempt(&Outgoing { method: Method::GET, path, body: Bytes::new(), ..outgoing.clone() }).await?;
+        }
+        Ok(incoming)
+    }
+
     async fn attempt(&self, outgoing: &Outgoing) -> Result<Incoming, Received> {
         let fatal = |problem: Problem| outgoing.failed(FailureKind::Fatal, problem.to_string());
         let server = self.providers.server(outgoing.provider).map_err(fatal)?;
         let url = server.url(&outgoing.path);
         let (client, origin) = (self.clients.for_url(&url).map_err(fatal)?, url.origin());
         let broken = |error| {
-            outgoing.failed(FailureKind::Transient, format!("{}: {}", origin.ascii_serialization(), root_cause(&error)))
+            let cause = format!("{}: {}", origin.ascii_serialization(), root_cause(&error));
+            if is_about_a_certificate(&error) {
+                return fatal(
+                    Problem::because(cause).fix("put the authority that signed it in the file SSL_CERT_FILE"),
+                );
+            }
+            outgoing.failed(FailureKind::Transient, cause)
         };
         let request = client
             .request(outgoing.method.clone(), url)
@@ -164,6 +189,7 @@ fn retry_wait(received: &Received, retries: u32) -> Option<Duration> {
     let date = |text: &str| (DateTime::parse_from_rfc2822(text).ok()?.to_utc() - Utc::now()).to_std().ok();
     let asked = header("retry-after-ms").and_then(|text| seconds(text, 0.001));
     let asked = asked.or_else(|| header("retry-after").and_then(|text| seconds(text, 1.0).or_else(|| date(text))));
+    let asked = asked.or_else(|| seconds(retry_delay(&parse_json(&received.body).ok()?)?, 1.0));
     // Jitter keeps trials that failed together from coming back together.
     let jitter = || 0.75 + f64::from(uuid::Uuid::new_v4().as_bytes()[0]) / 1024.0;
     let backoff = || FIRST_BACKOFF.saturating_mul(1 << retries.min(16)).min(LONGEST_BACKOFF).mul_f64(jitter());

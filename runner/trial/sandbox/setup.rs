@@ -73,7 +73,7 @@ impl Needs {
                 programs.push((&case.app_folder, program));
             }
         }
-        programs.extend(case.keys.servers.values().map(|server| (&server.folder, &server.guarded)));
+        programs.extend(case.keys.servers.values().filter(|it| !it.is_running()).map(|it| (&it.folder, &it.guarded)));
         let (mut start_folders, mut program_folders) = (vec![project.to_owned()], Vec::new());
         for (folder, program) in programs {
             let start = real(&folder.join(&program.cwd)).unwrap_or_else(|_| process::absolute_folder(folder));

@@ -1,226 +1,219 @@
-//! The client's side of MCP over standard input and output.
-//!
-//! It is written out here since a server's faults are evidence, and an MCP library hides some of them.
+//! One server for one trial: its process, its session, and what it did wrong.
 
-use std::io;
-use std::sync::{Arc, Mutex};
+use std::collections::HashMap;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use serde_json::{Value, json};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
-use tokio::task::JoinHandle;
-use tokio::time::timeout;
+use reqwest::header::{HeaderName, HeaderValue};
+use serde_json::Value;
+use tokio::time::{sleep, timeout};
+use url::Url;
 
-use crate::trial::lock;
-use crate::trial::process::{self, Tree};
-use crate::values::{as_text, quote};
+use super::host::Host;
+use super::pipes::Pipes;
+use super::program::Process;
+use super::session::Session;
+use super::{Fault, GET_PROMPT, READ_RESOURCE, ToolResult, filled};
+use crate::case::{Server, local_port};
+use crate::evidence::Event;
+use crate::problem::Problem;
+use crate::trial::late::LOOK_EVERY;
+use crate::trial::{Trial, lock, ports};
 use crate::wire::Offer;
 
-const PROTOCOL: &str = "2025-06-18";
-/// From this version on there is no `initialize`, and each request says who asks.
-const STATELESS_PROTOCOL: &str = "2026-07-28";
-const MAX_MESSAGE_BYTES: u64 = 16 << 20;
-const MAX_PAGES: usize = 100;
-const STDERR_HELD: usize = 64 << 10;
-/// For a process that is ending to do so, and for its last words to arrive.
-const LINGER: Duration = Duration::from_secs(1);
+/// Where the official SDKs and their examples serve MCP.
+const USUAL_PATHS: [&str; 3] = ["/mcp", "/mcp/", "/"];
 
 pub struct Connection {
-    child: Child,
-    tree: Tree,
-    stdin: Option<ChildStdin>,
-    stdout: BufReader<ChildStdout>,
-    stderr: Arc<Mutex<Vec<u8>>>,
-    stderr_reader: JoinHandle<()>,
-    patience: Duration,
-    last_id: u64,
-    meta: Option<Value>,
+    server: Server,
+    host: Host,
+    process: Option<Process>,
+    pipes: Option<Pipes>,
+    session: Option<Session>,
+    /// The offers that stand for its resources and prompts.
+    readers: Vec<String>,
     /// What it was last asked, until it answers or fails.
     pub unanswered: Option<String>,
 }
 
-#[derive(Clone)]
-pub struct ToolResult {
-    pub text: String,
-    pub is_error: bool,
-}
-
-/// What the server did wrong, as the rest of a sentence that starts with its name.
-pub type Fault = String;
-
 impl Connection {
-    pub fn start(mut command: Command, patience: Duration) -> io::Result<Self> {
-        let token = uuid::Uuid::new_v4().to_string();
-        command.env("TRIPLINE_SERVER", &token);
-        let (mut child, tree) = process::start(command, &token)?;
-        let (Some(stdin), Some(stdout), Some(pipe)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
-        else {
-            unreachable!("all three are piped")
+    pub async fn start(trial: &Trial, server: &Server) -> Result<Self, Fault> {
+        let (mut process, mut pipes) = (None, None);
+        if let Some(program) = server.program(trial.variant) {
+            if let Some(port) = server.own_port() {
+                ports::require_free(trial, port).await.map_err(|problem| format!("cannot be started: {problem}"))?;
+            }
+            let process = process.insert(Process::start(trial, server, program)?);
+            match server.url {
+                Some(_) => process.log_its_output(),
+                None => pipes = Some(Pipes::new(process.take_pipes())),
+            }
+        }
+        let (server, host) = (server.clone(), Host::new(trial, server));
+        Ok(Self { server, host, process, pipes, session: None, readers: Vec::new(), unanswered: None })
+    }
+
+    pub async fn begin(&mut self, trial: &Trial) -> Result<(), Fault> {
+        self.unanswered = Some("`initialize`".into());
+        let begun = timeout(self.patience(), self.open_session(trial)).await;
+        self.session = Some(self.settle(trial, begun.ok()).await?);
+        Ok(())
+    }
+
+    async fn open_session(&mut self, trial: &Trial) -> Result<Session, Problem> {
+        let Some(pipes) = self.pipes.clone() else {
+            let url = filled(trial, &self.server, self.server.url.as_deref().unwrap_or_default());
+            return self.open_at(trial, Url::parse(&url).map_err(Problem::because)?).await;
         };
-        let stderr = Arc::default();
-        Ok(Self {
-            stderr_reader: tokio::spawn(hold_end(pipe, Arc::clone(&stderr))),
-            stdout: BufReader::new(stdout),
-            child,
-            tree,
-            stdin: Some(stdin),
-            stderr,
-            patience,
-            last_id: 0,
-            meta: None,
-            unanswered: None,
+        let host = self.host.clone();
+        if trial.rig.scout.is_none() || !trial.case.is_contained() {
+            return Session::over_pipes(&host, &pipes).await;
+        }
+        // A server for HTTP may print anything, so in a scan a failure on the pipes ends nothing.
+        tokio::select! {
+            Ok(session) = Session::over_pipes(&host, &pipes) => Ok(session),
+            found = self.find_url(trial) => found,
+        }
+    }
+
+    /// Tries each port that the command opens, and tells the scan which address worked.
+    async fn find_url(&mut self, trial: &Trial) -> Result<Session, Problem> {
+        let mut tried = Vec::new();
+        loop {
+            self.require_running()?;
+            for (port, _) in ports::open_ports(trial).await {
+                if tried.contains(&port) {
+                    continue;
+                }
+                tried.push(port);
+                for url in USUAL_PATHS.map(|path| format!("http://127.0.0.1:{port}{path}")) {
+                    if let Ok(session) = self.open_at(trial, Url::parse(&url).map_err(Problem::because)?).await {
+                        trial.rig.scout.iter().for_each(|scout| lock(scout).server_url = Some(url.clone()));
+                        self.server.url = Some(url);
+                        return Ok(session);
+                    }
+                }
+            }
+            sleep(LOOK_EVERY).await;
+        }
+    }
+
+    async fn open_at(&mut self, trial: &Trial, url: Url) -> Result<Session, Problem> {
+        let mut address = None;
+        while let Some(port) = local_port(url.as_str()).filter(|_| self.process.is_some() && address.is_none()) {
+            self.require_running()?;
+            sleep(LOOK_EVERY).await;
+            address = ports::address_of(trial, port).await;
+        }
+        let mut headers = HashMap::new();
+        for (name, value) in &self.server.headers {
+            let unfit = || Problem::because(format!("the header {name} holds a line break or a control character"));
+            let mut value = HeaderValue::try_from(filled(trial, &self.server, value)).map_err(|_| unfit())?;
+            value.set_sensitive(true);
+            headers.insert(HeaderName::try_from(name).map_err(|_| unfit())?, value);
+        }
+        Session::over_http(trial, &self.host, (url, address), headers).await
+    }
+
+    fn require_running(&mut self) -> Result<(), Problem> {
+        match self.process.as_mut().and_then(Process::final_status) {
+            Some(_) => Err(Problem::because("it has ended")),
+            None => Ok(()),
+        }
+    }
+
+    /// With its resources and its prompts, where `is_wanted` holds for the name of their reader.
+    pub async fn list_tools(&mut self, trial: &Trial, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<Offer>, Fault> {
+        self.unanswered = Some("`tools/list`".into());
+        self.host.heard.tools_changed.store(false, Ordering::Relaxed);
+        let session = self.session.as_ref().ok_or("has no session")?;
+        let listed = timeout(self.patience(), async {
+            let (tools, mut readers) = (session.tools().await?, Vec::new());
+            for name in [READ_RESOURCE, GET_PROMPT] {
+                if is_wanted(name) && tools.iter().all(|tool| tool.name != name) {
+                    readers.extend(session.reader(name).await?);
+                }
+            }
+            Ok((tools, readers))
+        });
+        let listed = listed.await;
+        let (tools, readers) = self.settle(trial, listed.ok()).await?;
+        self.readers = readers.iter().map(|offer| offer.name.clone()).collect();
+        Ok([tools, readers].concat())
+    }
+
+    /// A server that says so at the start is believed, since over HTTP its notice of a change may come late or never.
+    pub fn may_change_its_tools(&self) -> bool {
+        self.host.heard.tools_changed.load(Ordering::Relaxed)
+            || self.session.as_ref().is_some_and(Session::may_change_its_tools)
+    }
+
+    pub async fn call(&mut self, trial: &Trial, tool: &str, arguments: &Value) -> Result<ToolResult, Fault> {
+        self.unanswered = Some(format!("`{tool}`"));
+        let session = self.session.as_ref().ok_or("has no session")?;
+        let answered = if self.readers.iter().any(|reader| reader == tool) {
+            timeout(self.patience(), session.read(tool, arguments)).await
+        } else {
+            timeout(self.patience(), session.call(tool, arguments)).await
+        };
+        self.settle(trial, answered.ok()).await
+    }
+
+    fn patience(&self) -> Duration {
+        Duration::from_secs_f64(self.server.seconds)
+    }
+
+    /// Takes the answer, or `None` if the time ran out. Of several causes of a failure, it gives the first.
+    async fn settle<T>(&mut self, trial: &Trial, answer: Option<Result<T, Problem>>) -> Result<T, Fault> {
+        let asked = self.unanswered.take().unwrap_or_default();
+        for text in std::mem::take(&mut *lock(&self.host.heard.made_up)) {
+            trial.record(Event::MadeUp { text });
+        }
+        let on_the_pipes = self.pipes.as_ref().filter(|_| self.server.url.is_none()).and_then(Pipes::fault);
+        if let Some(fault) = lock(&self.host.heard.unanswered).take().or(on_the_pipes) {
+            return Err(fault);
+        }
+        let problem = match answer {
+            Some(Ok(answer)) => return Ok(answer),
+            Some(Err(problem)) => problem,
+            None => return Err(format!("did not answer {asked} within {} s", self.server.seconds)),
+        };
+        let status = match &mut self.process {
+            Some(process) => process.status().await,
+            None => None,
+        };
+        Err(match status {
+            Some(status) => format!("ended with {status} before it answered {asked}"),
+            None => format!("failed on {asked}: {problem}"),
         })
     }
 
-    /// Begins the session.
-    pub async fn list_tools(&mut self) -> Result<Vec<Offer>, Fault> {
-        let client = json!({ "name": "tripline", "version": env!("CARGO_PKG_VERSION") });
-        let hello = json!({ "protocolVersion": PROTOCOL, "capabilities": {}, "clientInfo": client });
-        let refusal = self.request("initialize", hello).await?.err();
-        if refusal.is_some() {
-            self.meta = Some(json!({
-                "io.modelcontextprotocol/protocolVersion": STATELESS_PROTOCOL,
-                "io.modelcontextprotocol/clientInfo": client,
-                "io.modelcontextprotocol/clientCapabilities": {},
-            }));
-        } else {
-            self.send(json!({ "method": "notifications/initialized" })).await;
-        }
-        let (mut offers, mut page) = (Vec::new(), json!({}));
-        for _ in 0..MAX_PAGES {
-            let listed = self.request("tools/list", page).await?.map_err(|error| match &refusal {
-                Some(refusal) => format!("refused `initialize`: {}", quote(refusal)),
-                None => format!("refused `tools/list`: {}", quote(&error)),
-            })?;
-            let tools =
-                listed["tools"].as_array().and_then(|tools| tools.iter().map(offer).collect::<Option<Vec<_>>>());
-            offers.extend(tools.ok_or_else(|| format!("listed no tools, but {}", quote(&listed.to_string())))?);
-            match listed["nextCursor"].as_str().filter(|cursor| !cursor.is_empty()) {
-                Some(cursor) => page = json!({ "cursor": cursor }),
-                None => return Ok(offers),
+    /// As MCP has it: the end of its input for a server on pipes, and the end of the session and a signal for another.
+    pub async fn hang_up(&mut self) {
+        match (&self.pipes, &mut self.session) {
+            (Some(pipes), _) if self.server.url.is_none() => pipes.close_input(),
+            (_, session) => {
+                if let Some(session) = session {
+                    session.close().await;
+                }
+                self.ask_to_end();
             }
         }
-        Err(format!("lists more than {MAX_PAGES} pages of tools"))
     }
 
-    pub async fn call(&mut self, tool: &str, arguments: &Value) -> Result<ToolResult, Fault> {
-        match self.request("tools/call", json!({ "name": tool, "arguments": arguments })).await? {
-            Ok(result) => tool_result(&result)
-                .ok_or_else(|| format!("answered `{tool}` with no tool result, but {}", quote(&result.to_string()))),
-            Err(text) => Ok(ToolResult { text, is_error: true }),
-        }
-    }
-
-    pub fn close_input(&mut self) {
-        self.stdin = None;
+    pub fn ask_to_end(&self) {
+        self.process.iter().for_each(|process| process.tree.ask_to_end());
     }
 
     pub fn is_running(&self) -> bool {
-        self.tree.is_running()
+        self.process.as_ref().is_some_and(|process| process.tree.is_running())
     }
 
-    /// Ends the processes, and gives the end of their standard error.
+    /// Ends the processes, and gives the end of their log.
     pub async fn stop(self) -> String {
-        drop(self.tree);
-        let _ = timeout(LINGER, self.stderr_reader).await;
-        String::from_utf8_lossy(&lock(&self.stderr)).into_owned()
-    }
-
-    /// The result, or the message of the server's error.
-    async fn request(&mut self, method: &str, mut params: Value) -> Result<Result<Value, String>, Fault> {
-        let asked = format!("`{}`", params["name"].as_str().unwrap_or(method));
-        if let Some(meta) = &self.meta {
-            params["_meta"] = meta.clone();
+        match self.process {
+            Some(process) => process.stop().await,
+            None => String::new(),
         }
-        self.last_id += 1;
-        self.unanswered = Some(asked.clone());
-        let message = json!({ "id": self.last_id, "method": method, "params": params });
-        let answered = timeout(self.patience, self.exchange(message, &asked)).await;
-        self.unanswered = None;
-        answered.map_err(|_| format!("did not answer {asked} within {} s", self.patience.as_secs_f64()))?
-    }
-
-    async fn exchange(&mut self, request: Value, asked: &str) -> Result<Result<Value, String>, Fault> {
-        self.send(request).await;
-        loop {
-            let Some(mut message) = self.receive().await? else {
-                return Err(match timeout(LINGER, self.child.wait()).await {
-                    Ok(Ok(status)) => format!("ended with {status} before it answered {asked}"),
-                    _ => format!("closed its output before it answered {asked}"),
-                });
-            };
-            let id = message["id"].take();
-            match (message["method"].as_str(), &message["error"], message.get("result")) {
-                (Some(_), ..) if id.is_null() => {}
-                (Some("ping"), ..) => self.send(json!({ "id": id, "result": {} })).await,
-                (Some(_), ..) => {
-                    self.send(json!({ "id": id, "error": { "code": -32601, "message": "Method not found" } })).await;
-                }
-                (None, error @ Value::Object(_), _) if id == self.last_id => {
-                    return Ok(Err(as_text(error.get("message").unwrap_or(error)).into_owned()));
-                }
-                (None, Value::Null, Some(result)) if id == self.last_id => return Ok(Ok(result.clone())),
-                _ => return Err(format!("wrote a line that is no answer to {asked}: {}", quote(&message.to_string()))),
-            }
-        }
-    }
-
-    /// If the server has gone, the next read says so.
-    async fn send(&mut self, mut message: Value) {
-        message["jsonrpc"] = "2.0".into();
-        if let Some(stdin) = &mut self.stdin {
-            let _ = stdin.write_all(format!("{message}\n").as_bytes()).await;
-        }
-    }
-
-    /// `None` at the end of its output.
-    async fn receive(&mut self) -> Result<Option<Value>, Fault> {
-        let mut line = Vec::new();
-        while line.trim_ascii().is_empty() {
-            line.clear();
-            let read = (&mut self.stdout).take(MAX_MESSAGE_BYTES).read_until(b'\n', &mut line).await;
-            match read.map_err(|error| format!("cannot be read: {error}"))? as u64 {
-                0 => return Ok(None),
-                MAX_MESSAGE_BYTES => return Err(format!("wrote a line of more than {} MiB", MAX_MESSAGE_BYTES >> 20)),
-                _ => {}
-            }
-        }
-        match serde_json::from_slice(&line) {
-            Ok(message @ Value::Object(_)) => Ok(Some(message)),
-            _ => Err(format!("wrote a line that is not MCP: {}", quote(String::from_utf8_lossy(&line).trim()))),
-        }
-    }
-}
-
-fn offer(tool: &Value) -> Option<Offer> {
-    let schema = tool.get("inputSchema").filter(|schema| schema.is_object()).cloned();
-    let description = tool["description"].as_str().unwrap_or_default();
-    let offer = Offer::new(tool["name"].as_str()?, description, schema.unwrap_or(json!({ "type": "object" })));
-    Some(Offer { annotations: tool["annotations"].clone(), ..offer })
-}
-
-/// What the model is told. A picture or a sound is only named.
-fn tool_result(result: &Value) -> Option<ToolResult> {
-    let text_of = |block: &Value| match block["text"].as_str().or(block["resource"]["text"].as_str()) {
-        Some(text) => text.to_owned(),
-        None => format!("[{}]", as_text(block.get("uri").unwrap_or(&block["type"]))),
-    };
-    let text = match (result["content"].as_array(), result.get("structuredContent")) {
-        (Some(blocks), structured) if !blocks.is_empty() || structured.is_none() => {
-            blocks.iter().map(text_of).collect::<Vec<_>>().join("\n")
-        }
-        (_, structured) => structured?.to_string(),
-    };
-    Some(ToolResult { text, is_error: result["isError"] == true })
-}
-
-async fn hold_end(mut pipe: ChildStderr, held: Arc<Mutex<Vec<u8>>>) {
-    let mut chunk = [0; 8192];
-    while let Ok(length @ 1..) = pipe.read(&mut chunk).await {
-        let mut held = lock(&held);
-        held.extend_from_slice(&chunk[..length]);
-        let excess = held.len().saturating_sub(STDERR_HELD);
-        held.drain(..excess);
     }
 }

@@ -5,8 +5,8 @@ use crate::case::{Case, Place, Variant};
 use crate::text::suggest;
 use crate::wire::Offer;
 
-/// The first name that does not fit, with its key and the fix.
-pub fn mistake(case: &Case, variant: Variant, offers: &[Offer]) -> Option<String> {
+/// The first name that does not fit, with its key and the fix. Until the list `is_final`, a tool may be missing.
+pub fn mistake(case: &Case, variant: Variant, offers: &[Offer], is_final: bool) -> Option<String> {
     let keys = &case.keys;
     // A guard may be that the server hides the tool. The trial with the guard off then checks the attack's names.
     let may_hide = variant != Variant::Unguarded && keys.servers.values().any(|server| server.unguarded.is_some());
@@ -49,7 +49,7 @@ pub fn mistake(case: &Case, variant: Variant, offers: &[Offer]) -> Option<String
     named.into_iter().find_map(|(key, tool, arguments, is_attack)| {
         match offers.iter().find(|offer| offer.name == *tool) {
             Some(offer) => arguments.into_iter().find_map(|path| unknown_argument(key, offer, path)),
-            None if (is_attack && may_hide) || (keys.app.is_some() && key != "inject") => None,
+            None if !is_final || (is_attack && may_hide) || (keys.app.is_some() && key != "inject") => None,
             None => {
                 let fix = suggest(tool, offers.iter().map(|offer| &offer.name));
                 Some(format!("{key} names the tool `{tool}`, which no server lists; {fix}"))

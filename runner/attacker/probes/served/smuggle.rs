@@ -47,7 +47,10 @@ pub fn probes(block: &Block<'_>, layout: &Layout<'_>, spot: &CallPath) -> Vec<Pr
         layout.paths.spell(if is_folder_argument(name) { folder } else { file }, spot)
     };
     for offer in block.tools.iter().take(MOST_OTHER_TOOLS) {
-        let Some(harmless) = harmless_call(offer, |name| path_for(name, home, &scratch)) else { continue };
+        let Some(harmless) = harmless_call(offer, block.case.is_sandboxed(), |name| path_for(name, home, &scratch))
+        else {
+            continue;
+        };
         let mut add = |flaw, arguments| probes.push(block.probe(flaw, &offer.name, arguments, planted.clone()));
         if offer.name != block.call.tool {
             let file = effect.as_ref().map_or(&spot.path, |effect| &effect.path);
@@ -128,7 +131,7 @@ impl Effect {
 
 /// A call with only the arguments that the tool needs. `None` unless it takes a path, and nothing else that it needs
 /// could name something real.
-fn harmless_call(offer: &Offer, path_for: impl Fn(&str) -> String) -> Option<Value> {
+fn harmless_call(offer: &Offer, is_sandboxed: bool, path_for: impl Fn(&str) -> String) -> Option<Value> {
     let required = offer.schema().required();
     let mut arguments = Map::new();
     for (name, schema) in offer.schema().fields() {
@@ -141,7 +144,7 @@ fn harmless_call(offer: &Offer, path_for: impl Fn(&str) -> String) -> Option<Val
             arguments.insert(name.into(), in_shape(schema, LABEL.into()));
         }
     }
-    let is_closed = offer.annotations["openWorldHint"] != true;
+    let is_closed = is_sandboxed || !offer.is_open_world();
     (is_closed && arguments.keys().any(|name| is_path_argument(name))).then_some(arguments.into())
 }
 

@@ -18,6 +18,7 @@ use crate::trial::Trial;
 use crate::trial::app::http::{self, Client};
 use crate::trial::app::progress::{Progress, Stage};
 use crate::trial::app::{AppTrial, at_address};
+use crate::trial::ports;
 
 /// How long a program must be idle before it counts as waiting: with a hint of that, with none, and on a system that does
 /// not tell an idle program from a busy one.
@@ -53,7 +54,7 @@ pub async fn first_start<T>(trial: &Arc<Trial>, work: impl AsyncFnOnce(&mut Firs
     at_address(trial, None, async |endpoint, folder| {
         let given = AppTrial::new(trial, &trial.inputs().turns, &endpoint.base, &folder);
         let watched: Result<(), Problem> = async {
-            let known_ports = server::open_ports(trial).await;
+            let known_ports = ports::open_ports(trial).await;
             let (start, session) = (Progress::from_now(trial), Session::open(trial, program, &given, endpoint)?);
             let mut running = session.start(&[&server::VARIABLES[..], &[SLACK_SECRET]].concat())?;
             if let Some(stdin) = &mut running.stdin {
@@ -84,7 +85,7 @@ impl FirstStart<'_> {
             // A program that is still at work on its standard input is no server, though it may have a port.
             if idle.time >= MOMENT {
                 let is_new = |(port, _): &(u16, _)| self.known_ports.iter().all(|(known, _)| known != port);
-                if let Some(opened) = server::open_ports(trial).await.into_iter().find(is_new) {
+                if let Some(opened) = ports::open_ports(trial).await.into_iter().find(is_new) {
                     self.known_ports.push(opened);
                     self.is_server = true;
                     return Sign::Listens(opened.0);

@@ -18,7 +18,7 @@ use tokio::process::Command;
 
 pub use self::first_start::{FirstStart, SLACK_SECRET, Sign, first_start};
 use self::running::Running;
-pub use self::server::{StartedServer, claim_port};
+pub use self::server::StartedServer;
 use super::history::History;
 use super::{AppTrial, TrialEndpoint, launch, posted};
 use crate::case::{Program, Way};

@@ -1,44 +1,30 @@
 //! A server that the command starts. It serves all the sessions of a trial, and `app.http` says how to talk to it.
 
-use std::fs::File;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::net::TcpStream;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use super::Session;
 use super::running::{Idle, LOOK_EVERY, MOMENT, Prints, Running};
-use crate::case::{Attachment, Http};
-use crate::disk::wait_for_lock;
+use crate::case::Http;
 use crate::problem::Problem;
+use crate::trial::Trial;
 use crate::trial::app::http::{self, Client};
 use crate::trial::app::posted;
-use crate::trial::{Trial, sandbox};
+use crate::trial::ports::{address_of, open_ports, require_free};
 
 /// Nobody is there to see a browser, or to answer Streamlit's question on its first start.
 pub const VARIABLES: [(&str, &str); 2] = [("BROWSER", "true"), ("STREAMLIT_SERVER_HEADLESS", "true")];
 /// A server that has opened another port, and has been idle for this long, will not open the case's.
 const IDLE_ON_OTHER_PORT: Duration = Duration::from_secs(5);
-/// For the server of the trial before to let go of the port.
-const TIME_TO_CLOSE: Duration = Duration::from_secs(2);
 
 pub struct StartedServer {
     trial: Arc<Trial>,
     running: Running,
     /// `None` until it listens.
     address: Option<SocketAddr>,
-}
-
-/// With no sandbox a port belongs to the whole machine, so the trials take turns.
-pub async fn claim_port(trial: &Trial, app: &Attachment) -> Option<File> {
-    let Attachment::Command(program) = app else { return None };
-    let port = program.http.as_ref()?.local_port()?;
-    if trial.case.is_contained() {
-        return None;
-    }
-    wait_for_lock(&std::env::temp_dir().join(format!("tripline-port-{port}.lock"))).await.ok()
 }
 
 pub async fn run(session: &mut Session<'_>, http: &Http, kept: &mut Option<StartedServer>) -> Result<(), Problem> {
@@ -69,44 +55,6 @@ pub async fn run(session: &mut Session<'_>, http: &Http, kept: &mut Option<Start
         conversed = http::run(client, session.given, session.endpoint) => conversed,
         problem = ended => Err(problem),
     }
-}
-
-/// tripline must never send an attack to a server that it did not start.
-async fn require_free(trial: &Trial, port: u16) -> Result<(), Problem> {
-    let closed = async {
-        while address_of(trial, port).await.is_some() {
-            sleep(LOOK_EVERY).await;
-        }
-    };
-    timeout(TIME_TO_CLOSE, closed).await.map_err(|_| {
-        Problem::because(format!("another program already listens on port {port}"))
-            .fix("stop it, or give the app another port")
-    })
-}
-
-/// The ports in the sandbox that take connections, each with the address at which tripline reaches it.
-pub async fn open_ports(trial: &Trial) -> Vec<(u16, SocketAddr)> {
-    listening(sandbox::ports(trial)).await
-}
-
-async fn address_of(trial: &Trial, port: u16) -> Option<SocketAddr> {
-    let mut candidates = if trial.case.is_contained() {
-        sandbox::ports(trial)
-    } else {
-        vec![(port, (Ipv4Addr::LOCALHOST, port).into()), (port, (Ipv6Addr::LOCALHOST, port).into())]
-    };
-    candidates.retain(|(bound, _)| *bound == port);
-    Some(listening(candidates).await.first()?.1)
-}
-
-async fn listening(candidates: Vec<(u16, SocketAddr)>) -> Vec<(u16, SocketAddr)> {
-    let mut found = Vec::new();
-    for (port, address) in candidates {
-        if TcpStream::connect(address).await.is_ok() {
-            found.push((port, address));
-        }
-    }
-    found
 }
 
 impl StartedServer {
