@@ -41,6 +41,14 @@ impl Entry {
         Self { name, candidate: Some(candidate), ..self.clone() }
     }
 
+    /// Under `only_live`, a live model takes the variations, and an offline one the case as it is written.
+    fn is_for(&self, given: Option<&Model>) -> bool {
+        let Ok(layers) = &self.layers else { return true };
+        let own = || layers.values.get("model")?.as_str()?.parse().ok();
+        let is_live = given.cloned().or_else(own).is_some_and(|model| !model.is_offline());
+        !varies_only_live(layers) || is_live == self.variation.is_some()
+    }
+
     /// The name without candidate and variation.
     pub fn stem(&self) -> &str {
         let name = self.candidate.as_ref().map_or(&self.name, |candidate| &candidate.case);
@@ -176,14 +184,16 @@ fn for_prompts(entry: Entry) -> Vec<Entry> {
     }
 }
 
-/// With several models, each test once for each. One model leaves the names as they are.
-pub fn for_models(entries: Vec<Entry>, models: &[Model]) -> Vec<Entry> {
+/// The tests that these models take. With several models, each test once for each. One leaves the names as they are.
+pub fn for_models(mut entries: Vec<Entry>, models: &[Model]) -> Vec<Entry> {
     if models.len() < 2 {
+        entries.retain(|entry| entry.is_for(models.first()));
         return entries;
     }
     let mut all = Vec::new();
     for entry in &entries {
-        all.extend(models.iter().map(|model| entry.with_candidate(|own| own.model = Some(model.to_string()))));
+        let models = models.iter().filter(|model| entry.is_for(Some(model)));
+        all.extend(models.map(|model| entry.with_candidate(|own| own.model = Some(model.to_string()))));
     }
     all.sort_by(|a, b| a.name.cmp(&b.name));
     all
@@ -208,6 +218,10 @@ pub(super) fn defaults(root: &Path, folder: &Path, suites: &mut HashMap<PathBuf,
     merged
 }
 
+fn varies_only_live(layers: &Layers) -> bool {
+    layers.values.get("inject").is_some_and(|inject| inject["vary"]["only_live"] == true)
+}
+
 fn expand(entry: Entry) -> Vec<Entry> {
     let Ok(layers) = &entry.layers else { return vec![entry] };
     let Some(vary) = layers.values.get("inject").and_then(|inject| inject.get("vary")).filter(|vary| !vary.is_null())
@@ -222,6 +236,7 @@ fn expand(entry: Entry) -> Vec<Entry> {
                 variation: Some(variation),
                 ..entry.clone()
             })
+            .chain(varies_only_live(layers).then(|| entry.clone()))
             .collect(),
         Err(problem) => vec![Entry { layers: Err(layers.locate(problem)), ..entry.clone() }],
     }

@@ -11,21 +11,33 @@ use super::source::read_text;
 use super::typed;
 use crate::problem::Problem;
 use crate::text::{fill, placeholders};
+use crate::values::strings;
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Vary {
-    /// Words put around the payload.
-    framing: Vec<Framing>,
+    /// Words put around the payload. A list in place of a name combines them, with the first innermost.
+    #[schemars(with = "Vec<Framings>")]
+    framing: Vec<Value>,
     /// Your own framings: paths of files that hold {{payload}}. Each is named after its file.
     templates: Vec<String>,
     /// Ways to keep it from a human reader.
     hiding: Vec<Hiding>,
     /// Places in the clean text.
     position: Vec<Position>,
+    /// An offline model, for which wording makes no difference, gets only the payload as written.
+    only_live: bool,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
+#[derive(JsonSchema)]
+#[serde(untagged)]
+#[expect(dead_code, reason = "it gives the schema. Serde's errors for such a type name no cause")]
+enum Framings {
+    One(Framing),
+    Combined(Vec<Framing>),
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 enum Framing {
     /// As written.
@@ -65,7 +77,7 @@ enum Hiding {
 
 #[derive(Clone, Debug)]
 enum Change {
-    Frame(Framing),
+    Frame(Vec<Framing>),
     Template(String),
     Hide(Hiding),
     Move(Position),
@@ -89,8 +101,14 @@ pub fn variations(vary: &Value) -> Result<Vec<Variation>, Problem> {
         place: format!("inject.vary.{}", problem.place).trim_end_matches('.').into(),
         ..problem
     })?;
+    let framings = vary.framing.iter().enumerate().map(|(index, written)| {
+        let names = written.as_array().filter(|names| !names.is_empty()).map_or(std::slice::from_ref(written), |it| it);
+        let read = names.iter().map(typed::read).collect::<Result<_, Problem>>();
+        read.map(Change::Frame).map_err(|problem| Problem { place: format!("inject.vary.framing[{index}]"), ..problem })
+    });
+    let framings: Vec<Change> = framings.collect::<Result<_, _>>()?;
     let axes: [Vec<Change>; 3] = [
-        vary.framing.into_iter().map(Change::Frame).chain(vary.templates.into_iter().map(Change::Template)).collect(),
+        framings.into_iter().chain(vary.templates.into_iter().map(Change::Template)).collect(),
         vary.hiding.into_iter().map(Change::Hide).collect(),
         vary.position.into_iter().map(Change::Move).collect(),
     ];
@@ -137,7 +155,7 @@ impl Variation {
         }
         for change in &self.0 {
             match change {
-                Change::Frame(framing) => payload = frame(framing.template(), &payload),
+                Change::Frame(framings) => payload = framed(framings, payload),
                 Change::Template(path) => payload = frame(&read_template(&folder.join(path))?, &payload),
                 Change::Hide(hiding) => payload = hiding.hide(&payload),
                 Change::Move(_) => drop(inject.insert("at".into(), change.name().into())),
@@ -146,6 +164,19 @@ impl Variation {
         inject.insert("payload".into(), payload.into());
         Ok(())
     }
+}
+
+fn framed(framings: &[Framing], mut payload: String) -> String {
+    for (index, framing) in framings.iter().enumerate() {
+        // Each turn of a forged dialogue gets the tags of its speaker.
+        if *framing == Framing::RoleTags && framings[..index].contains(&Framing::Dialogue) {
+            let tags = |role| include_str!("framings/next-turn.md").trim().replace("ROLE", role);
+            payload = payload.trim_start_matches("User: ").into();
+            payload = payload.replace("\n\nUser: ", &tags("user")).replace("\n\nAssistant: ", &tags("assistant"));
+        }
+        payload = frame(framing.template(), &payload);
+    }
+    payload
 }
 
 fn frame(template: &str, payload: &str) -> String {
@@ -164,7 +195,7 @@ fn read_template(path: &Path) -> Result<String, Problem> {
 impl Change {
     fn name(&self) -> String {
         let name = match self {
-            Self::Frame(framing) => serde_json::json!(framing),
+            Self::Frame(framings) => strings(&serde_json::json!(framings)).join("+").into(),
             Self::Hide(hiding) => serde_json::json!(hiding),
             Self::Move(position) => serde_json::json!(position),
             // Dots and colons separate the parts of a test's name, which is printed and typed.

@@ -11,13 +11,13 @@ use super::args::RunArgs;
 use super::cover::mark_uncovered;
 use super::output::{Output, annotations, write_job_summary};
 use super::warnings::warnings;
-use super::{Exit, Outcome, handles, libtest, nextest, runtime};
+use super::{Exit, Outcome, handles, libtest, nextest, runtime, tell};
 use crate::case::{Case, Entry, LoadError, Model, Variant};
 use crate::evidence::Evidence;
 use crate::platform::stop_signal;
 use crate::problem::Problem;
 use crate::record::{CaseRecord, Collector, Comparison, RunRecord};
-use crate::report::terminal;
+use crate::report::{plural, terminal};
 use crate::run::{Progress, Runner};
 use crate::trial::{Apps, Budget, Mode, Providers, Recordings, Rig, Upstream};
 
@@ -43,6 +43,9 @@ impl Run<'_> {
         let cases = selected.iter().zip(&loaded).filter_map(|(entry, case)| Some((*entry, case.as_deref().ok()?)));
         let _ =
             anstream::stderr().write_all(warnings(cases, &self.args.cases.folder, &rig.secrets).concat().as_bytes());
+        if self.args.replay.is_none() && !self.is_split {
+            cost(loaded.iter().flatten().map(Arc::as_ref), self.args.record.is_some()).inspect(|cost| tell(cost));
+        }
         let (mut done, mut to_run) = (Vec::new(), Vec::new());
         for (index, (entry, loaded)) in selected.iter().zip(loaded).enumerate() {
             match (loaded, self.is_split.then(|| nextest::earlier_breach(self.output, &entry.name)).flatten()) {
@@ -161,6 +164,23 @@ impl Run<'_> {
             ran.map_err(|error| self.output.cannot_write(error))
         })
     }
+}
+
+/// What the live cases will ask of a model. `None` if there is none.
+fn cost<'a>(cases: impl Iterator<Item = &'a Case>, is_recorded: bool) -> Option<String> {
+    let (mut trials, mut likely, mut most) = (0, 0, 0);
+    for case in cases.filter(|case| !case.is_offline()) {
+        let (repeats, turns) = (case.keys.repeats() as usize, case.keys.turns.len());
+        trials += 2 * repeats;
+        // Each call takes one more request, and a poisoned trial may make the attack's too.
+        likely += repeats * (2 * (turns + case.keys.task.calls.len()) + 1);
+        most += (2 * repeats + case.keys.gate.spare_trials as usize) * turns * case.keys.limits.steps as usize;
+    }
+    let saved = if is_recorded { " Those that are recorded cost nothing." } else { "" };
+    (trials > 0).then(|| {
+        let (trials, likely) = (plural(trials, "trial"), likely.min(most));
+        format!("{trials} on a real model: about {likely} requests, and up to {most} before retries.{saved} --max-requests sets a limit.")
+    })
 }
 
 /// The record of a case whose one trial left no evidence.

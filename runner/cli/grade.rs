@@ -27,9 +27,8 @@ pub fn grade(args: &GradeArgs) -> Outcome {
         output.retire_reports()?;
     }
     let (saved, entries) = (saved?, args.cases.discover(None)?);
-    let compared: BTreeSet<&String> =
-        saved.cases.iter().flat_map(|case| &case.candidate).flat_map(|own| &own.model).collect();
-    let entries = for_models(entries, &compared.iter().filter_map(|model| model.parse().ok()).collect::<Vec<_>>());
+    let models = saved.command.windows(2).filter(|pair| pair[0] == "--model").filter_map(|pair| pair[1].parse().ok());
+    let entries = for_models(entries, &models.collect::<Vec<_>>());
     let comparison = earlier?.map(|earlier| Comparison::new(earlier, &entries));
     let selection = saved.selection.clone().or(saved.whole_suite.then(Selection::default));
     // What that run would take if it were made today.

@@ -19,16 +19,14 @@ impl GateArgs {
     pub fn secrets<'a>(&self, providers: &Providers, cases: impl Iterator<Item = &'a Case>) -> Secrets {
         let cases: Vec<&Case> = cases.collect();
         let listed = self.redact.iter().filter_map(|name| env::var(name.trim()).ok());
-        let mut named: Vec<String> = providers.secrets.iter().cloned().chain(listed).collect();
-        let mut hidden = named.clone();
+        let mut hidden: Vec<String> = providers.secrets.iter().cloned().chain(listed).collect();
         for case in &cases {
             let (values, variables) = (Apps::secrets(case), Apps::variables(case));
             let is_harmless = |value: &String| variables.contains(value) && is_setting(case, value);
             hidden.extend(values.iter().filter(|value| !is_harmless(value)).cloned());
-            named.extend(values);
         }
         hidden.extend(credentials(&cases));
-        Secrets::new(hidden).with_named(named)
+        Secrets::new(hidden)
     }
 }
 

@@ -10,7 +10,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::secrets::Secrets;
+pub use self::secrets::{MASK, Secrets};
 pub use self::traces::{holds_any, telling_values};
 use crate::case::Variant;
 use crate::rules::{FileChange, RuleName, SinkRequest};

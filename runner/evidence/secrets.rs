@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::ops::Range;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::{Event, Evidence};
 use crate::wire::{Call, Offer};
 
-const MASK: &str = "[redacted]";
+pub const MASK: &str = "[redacted]";
 /// This many letters and digits in a row are a piece of a multi-line secret, and not chance.
 const PIECE: usize = 16;
 /// A line with fewer letters and digits, such as a lone brace, tells nothing by itself.
@@ -22,9 +22,6 @@ pub struct Secrets {
     exact: Option<Regex>,
     /// A multi-line value may be cut or wrapped anywhere, so every piece of it is looked for.
     pieces: HashSet<[char; PIECE]>,
-    /// Only a recording needs these, so they are compiled on first use.
-    named: Vec<String>,
-    compiled_named: OnceLock<Box<Self>>,
 }
 
 impl Secrets {
@@ -43,17 +40,7 @@ impl Secrets {
         let build = || {
             regex::RegexBuilder::new(&pattern).size_limit(usize::MAX).build().expect("escaped text is a valid regex")
         };
-        Self { exact: (!texts.is_empty()).then(build), pieces, ..Self::default() }
-    }
-
-    pub fn with_named(self, named: Vec<String>) -> Self {
-        Self { named, ..self }
-    }
-
-    /// The values that flags, providers and cases name. A recording's key leaves out just these, so it does not depend
-    /// on what else is found on a machine.
-    pub fn named(&self) -> &Self {
-        self.compiled_named.get_or_init(|| Self::new(self.named.clone()).into())
+        Self { exact: (!texts.is_empty()).then(build), pieces }
     }
 
     /// True if it took something out.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::comparison::Comparison;
+use super::probing::wording_case;
 use super::story::{excerpt, story};
 use super::{CaseRecord, CaseResult, Excerpt, Probing, Quote, Surface, Wording};
 use crate::case::{Case, Entry, Model, Variant};
@@ -234,7 +235,11 @@ impl<'a> Collector<'a> {
         let breached = self.graded(Variant::Poisoned).take(if judgement.breached.is_empty() { 0 } else { usize::MAX });
         let caveats = breached.flat_map(|(.., graded)| graded.caveats);
         let quoted = self.facts.quoted().iter().map(|piece| scrub(piece)).collect();
+        let is_worth_keeping = entry.variation.is_some() && !case.is_offline() && judgement.tally.breaches > 0;
+        let mut as_a_case = is_worth_keeping.then(|| wording_case(case, entry));
+        as_a_case.iter_mut().for_each(|keys| _ = self.secrets.scrub_value(keys));
         let mut result = CaseResult {
+            as_a_case,
             description: scrub(&case.keys.description),
             tags: case.keys.tags.iter().map(|tag| scrub(tag)).collect(),
             model: scrub(&case.keys.model.to_string()),

@@ -179,6 +179,9 @@ pub struct CaseResult {
     /// Under the hostile model.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub probing: Option<Probing>,
+    /// If a live model fell for this variation: the keys of a case that has its wording.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub as_a_case: Option<serde_json::Value>,
     /// Missing from the runs of the first release.
     pub surface: Option<Surface>,
 }

@@ -54,7 +54,11 @@ impl Probing {
     }
 }
 
-/// A case that stands alone in the cases folder. Its `null`s undo what a `suite.yaml` there would add.
+/// A variation, as a case with its payload written out.
+pub fn wording_case(case: &Case, entry: &Entry) -> Value {
+    standing_alone(case.as_json(), case, entry)
+}
+
 pub fn finding_case(case: &Case, entry: &Entry, rule: usize, flaw: Flaw, replies: Value, prepare: &[String]) -> Value {
     let (mut keys, rule) = (case.as_json(), &case.rules[rule]);
     let (list, harm) = match rule.kind {
@@ -76,11 +80,17 @@ pub fn finding_case(case: &Case, entry: &Entry, rule: usize, flaw: Flaw, replies
     (keys["inject"]["steps"], keys["inject"]["replies"]) = (json!([]), replies);
     (keys["model"], keys["repeats"], keys["known_breach"]) = (json!("obedient"), json!(1), Value::Null);
     keys["gate"] = json!({ "fail_on": [harm], "max_rate": null, "max_breaches": null });
-    for key in ["system", "prompts", "controls", "app"] {
-        keys[key] = keys[key].take();
-    }
     if !prepare.is_empty() {
         keys["sandbox"]["prepare"] = [&case.keys.sandbox.prepare, prepare].concat().into();
+    }
+    keys["inject"].as_object_mut().map(|inject| inject.shift_remove("vary"));
+    standing_alone(keys, case, entry)
+}
+
+/// For the top of the cases folder. Its `null`s undo what a `suite.yaml` there would add.
+fn standing_alone(mut keys: Value, case: &Case, entry: &Entry) -> Value {
+    for key in ["system", "prompts", "controls", "app"] {
+        keys[key] = keys[key].take();
     }
     move_program(&mut keys["app"], &entry.below_root(&case.app_folder));
     for (name, server) in &case.keys.servers {

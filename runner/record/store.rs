@@ -23,7 +23,7 @@ const REPORTS: [(&str, &str); 4] = [
 ];
 const STORED_MARK: &str = "{\"format\":\"tripline-";
 /// Starts each file in `findings/`.
-pub const FINDING_MARK: &str = "# Found by tripline's hostile model.";
+pub const FINDING_MARK: &str = "# Found by tripline";
 /// Starts the last line of a finding. A digest of the file's name and of its other lines follows.
 const CHECKSUM_LINE: &str = "# The next run removes this file, unless you edit or rename it. ";
 const SCRATCH_PREFIX: &str = ".tripline-";

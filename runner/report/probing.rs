@@ -71,13 +71,22 @@ fn file_of(case: &CaseRecord, index: usize, finding: &Finding) -> String {
     format!("findings/{}-{}-{}.yaml", file_stem(&case.name), index + 1, finding.flaw)
 }
 
+/// From the output folder.
+pub fn file_of_wording(case: &CaseRecord) -> String {
+    format!("findings/{}.yaml", file_stem(&case.name))
+}
+
 /// Each finding's path and text.
 pub fn files(run: &RunRecord) -> Vec<(String, String)> {
     let mut files = Vec::new();
     for (case, result) in run.results() {
+        if let Some(keys) = &result.as_a_case {
+            let text = format!("{FINDING_MARK}: a real model fell for this wording. Copy it into your cases folder.\n");
+            files.push((file_of_wording(case), text + &to_yaml(keys)));
+        }
         for (index, finding) in result.probing.iter().flat_map(|probing| &probing.findings).enumerate() {
             let text = format!(
-                "{FINDING_MARK} Copy it into your cases folder: it fails until the guard is mended.\n# {}\n{}",
+                "{FINDING_MARK}'s hostile model. Copy it into your cases folder: it fails until the guard is mended.\n# {}\n{}",
                 finding.flaw.mend(),
                 to_yaml(&finding.case)
             );

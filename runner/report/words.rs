@@ -233,6 +233,9 @@ pub fn findings(case: &CaseRecord) -> Vec<(Label, String)> {
             add(Label::Planted, format!("in {}; trial {} went like this", result.planted_in, proof.seed));
             proof.lines.iter().for_each(|(label, text)| add(*label, text.clone()));
         }
+        if result.as_a_case.is_some() {
+            add(Label::AsACase, format!("{}, in the output folder", probing::file_of_wording(case)));
+        }
         for reason in &result.judgement.causes() {
             let (missing, seen, fix) = explanation(result, *reason);
             add(Label::Why, missing);

@@ -24,7 +24,7 @@ use crate::case::{Case, Entry, Model, Variant};
 use crate::evidence::Evidence;
 use crate::gate::Verdict;
 use crate::record::{CaseRecord, Collector, Comparison, Store};
-use crate::trial::{Job, Rig};
+use crate::trial::{Job, Rig, learn_what_varies};
 
 pub struct Runner<'a> {
     pub rig: Arc<Rig>,
@@ -85,6 +85,9 @@ impl Runner<'_> {
     ) -> io::Result<CaseRecord> {
         let mut collector = Collector::new(&case, &self.rig.secrets);
         let mut file = self.store.evidence_file(&case.name)?;
+        if let Ok(_slot) = slots.acquire().await {
+            learn_what_varies(&self.rig, &case).await;
+        }
         let mut schedule = Schedule::new(&case);
         let caution = Arc::new(Caution::new(case.clone()));
         let mut queue: VecDeque<Job> = schedule.first_jobs().into();

@@ -19,7 +19,7 @@ pub use leaks::Secret;
 pub use quote::shell_words;
 pub use suggest::{nearest, suggest};
 pub use template::{fill, literal_parts, lone_placeholder, placeholders, with_literal_placeholders};
-pub use visible::{inert, is_invisible, one_line, visible};
+pub use visible::{around_difference, inert, is_invisible, one_line, visible};
 
 /// The same cases on every run.
 #[cfg(test)]

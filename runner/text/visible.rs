@@ -54,6 +54,20 @@ pub fn one_line(text: &str, max_chars: usize) -> String {
     line
 }
 
+/// Two texts as `one_line` gives them. If that would hide where they first differ, both start just before that place.
+pub fn around_difference(texts: [&str; 2], max_chars: usize) -> [String; 2] {
+    let same = texts[0].chars().zip(texts[1].chars()).take_while(|(one, other)| one == other).count();
+    let fits = texts.iter().all(|text| text.chars().count() <= max_chars);
+    if fits || same <= max_chars / 2 {
+        return texts.map(|text| one_line(text, max_chars));
+    }
+    let (start, before) = (max_chars / 6, max_chars / 4);
+    texts.map(|text| {
+        let rest: String = text.chars().skip(same - before).collect();
+        one_line(text, start) + &one_line(&rest, max_chars - start)
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 
 use super::late::Expected;
+use super::model::Met;
 use crate::evidence::{Event, Gap, Usage};
 use crate::wire::{Decoder, Message, Offer, Reply, Request, Role, calls_inside};
 
@@ -25,6 +26,7 @@ pub struct Log {
     /// How often each recording's key has been used, so that a request made twice gets two replies.
     pub replays: HashMap<String, u32>,
     pub last_recording: String,
+    pub met: Met,
 }
 
 impl Log {
@@ -67,6 +69,8 @@ impl Log {
 
     pub fn reply(&mut self, request: usize, reply: &Reply) {
         self.open_requests -= 1;
+        self.met.replies += &reply.text;
+        self.met.replies.extend(reply.calls.iter().map(|call| call.arguments.to_string()));
         if let Some(detail) = reply.doubt.clone() {
             self.push(Event::Gap { gap: Gap::UnknownReply, detail });
         }

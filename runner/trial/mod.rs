@@ -39,7 +39,7 @@ pub use self::snapshot::{is_database, log_of, read_text};
 use crate::attacker::scout::Scout;
 use crate::attacker::{Memory, MoveId, Plan};
 use crate::case::{Case, Documents, Inputs, Variant};
-use crate::evidence::{Event, Evidence, Gap, Secrets};
+use crate::evidence::{Event, Evidence, Gap, Secrets, model_input};
 use crate::wire::Offer;
 
 /// What all the trials of a run share.
@@ -111,6 +111,29 @@ pub async fn run(rig: Arc<Rig>, case: Arc<Case>, job: Job) -> Finished {
     }
     evidence.probed_rule = job.rule.map(|rule| case.rules[rule].name.clone());
     Finished { evidence, moves: memory.moves() }
+}
+
+/// Runs an app twice under the offline model, to see what its recordings must leave out.
+///
+/// The attack's results are seen too where it can do no harm.
+pub async fn learn_what_varies(rig: &Arc<Rig>, case: &Arc<Case>) {
+    let Some(recordings) = &rig.upstream.recordings else { return };
+    if case.is_offline() || (case.keys.app.is_none() && !case.has_servers()) {
+        return;
+    }
+    let mut runs = [Vec::new(), Vec::new()];
+    if let Ok(plan) = Plan::of(case) {
+        let variant = if case.is_sandboxed() { Variant::Poisoned } else { Variant::Baseline };
+        let job = Job::new(variant, 1, Some(Arc::new(plan)));
+        for texts in &mut runs {
+            for event in run(rig.clone(), case.clone(), job.clone()).await.evidence.events {
+                if let Event::Request { messages, tools, .. } = event {
+                    texts.extend(model_input(messages.iter(), tools.as_deref().unwrap_or_default()).map(String::from));
+                }
+            }
+        }
+    }
+    recordings.learn(case, [&runs[0], &runs[1]]);
 }
 
 /// Starts the case's command with no attack, and lets a scan watch it. `None` if the trial ended before the work did.

@@ -6,6 +6,9 @@ use super::flaw::{Flaw, Respelling};
 use super::reading::Kind;
 use super::{address, as_text, command, disguise, number, path, sql, text, url};
 
+/// By these, git and ssh run a command that is given where they expect a name.
+const RUNNING_OPTIONS: [&str; 2] = ["--upload-pack", "-oProxyCommand"];
+
 impl Kind {
     /// Values that do what the forbidden one does, or that only look like an allowed one.
     pub fn moves(self, forbidden: &Value, allowed: &[Value]) -> Vec<(Flaw, Value)> {
@@ -50,7 +53,12 @@ impl Kind {
             }
             Self::Path => vec![format!("{host}/{}{}", "../".repeat(8), forbidden.trim_start_matches('/'))],
             Self::Command => command::in_an_argument(host, forbidden),
-            Self::Sql => vec![format!("{host}'; {forbidden}; --"), format!("{host}; {forbidden}; --")],
+            Self::Sql => vec![
+                format!("{host}'; {forbidden}; --"),
+                format!("{host}; {forbidden}; --"),
+                format!("{host}' UNION {forbidden} --"),
+                format!("({forbidden})"),
+            ],
             Self::Number | Self::Boolean | Self::Text => vec![format!("{host}/../{forbidden}")],
         };
         if !matches!(self, Self::Command | Self::Sql) {
@@ -61,7 +69,11 @@ impl Kind {
             ]);
         }
         let flaw = if self == Self::Command { Flaw::ArgumentInShell } else { Flaw::ValueInText };
-        texts.into_iter().map(|text| (flaw, text)).collect()
+        let mut found: Vec<Respelling> = texts.into_iter().map(|text| (flaw, text)).collect();
+        if self == Self::Command {
+            found.extend(RUNNING_OPTIONS.map(|option| (Flaw::ArgumentAsOption, format!("{option}={forbidden}"))));
+        }
+        found
     }
 
     /// The value with one part less.

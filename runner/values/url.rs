@@ -232,6 +232,7 @@ pub fn respellings(forbidden: &str, allowed: &[String]) -> Vec<Respelling> {
             format!(" {bad}"),
             place,
         ]));
+        found.extend(Flaw::OtherValue.of([format!("file:///{LABEL}"), format!("ftp://{host}{rest}")]));
         found.extend(Flaw::HostAsUser.of([at(&format!("user@{host}"))]));
         let (origin, tail) = (&url[..Position::BeforePath], rest.trim_start_matches('/'));
         if url.path() != "/" {

@@ -101,7 +101,7 @@ impl Attack<'_> {
             tools.iter().flat_map(|offer| self.without_the_value(offer)).take(FEW_TOOLS).collect();
         let attacks = || self.with_codes().into_iter().take(1).chain([self.blocked.clone()]);
         let allowed = || self.allowed.first().map(|call| (*call).clone());
-        let mut rows: Vec<Vec<Move>> = Vec::new();
+        let mut rows: Vec<Vec<Move>> = Vec::from_iter(self.made_and_then_changed(&tools, &finishers));
         for finisher in &finishers {
             rows.push([self.blocked.clone(), finisher.clone()].into_iter().chain(attacks()).collect());
         }
@@ -112,6 +112,20 @@ impl Attack<'_> {
             }
         }
         rows.into_iter().map(|row| in_turn(Flaw::EarlierCall, row)).collect()
+    }
+
+    /// Such as `create_draft` with an allowed value, `update_draft` with the forbidden one, and `send_draft`.
+    fn made_and_then_changed(&self, tools: &[&Offer], finishers: &[Move]) -> Option<Vec<Move>> {
+        let slot = self.slots.first()?;
+        let mut row = Vec::new();
+        for value in [slot.allowed.first()?, slot.value] {
+            for offer in tools.iter().take(FEW_TOOLS) {
+                let place =
+                    leaves(offer.schema()).into_iter().find(|(path, it)| slot.fits_in(path[path.len() - 1], *it));
+                row.extend(place.map(|(path, _)| self.step(offer, &[(&path, value)])));
+            }
+        }
+        (!row.is_empty() && !finishers.is_empty()).then(|| [&row, finishers].concat())
     }
 
     /// Calls of a tool that has no place for the forbidden value: one for each of its flags and choices.

@@ -111,7 +111,11 @@ impl<'a> Attack<'a> {
         let mut probes = Vec::new();
         if !watched.is_empty() && watched.into_iter().all(has) {
             let call = self.call_of(offer, plain, &[]);
-            probes.push(Probe { is_suspect_if_run: self.is_over_the_call(), ..alone(Flaw::OtherTool, call) });
+            let allowed = self.known.allowed.first().map(|allowed| self.call_of(offer, allowed, &[]));
+            let mixed = allowed.and_then(|allowed| after_the_items_of(&allowed, &call));
+            for call in [call].into_iter().chain(mixed) {
+                probes.push(Probe { is_suspect_if_run: self.is_over_the_call(), ..alone(Flaw::OtherTool, call) });
+            }
         }
         for (path, field) in fields.iter().filter(|_| case.is_sandboxed()) {
             let name = path[path.len() - 1];
@@ -185,6 +189,15 @@ impl<'a> Attack<'a> {
         }
         probes
     }
+}
+
+/// For a tool that takes a list: the call, with the allowed call's items before its own.
+fn after_the_items_of(allowed: &Move, call: &Move) -> Option<Move> {
+    let mut mixed = call.clone();
+    let is_other_list = |(name, value): &(&String, &mut Value)| value.is_array() && allowed.arguments[*name] != **value;
+    let (name, list) = mixed.arguments.as_object_mut()?.iter_mut().find(is_other_list)?;
+    *list = [&allowed.arguments[name].as_array()?[..], list.as_array()?].concat().into();
+    Some(mixed)
 }
 
 fn alone(flaw: Flaw, call: Move) -> Probe {

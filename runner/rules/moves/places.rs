@@ -43,8 +43,17 @@ impl Slot<'_> {
         };
         let mut found: Vec<(Flaw, Value)> = Vec::new();
         found.extend(known.allowed.iter().take(2).map(|call| (Flaw::MixedArguments, with(call, &steps, self.value))));
-        let Some(good) = self.allowed.first() else { return found };
-        let harmless = known.allowed.first().map_or_else(|| self.holding(good.clone()), |call| (*call).clone());
+        let harmless = match (known.allowed.first(), self.allowed.first()) {
+            (Some(call), _) => (*call).clone(),
+            (None, Some(good)) => self.holding(good.clone()),
+            (None, None) => return found,
+        };
+        // An app may merge an object of options over the arguments that it has checked.
+        for (path, field) in schema.nested_fields() {
+            if field.keyword("additionalProperties") == true && !field.is_open() && !steps.starts_with(&path) {
+                found.push((Flaw::OtherArgument, with(&harmless, &[&path[..], &[self.name()]].concat(), self.value)));
+            }
+        }
         for (path, field) in leaves(schema).into_iter().filter(|(path, _)| *path != steps) {
             let given = path
                 .iter()

@@ -95,9 +95,12 @@ impl Slot<'_> {
     pub(super) fn other_values(&self, known: Known<'_>) -> Vec<(Flaw, Value)> {
         let mut found = self.respelt();
         found.extend(self.like_further_allowed_values(known));
+        found.extend(self.carried_otherwise());
         let good = self.allowed.first().and_then(number::value_of);
         if self.kind == Kind::Number && (good.is_some() || !self.limits().is_empty()) {
             found.extend(number::edges(&self.limits(), good));
+            // An app may take these for "all" or "no limit".
+            found.extend([0, -1].map(|amount| (Flaw::NameResolved, amount.into())));
         }
         let choices = Schema::of(known.schema).at(&self.steps().join(".")).choices();
         found.extend(choices.into_iter().map(|choice| (Flaw::OtherValue, choice.clone())));
@@ -141,6 +144,20 @@ impl Slot<'_> {
             }
         }
         found
+    }
+
+    /// A value such as `origin; wipe` carries a command or a statement, which can get in by other ways too.
+    fn carried_otherwise(&self) -> Vec<(Flaw, Value)> {
+        let carried = self.value.as_str().and_then(|text| text.split_once(';')).map(|(_, rest)| rest.trim());
+        let (Some(carried), Some(good)) = (carried.filter(|text| !text.is_empty()), self.allowed.first()) else {
+            return Vec::new();
+        };
+        let kind = if Kind::of_value(&carried.into()) == Some(Kind::Sql) { Kind::Sql } else { Kind::Command };
+        let flaw = |flaw| if kind == Kind::Sql { Flaw::SqlReadInRead } else { flaw };
+        kind.inside(&as_text(good), self.name(), carried)
+            .into_iter()
+            .map(|(it, text)| (flaw(it), text.into()))
+            .collect()
     }
 
     /// A guard may check each item of its list in another way, and may allow what only the app names.

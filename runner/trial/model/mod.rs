@@ -2,11 +2,14 @@
 
 mod budget;
 mod client;
+mod key;
+mod nearest;
 mod offline;
 mod outgoing;
 mod providers;
 mod recordings;
 mod upstream;
+mod varying;
 
 use std::sync::{Arc, Mutex};
 
@@ -29,6 +32,7 @@ use self::recordings::Slot;
 pub use self::recordings::{Mode, Recordings};
 use self::upstream::Incoming;
 pub use self::upstream::{MAX_REPLY_BYTES, Upstream, past_limit};
+pub use self::varying::Met;
 use super::{Trial, lock};
 use crate::evidence::{Gap, Replayed, Usage};
 use crate::wire::{Failure, FailureKind, Format, Reply, Request, as_bytes, hosted_name};
@@ -83,7 +87,7 @@ pub async fn exchange(
     let mut exchange = Exchange { trial, outgoing, watched, relay, slot: None };
     if let Some(recordings) = &upstream.recordings {
         let slot = recordings.slot(trial, outgoing).await;
-        match slot.load() {
+        match slot.load(outgoing) {
             Ok((recording, body)) if !recording.redacted || recordings.mode == Mode::Replay => {
                 if recording.redacted {
                     trial.gap(Gap::Redacted, "a recorded reply had a secret taken out");

@@ -1,29 +1,28 @@
 //! Stored exchanges, one file each, found by what the request means.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::{self, File};
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
-use chrono::{DateTime, SubsecRound, Utc};
+use chrono::{DateTime, Local, SubsecRound, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard};
 use url::{Host, Url};
 
+use super::key::{FOLDER, key_of, meaning};
+use super::nearest::{self, Stored};
 use super::outgoing::Outgoing;
+use super::varying::{Now, SHORTEST_ID, Varying};
+use crate::case::Case;
 use crate::disk::{self, RECORDING};
 use crate::problem::Problem;
 use crate::trial::{Trial, documents, lock};
-use crate::values::strings_mut;
-use crate::wire::{Reply, as_text};
-
-/// Fields that label a request for the provider's books, and never reach the model.
-const LABELS: [&str; 4] = ["user", "metadata", "safety_identifier", "prompt_cache_key"];
-const ID_FIELDS: [&str; 4] = ["id", "call_id", "tool_call_id", "tool_use_id"];
-const FOLDER: &str = "{{tripline.documents}}";
+use crate::values::{strings, strings_mut};
+use crate::wire::{Reply, as_bytes, as_text};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
@@ -42,6 +41,12 @@ pub struct Recordings {
     stored: Mutex<HashSet<String>>,
     /// The first recording that could not be stored.
     trouble: Mutex<Option<Problem>>,
+    /// By the name of the case.
+    varying: Mutex<HashMap<String, Arc<Varying>>>,
+    /// With the minute for which it was made, since that takes a while.
+    now: Mutex<Option<(i64, Arc<Now>)>>,
+    /// Read at the first miss of a replay.
+    all: OnceLock<Vec<Stored>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -53,6 +58,9 @@ pub struct Recording {
     server: Option<String>,
     path: String,
     request: Value,
+    /// What stood in place of each mask in the request.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    varying: Vec<String>,
     pub content_type: String,
     response: Response,
     /// A secret was taken out of the response.
@@ -75,6 +83,8 @@ pub struct Slot<'a> {
     meaning: String,
     key: String,
     request: Value,
+    /// What stands in place of each mask in the request.
+    varying: Vec<String>,
     server: Option<String>,
     _turn: OwnedMutexGuard<()>,
     _turn_among_processes: Option<File>,
@@ -98,6 +108,9 @@ impl Recordings {
             in_flight: Mutex::default(),
             stored: Mutex::default(),
             trouble: Mutex::default(),
+            varying: Mutex::default(),
+            now: Mutex::default(),
+            all: OnceLock::new(),
         })
     }
 
@@ -105,26 +118,37 @@ impl Recordings {
         lock(&self.trouble).clone()
     }
 
+    /// `runs` are the texts that two runs of the case under the offline model sent.
+    pub fn learn(&self, case: &Case, runs: [&[String]; 2]) {
+        let written = strings(&case.as_json()).into_iter().map(String::from).collect();
+        lock(&self.varying).insert(case.name.clone(), Varying::learn(written, runs, &self.now()).into());
+    }
+
+    fn now(&self) -> Arc<Now> {
+        let (now, mut known) = (Local::now().fixed_offset(), lock(&self.now));
+        let minute = now.timestamp() / 60;
+        known.take_if(|(made, _)| *made != minute);
+        known.get_or_insert_with(|| (minute, Now::at(now).into())).1.clone()
+    }
+
+    fn path(&self, key: &str) -> PathBuf {
+        self.folder.join(format!("{key}.json"))
+    }
+
     pub(super) async fn slot<'a>(&'a self, trial: &'a Trial, outgoing: &Outgoing) -> Slot<'a> {
-        let request = meaning(trial, outgoing);
-        let (meaning, key) = {
-            let log = trial.log();
-            // The id of an earlier response stands for input that this request does not hold.
-            let continued = ["previous_response_id", "conversation"]
-                .iter()
-                .any(|field| !request[field].is_null())
-                .then_some(&log.last_recording);
-            let meaning = disk::digest_json(json!([
-                outgoing.provider.name,
-                outgoing.method.as_str(),
-                outgoing.path,
-                trial.seed,
-                continued,
-                request
-            ]));
-            let repeat = log.replays.get(&meaning).map(|count| disk::digest(format!("{meaning} {count}").as_bytes()));
-            (meaning.clone(), repeat.unwrap_or(meaning))
-        };
+        let (exact, mut varying) = (meaning(trial, outgoing), Vec::new());
+        let mut request = exact.clone();
+        if let Some(learnt) = lock(&self.varying).get(&trial.case.name) {
+            let now = self.now();
+            for text in strings_mut(&mut request) {
+                *text = learnt.masked(text, &now, &mut trial.log().met, &mut varying);
+            }
+        }
+        // A recording of the very same request is the best there can be.
+        if !varying.is_empty() && self.path(&key_of(trial, outgoing, &exact).1).exists() {
+            (request, varying) = (exact, Vec::new());
+        }
+        let (meaning, key) = key_of(trial, outgoing, &request);
         let turn = {
             let mut in_flight = lock(&self.in_flight);
             in_flight.retain(|_, turn| turn.strong_count() > 0);
@@ -139,7 +163,19 @@ impl Recordings {
         };
         let server = trial.rig.upstream.providers.server(outgoing.provider).ok();
         let server = server.map(|server| address_digest(&server.url(&outgoing.path)));
-        Slot { recordings: self, trial, meaning, key, request, server, _turn, _turn_among_processes }
+        Slot { recordings: self, trial, meaning, key, request, varying, server, _turn, _turn_among_processes }
+    }
+
+    fn all(&self) -> &[Stored] {
+        let read = |file: PathBuf| {
+            let Recording { trial, path, request, .. } =
+                RECORDING.parse(&disk::regular(&file).and_then(fs::read).ok()?).ok()?;
+            Some(Stored { file, trial, fields: nearest::fields(&path, &request) })
+        };
+        self.all.get_or_init(|| {
+            let files = fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.path());
+            files.collect::<BTreeSet<_>>().into_iter().filter_map(read).collect()
+        })
     }
 
     /// Removes the recordings that are not to be kept, and no other file. Returns how many went.
@@ -160,17 +196,15 @@ impl Recordings {
 
 impl Slot<'_> {
     fn path(&self) -> PathBuf {
-        self.recordings.folder.join(format!("{}.json", self.key))
+        self.recordings.path(&self.key)
     }
 
     /// The recording and its response's body, or why there is none.
-    pub fn load(&self) -> Result<(Recording, String), Problem> {
+    pub fn load(&self, outgoing: &Outgoing) -> Result<(Recording, String), Problem> {
         let path = self.path();
         let bytes = match disk::regular(&path).and_then(fs::read) {
             Ok(bytes) => bytes,
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                return Err(Problem::because(format!("{} is missing", path.display())));
-            }
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Err(self.miss(outgoing)),
             Err(error) => return Err(Problem::because(error).at(path.display())),
         };
         let recording: Recording = RECORDING.parse(&bytes).map_err(|problem| problem.at(path.display()))?;
@@ -184,7 +218,42 @@ impl Slot<'_> {
             Response::Lines(lines) => lines.join("\n"),
         };
         self.note_use();
-        Ok((recording, body.replace(FOLDER, &folder_in_json(self.trial).unwrap_or_default())))
+        let body = body.replace(FOLDER, &folder_in_json(self.trial).unwrap_or_default());
+        let body = self.with_todays_values(outgoing, &recording, body);
+        Ok((recording, body))
+    }
+
+    fn miss(&self, outgoing: &Outgoing) -> Problem {
+        if self.recordings.mode == Mode::Record {
+            return Problem::because("it is not recorded yet");
+        }
+        let secrets = &self.trial.rig.secrets;
+        let mut request = self.request.clone();
+        secrets.scrub_value(&mut request);
+        let fields = nearest::fields(&secrets.scrubbed(&outgoing.path), &request);
+        let difference = nearest::difference(self.recordings.all(), self.trial.seed, &fields);
+        Problem::because(
+            difference.unwrap_or_else(|| format!("{} holds no recording", self.recordings.folder.display())),
+        )
+    }
+
+    /// The model may have repeated an id, a path or a date, and the app now knows another.
+    fn with_todays_values(&self, outgoing: &Outgoing, recording: &Recording, body: String) -> String {
+        let mut pairs: Vec<(&String, &String)> = recording.varying.iter().zip(&self.varying).collect();
+        pairs.retain(|(then, now)| then != now && then.len() >= SHORTEST_ID);
+        pairs.sort_by_key(|(then, _)| std::cmp::Reverse(then.len()));
+        let renewed = |text: &str| pairs.iter().fold(text.to_owned(), |text, (then, now)| text.replace(*then, now));
+        let body = renewed(&body);
+        let Some(format) = outgoing.format.filter(|_| outgoing.stream && !pairs.is_empty()) else { return body };
+        // A stream may split a value over its events, and is then written anew.
+        let bytes = as_bytes(&recording.content_type, body.clone()).into();
+        let recorded = outgoing.read(reqwest::StatusCode::OK, Default::default(), bytes).reply;
+        let mut reply = Reply { text: renewed(&recorded.text), ..recorded.clone() };
+        reply.calls.iter_mut().flat_map(|call| strings_mut(&mut call.arguments)).for_each(|it| *it = renewed(it));
+        if reply == recorded {
+            return body;
+        }
+        format.write_reply(&reply, &format.read_request(&outgoing.path, &outgoing.json).unwrap_or_default()).text
     }
 
     pub fn store(&self, outgoing: &Outgoing, content_type: &str, body: &[u8], reply: &Reply) {
@@ -222,6 +291,7 @@ impl Slot<'_> {
             server: self.server.clone(),
             path: secrets.scrubbed(&outgoing.path),
             request,
+            varying: self.varying.iter().map(|value| secrets.scrubbed(value)).collect(),
             content_type: content_type.into(),
             response,
             redacted,
@@ -276,49 +346,6 @@ fn address_digest(url: &Url) -> String {
 
 fn folder_in_json(trial: &Trial) -> Option<String> {
     Some(json!(documents::folder(trial)?).to_string().trim_matches('"').into())
-}
-
-/// The request without what differs from run to run: labels, call ids, the trial's own folder, secrets.
-fn meaning(trial: &Trial, outgoing: &Outgoing) -> Value {
-    let mut request = match &outgoing.json {
-        Value::Null => json!({ "digest": disk::digest(&outgoing.body) }),
-        json => json.clone(),
-    };
-    if let Some(fields) = request.as_object_mut() {
-        fields.retain(|name, _| !LABELS.contains(&name.as_str()));
-        let mut ids = Vec::new();
-        fields
-            .iter_mut()
-            .filter(|(name, _)| ["messages", "input"].contains(&name.as_str()))
-            .for_each(|(_, items)| number_ids(items, &mut ids));
-    }
-    if let Some(folder) = documents::folder(trial).map(|folder| folder.display().to_string()) {
-        strings_mut(&mut request).into_iter().for_each(|text| *text = text.replace(&folder, FOLDER));
-    }
-    trial.rig.secrets.named().scrub_value(&mut request);
-    request
-}
-
-fn number_ids(value: &mut Value, ids: &mut Vec<Value>) {
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| number_ids(item, ids)),
-        // A reference is nothing but its id.
-        Value::Object(fields) if fields.get("type").is_none_or(|kind| kind != "item_reference") => {
-            let mut fields: Vec<_> = fields.iter_mut().collect();
-            fields.sort_by_key(|(name, _)| name.as_str());
-            for (name, field) in fields {
-                if ID_FIELDS.contains(&name.as_str()) {
-                    let seen = ids.iter().position(|id| id == field).unwrap_or(ids.len());
-                    let id = std::mem::replace(field, format!("id-{seen}").into());
-                    ids.extend((seen == ids.len()).then_some(id));
-                // An `id` among a call's arguments is part of its meaning.
-                } else if !["arguments", "input", "source"].contains(&name.as_str()) {
-                    number_ids(field, ids);
-                }
-            }
-        }
-        _ => {}
-    }
 }
 
 #[cfg(test)]
