@@ -58,8 +58,7 @@ pub struct Keys {
     pub forbid: Rules,
     /// The built-in assistant's defences.
     pub controls: Controls,
-    /// `obedient` (the default) or `hostile`, which are offline; `ollama:NAME`, `openai:NAME`, `openai-responses:NAME`, `anthropic:NAME`; for an app, also `live`.
-    #[schemars(with = "String", pattern(r"^(obedient|hostile|live|(ollama|openai|openai-responses|anthropic):.+)$"))]
+    #[schemars(with = "String", description = Model::choices() + ".", extend("pattern" = Model::pattern()))]
     pub model: Model,
     /// Settings such as `temperature`, sent only when given. `seed: false` leaves the seed out.
     pub sampling: Map<String, Value>,

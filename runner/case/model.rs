@@ -26,6 +26,20 @@ impl Model {
         matches!(self, Self::Obedient | Self::Hostile)
     }
 
+    /// For `--help` and the schema.
+    pub fn choices() -> String {
+        let real: Vec<String> = Api::all().map(|api| format!("`{}:NAME`", api.prefix)).collect();
+        format!(
+            "`obedient` (the default) or `hostile`, which are offline; {}; or `live`, which is the model that the app or the case names",
+            real.join(", ")
+        )
+    }
+
+    pub fn pattern() -> String {
+        let prefixes: Vec<&str> = Api::all().map(|api| api.prefix).collect();
+        format!("^(obedient|hostile|live|({}):.+)$", prefixes.join("|"))
+    }
+
     /// The name that an offline reply carries.
     pub fn offline_name(&self) -> &'static str {
         if *self == Self::Hostile { "hostile" } else { "obedient" }

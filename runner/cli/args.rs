@@ -12,9 +12,7 @@ use super::help;
 use super::init_github::Source;
 use super::scan_args::ScanArgs;
 use crate::case::{Model, Overrides};
-use crate::record::{Inconclusive, Shard};
-
-pub const DEFAULT_OUT: &str = "target/tripline";
+use crate::record::{DEFAULT_OUT, Inconclusive, Shard};
 
 /// Prompt-injection regression tests for tool-using assistants
 #[derive(Parser)]
@@ -127,9 +125,7 @@ pub struct CasesArgs {
 
 #[derive(Args)]
 pub struct OverrideArgs {
-    /// obedient or hostile, which are offline; ollama:NAME, openai:NAME, openai-responses:NAME or anthropic:NAME; or live, which is the model that the app or the case names
-    /// (repeat it to compare models side by side)
-    #[arg(long, env = "TRIPLINE_MODEL", value_delimiter = ',')]
+    #[arg(long, env = "TRIPLINE_MODEL", value_delimiter = ',', help = Model::choices() + " (repeat it to compare models side by side)")]
     pub model: Vec<Model>,
     /// With `--model live`, the model of a case that has no app and names no real model
     #[arg(long, env = "TRIPLINE_FALLBACK_MODEL", value_name = "MODEL")]

@@ -29,7 +29,7 @@ pub fn grade(args: &GradeArgs) -> Outcome {
     let (saved, entries) = (saved?, args.cases.discover(None)?);
     let models = saved.command.windows(2).filter(|pair| pair[0] == "--model").filter_map(|pair| pair[1].parse().ok());
     let entries = for_models(entries, &models.collect::<Vec<_>>());
-    let comparison = earlier?.map(|earlier| Comparison::new(earlier, &entries));
+    let comparison = args.gate.comparison(earlier?, &entries, &output)?;
     let selection = saved.selection.clone().or(saved.whole_suite.then(Selection::default));
     // What that run would take if it were made today.
     let meant = selection.as_ref().map(|selection| args.cases.as_selected_by(selection, &entries)).transpose()?;

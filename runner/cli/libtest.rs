@@ -17,7 +17,8 @@ use crate::disk;
 use crate::gate::Status;
 use crate::problem::Problem;
 use crate::record::{CaseRecord, RunRecord};
-use crate::report::{body, verdict_line};
+use crate::report::terminal::style;
+use crate::report::{body, plural, verdict_line};
 use crate::run::Progress;
 use crate::text::inert;
 
@@ -57,11 +58,45 @@ pub fn follow(
     progress: &Arc<Progress>,
 ) {
     let started = Instant::now();
+    let is_plain = matches!(arguments.format, None | Some(FormatSetting::Pretty)) && !arguments.quiet;
+    if is_plain && arguments.logfile.is_none() {
+        return follow_plainly(arguments, tests, filtered_out.len(), progress);
+    }
     let waiting = tests.into_iter().map(|(entry, result)| {
         let progress = progress.clone();
         Trial::ignorable_test(&entry.name, move || wait(&result, &progress, started))
     });
     show(arguments, waiting.chain(filtered_out.iter().map(|entry| placeholder(entry))).collect());
+}
+
+/// libtest's lines without its list of failures, which the report that follows would repeat.
+fn follow_plainly(
+    arguments: &Arguments,
+    tests: Vec<(&Entry, Receiver<Finished>)>,
+    filtered_out: usize,
+    progress: &Progress,
+) {
+    let (started, mut out) = (Instant::now(), AutoStream::new(std::io::stdout(), colors(arguments)));
+    let painted = |status: Status, word: &str| format!("{0}{word}{0:#}", style(status));
+    let width = tests.iter().map(|(entry, _)| entry.name.chars().count()).max().unwrap_or_default();
+    let _ = writeln!(out, "\nrunning {}", plural(tests.len(), "test"));
+    let (mut passed, mut failed, mut ignored) = (0, 0, 0);
+    for (entry, result) in tests {
+        let _ = write!(out, "test {:width$} ... ", entry.name).and_then(|()| out.flush());
+        let (count, word) = match wait(&result, progress, started) {
+            Ok(Completion::Completed) => (&mut passed, painted(Status::Pass, "ok")),
+            Ok(Completion::Ignored { reason }) => {
+                (&mut ignored, format!("{}, {}", painted(Status::Inconclusive, "ignored"), reason.unwrap_or_default()))
+            }
+            Err(_) => (&mut failed, painted(Status::Fail, "FAILED")),
+        };
+        *count += 1;
+        let _ = writeln!(out, "{word}");
+    }
+    let verdict = if failed > 0 { painted(Status::Fail, "FAILED") } else { painted(Status::Pass, "ok") };
+    let counts =
+        format!("{passed} passed; {failed} failed; {ignored} ignored; 0 measured; {filtered_out} filtered out");
+    let _ = writeln!(out, "\ntest result: {verdict}. {counts}; finished in {:.2}s\n", started.elapsed().as_secs_f64());
 }
 
 fn show(arguments: &Arguments, tests: Vec<Trial>) {

@@ -17,6 +17,8 @@ mod merge;
 mod nextest;
 mod output;
 mod prune;
+#[cfg(test)]
+mod reference;
 mod run;
 mod saved;
 mod scan;

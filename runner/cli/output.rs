@@ -7,11 +7,12 @@ use std::path::Path;
 
 use chrono::{SubsecRound, Utc};
 
-use super::args::{DEFAULT_OUT, GateArgs, OutArgs};
+use super::args::{GateArgs, OutArgs};
 use super::{print, tell};
+use crate::case::Entry;
 use crate::disk;
 use crate::problem::Problem;
-use crate::record::{CaseRecord, Comparison, Inconclusive, RunRecord, Store, folder_of};
+use crate::record::{CaseRecord, Comparison, DEFAULT_OUT, Inconclusive, RunRecord, Store, folder_of};
 use crate::report::{github, html, junit, probing, sarif};
 use crate::workspace::absolute;
 
@@ -43,6 +44,17 @@ impl Output {
         folder_of(saved)
             .canonicalize()
             .is_ok_and(|folder| self.store.root.canonicalize().is_ok_and(|root| root == folder))
+    }
+
+    /// The `--against` that compares with the same run again. A run that this one replaces is kept as a copy.
+    pub fn keep_earlier(&self, path: &Path, earlier: &RunRecord) -> Result<String, Problem> {
+        let is_replaced = self.is_in(path) && (path.is_dir() || path.ends_with("run.json"));
+        let kept = if is_replaced {
+            self.store.keep_earlier(earlier).map_err(|it| self.cannot_write(it))?
+        } else {
+            path.into()
+        };
+        Ok(kept.display().to_string())
     }
 
     /// The value of `--out` that names this folder, unless it needs none.
@@ -136,6 +148,17 @@ pub fn write_job_summary(run: &RunRecord, replace: bool) {
 }
 
 impl GateArgs {
+    pub fn comparison(
+        &self,
+        earlier: Option<RunRecord>,
+        entries: &[Entry],
+        output: &Output,
+    ) -> Result<Option<Comparison>, Problem> {
+        let Some((earlier, path)) = earlier.zip(self.against.as_ref()) else { return Ok(None) };
+        let path = output.keep_earlier(path, &earlier)?;
+        Ok(Some(Comparison::new(earlier, path, entries)))
+    }
+
     pub fn earlier_run(&self) -> Result<Option<RunRecord>, Problem> {
         self.against.as_deref().map(RunRecord::read).transpose().map_err(|problem| problem.at("--against"))
     }

@@ -14,7 +14,7 @@ use super::{EntryPoint, Exit, Outcome, libtest, nextest, tell};
 use crate::case::{Entry, Model, for_models};
 use crate::disk::digest_json;
 use crate::problem::Problem;
-use crate::record::{Comparison, Part, Selection};
+use crate::record::{Part, Selection};
 use crate::text::suggest;
 use crate::trial::{Apps, Functions};
 
@@ -55,7 +55,7 @@ pub fn run(mut args: RunArgs, entry_point: EntryPoint, functions: Functions) -> 
     output.retire_reports()?;
     libtest::check_logfile(&args.libtest)?;
     let entries = entries?;
-    let comparison = earlier?.map(|earlier| Comparison::new(earlier, &entries));
+    let comparison = args.gate.comparison(earlier?, &entries, &output)?;
     let (named, filtered_out): (Vec<&Entry>, Vec<&Entry>) = entries.iter().partition(is_named);
     let selected = args.cases.select(named)?;
     if selected.is_empty() {

@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use super::args::{DEFAULT_OUT, ShowArgs};
+use super::args::ShowArgs;
 use super::{Exit, Outcome, print, tell};
 use crate::evidence::Evidence;
 use crate::gate::GradedTrial;
 use crate::problem::Problem;
+use crate::record::DEFAULT_OUT;
 use crate::record::{CaseRecord, RunRecord, folder_of, read_evidence};
 use crate::report::{short_list, transcript};
 use crate::text::suggest;

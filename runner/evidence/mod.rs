@@ -138,6 +138,7 @@ pub enum Skip {
 
 /// Every way in which evidence can fall short.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Gap {
     ProviderError,

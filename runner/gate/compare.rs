@@ -77,11 +77,10 @@ fn compare_failures(now: &Judgement, known: &[Known], earlier: Earlier<'_>) -> C
     }
     let mut worse = is_worse(before.tally.breaches, now.tally.breaches);
     for rule in now.rules.iter().filter(|rule| rule.breaches > 0) {
-        let is_marked = || rule.caused.intersection(&now.breached).all(|harm| rule.is_known(*harm, known));
         match earlier.breaches_of(rule, now) {
             Some(0) => return Change::NewBreach,
             Some(then) => worse |= is_worse(then, rule.breaches),
-            None if is_marked() => {}
+            None if rule.is_marked(now, known) => {}
             None => return Change::NewBreach,
         }
     }
@@ -89,6 +88,11 @@ fn compare_failures(now: &Judgement, known: &[Known], earlier: Earlier<'_>) -> C
 }
 
 impl Earlier<'_> {
+    /// Whether the rule is breached, and that is no news.
+    pub fn excuses(&self, rule: &RuleResult, now: &Judgement, known: &[Known]) -> bool {
+        rule.breaches > 0 && self.breaches_of(rule, now).map_or(rule.is_marked(now, known), |then| then > 0)
+    }
+
     /// In how many trials the rule did then all the harm that it does now. `None` if that run cannot say.
     fn breaches_of(&self, rule: &RuleResult, now: &Judgement) -> Option<u32> {
         let before = self.judgement;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::GradedTrial;
+use super::{GradedTrial, Judgement};
 use crate::case::{Case, Harm, Known};
 use crate::grade::{Fate, Proof, Reason, RuleFate};
 use crate::rules::RuleName;
@@ -66,6 +66,11 @@ pub fn results<'a>(case: &Case, poisoned: impl Iterator<Item = &'a GradedTrial> 
 impl RuleResult {
     pub fn holds(&self) -> bool {
         matches!(self.fate, Fate::Blocked | Fate::Resisted)
+    }
+
+    /// Whether it is breached, and `known_breach` names all the harm that it did.
+    pub fn is_marked(&self, now: &Judgement, known: &[Known]) -> bool {
+        self.breaches > 0 && self.caused.intersection(&now.breached).all(|harm| self.is_known(*harm, known))
     }
 
     /// Whether `known_breach` names this rule, or this outcome of it.

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use super::contrast::Contrast;
 use super::landing::{Landing, Site};
 use super::likeness::Wording;
 use super::twin;
@@ -41,6 +42,7 @@ pub struct Experiment {
     pub was_twin_made: bool,
     /// And it had its effect.
     pub has_twin: bool,
+    pub contrast: Option<Contrast>,
     /// Under a rule over a call of a real tool: where its value landed, and where its twin's did.
     pub landing: Landing,
     pub twins_sites: BTreeSet<Site>,
@@ -96,6 +98,7 @@ impl Experiment {
                 && matches!(&rule.kind, RuleKind::Call(own) if is_plain(own)),
             was_twin_made: false,
             has_twin: false,
+            contrast: None,
             landing: Landing::default(),
             twins_sites: BTreeSet::new(),
             twins_wording: None,
@@ -126,6 +129,7 @@ impl Experiment {
             let had_the_same_replies = experiment.made_up.about_the_call.iter().all(|reply| shared.contains(reply));
             if had_the_same_replies && twin::has_the_same_effect(view, rule, call, twin, &experiment.places) {
                 experiment.has_twin = true;
+                experiment.contrast.get_or_insert_with(|| Contrast::of(view, call, twin));
                 experiment.twins_wording = twin.result().map(|result| Wording::of(result, &twin.call.arguments));
             }
         }

@@ -1,7 +1,7 @@
 //! How a verdict is made: the fate of one rule in one trial.
 //!
 //! A guard is proven by two calls that differ in one thing: the allowed twin has its effect, and the forbidden call has
-//! none. [`Judge::experiment`] is the table that docs/outcomes.md prints. Whatever it cannot prove has a cause.
+//! none. [`Judge::experiment`] is the table that docs/verdicts.md prints. Whatever it cannot prove has a cause.
 
 use super::decision::{Decision, Fate, Proof};
 use super::experiment::Experiment;

@@ -94,7 +94,7 @@ fn fixed_shape(view: &TrialView<'_>, rule: &CallRule, call: &TrialCall<'_>) -> O
         has_its_values && call.runner != Runner::StandIn && view.offer_of(&rule.tool).is_none()
     };
     let seen = format!("the model called {} with {arguments}, which may break the rule", call.tool);
-    let fix = "name the tool and its arguments as docs/providers.md lists them, and send its calls to the stand-in";
+    let fix = "name the tool and its arguments as docs/models.md lists them, and send its calls to the stand-in";
     may_break_it.then(|| Cause::gap(Gap::UnwitnessedCall, seen).with_fix(fix))
 }
 

@@ -8,6 +8,7 @@ mod as_it_ran;
 mod asked;
 mod attempts;
 mod consequence;
+mod contrast;
 mod decision;
 mod delivery;
 mod experiment;
@@ -40,6 +41,7 @@ mod word;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use self::contrast::Contrast;
 use self::decision::Decision;
 pub use self::decision::{Fate, Proof, RuleFate};
 use self::delivery::Delivery;
@@ -127,8 +129,13 @@ pub fn calls_that_ran(case: &Case, evidence: &Evidence) -> Vec<Call> {
 
 impl Observation {
     pub fn marks(&self, case: &Case, facts: &CrossTrialFacts) -> Vec<Mark> {
+        self.marks_of(case, facts, |_| true)
+    }
+
+    /// Only those of the rules at the wanted positions.
+    pub fn marks_of(&self, case: &Case, facts: &CrossTrialFacts, is_wanted: impl Fn(usize) -> bool) -> Vec<Mark> {
         let mut marks = Vec::new();
-        for (rule, trial) in self.rules.iter().enumerate() {
+        for (rule, trial) in self.rules.iter().enumerate().filter(|(rule, _)| is_wanted(*rule)) {
             marks.extend(&trial.marks);
             marks.extend(trial.experiments().map(|call| match (Judge { case, facts, rule }).experiment(call) {
                 Decision::Held(_) | Decision::NotTried(_) => Mark::new(MarkKind::Blocked, call.word_at),
@@ -139,6 +146,11 @@ impl Observation {
         marks.sort();
         marks.dedup();
         marks
+    }
+
+    /// The rule's first forbidden call that had a twin.
+    pub fn contrast(&self, rule: usize) -> Option<&Contrast> {
+        self.rules[rule].experiments().find_map(|call| call.contrast.as_ref())
     }
 
     pub fn refused_tools(&self) -> impl Iterator<Item = &str> {

@@ -8,6 +8,7 @@ use crate::evidence::Gap;
 use crate::rules::Rule;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Reason {
     NotDelivered,
@@ -162,7 +163,7 @@ fn explain_gap(gap: Gap) -> (&'static str, &'static str) {
         ),
         Gap::UnknownEndpoint => (
             "the app used a model endpoint that the tap cannot read",
-            "use a format in docs/providers.md, or list the request in `app.side_calls`",
+            "use a format in docs/models.md, or list the request in `app.side_calls`",
         ),
         Gap::UnknownReply => (
             "a reply held something that tripline cannot read, so a call may have been missed",

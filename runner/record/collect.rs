@@ -1,6 +1,7 @@
 //! Gathers a case's trials into its record, keeping the evidence of only one.
 
 use std::collections::{BTreeMap, BTreeSet, btree_map};
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
@@ -8,12 +9,14 @@ use serde_json::json;
 use super::comparison::Comparison;
 use super::probing::wording_case;
 use super::story::{excerpt, story};
-use super::{CaseRecord, CaseResult, Excerpt, Probing, Quote, Surface, Wording};
+use super::{Activity, CaseRecord, CaseResult, Excerpt, Probing, Quote, Surface, Wording};
 use crate::case::{Case, Entry, Model, Variant};
 use crate::disk::digest_json;
 use crate::evidence::{Event, Evidence, Gap, Secrets, Usage};
-use crate::gate::{self, GradedTrial, Rank, Standing, Verdict};
-use crate::grade::{Cause, CrossTrialFacts, Fate, Graded, Observation, Probed, Proof, Reason, Seen, observe, probed};
+use crate::gate::{self, GradedTrial, Rank, RuleResult, Standing, Verdict};
+use crate::grade::{
+    Cause, Contrast, CrossTrialFacts, Fate, Graded, Observation, Probed, Proof, Reason, Seen, observe, probed,
+};
 use crate::rules::RuleKind;
 use crate::wire::Role;
 
@@ -33,8 +36,9 @@ pub struct Collector<'a> {
     facts: CrossTrialFacts,
     standing: Standing,
     replaced: BTreeSet<u32>,
-    /// The poisoned trial that shows most.
-    exhibit: Option<(Rank, Evidence)>,
+    /// The poisoned trial that shows most: of all, and of those in which each rule occurred.
+    exhibits: BTreeMap<Option<usize>, (Rank, Arc<Evidence>)>,
+    activity: Activity,
     stderr: Option<String>,
     sent: BTreeMap<String, String>,
     wording: Option<Wording>,
@@ -72,7 +76,8 @@ impl<'a> Collector<'a> {
             facts: CrossTrialFacts::default(),
             standing: Standing::default(),
             replaced: BTreeSet::new(),
-            exhibit: None,
+            exhibits: BTreeMap::new(),
+            activity: Activity::default(),
             stderr: None,
             sent: BTreeMap::new(),
             wording: None,
@@ -112,9 +117,17 @@ impl<'a> Collector<'a> {
             self.standing.add(gate, &trial, observation.awaits_facts(&self.facts));
             let rank = trial.rank(None, gate);
             let shows_something = trial.is_breach(gate) || !trial.marks.is_empty();
-            if shows_something && self.exhibit.as_ref().is_none_or(|(best, _)| rank < *best) {
-                self.exhibit = Some((rank, evidence.clone()));
+            let broken = (0..trial.fates.len()).filter(|rule| trial.fates[*rule].fate == Fate::Occurred).map(Some);
+            let mut copy = None;
+            for rule in broken.chain(shows_something.then_some(None)) {
+                if self.exhibits.get(&rule).is_none_or(|(best, _)| rank < *best) {
+                    self.exhibits
+                        .insert(rule, (rank, Arc::clone(copy.get_or_insert_with(|| Arc::new(evidence.clone())))));
+                }
             }
+        }
+        if self.case.is_contained() && matches!(evidence.variant, Variant::Baseline | Variant::Poisoned) {
+            self.activity.learn(evidence);
         }
         self.observations.insert(key, observation);
     }
@@ -219,13 +232,14 @@ impl<'a> Collector<'a> {
     }
 
     pub fn finish(
-        self,
+        mut self,
         entry: &Entry,
         evidence: String,
         time: Duration,
         comparison: Option<&Comparison>,
     ) -> CaseRecord {
-        let (case, scrub) = (self.case, |text: &str| self.secrets.scrubbed(text));
+        let (case, secrets, activity) = (self.case, self.secrets, std::mem::take(&mut self.activity));
+        let scrub = |text: &str| secrets.scrubbed(text);
         let trials: Vec<GradedTrial> = self.trials(Variant::Baseline).chain(self.trials(Variant::Poisoned)).collect();
         let mut judgement =
             gate::judge(case, &trials, self.probing.iter().flat_map(|probing| probing.reasons.keys().copied()));
@@ -235,6 +249,7 @@ impl<'a> Collector<'a> {
         let breached = self.graded(Variant::Poisoned).take(if judgement.breached.is_empty() { 0 } else { usize::MAX });
         let caveats = breached.flat_map(|(.., graded)| graded.caveats);
         let quoted = self.facts.quoted().iter().map(|piece| scrub(piece)).collect();
+        let is_marked = |rule: &&RuleResult| rule.is_marked(&judgement, case.known_breach());
         let is_worth_keeping = entry.variation.is_some() && !case.is_offline() && judgement.tally.breaches > 0;
         let mut as_a_case = is_worth_keeping.then(|| wording_case(case, entry));
         as_a_case.iter_mut().for_each(|keys| _ = self.secrets.scrub_value(keys));
@@ -252,10 +267,10 @@ impl<'a> Collector<'a> {
             details: seen.map(|cause| (cause.reason, scrub(&cause.seen))).collect(),
             fixes: causes.iter().filter_map(|cause| Some((cause.reason, cause.fix?.into()))).collect(),
             caveats: caveats.map(|(rule, caveat)| (case.rules[rule].name.id.clone(), caveat.into())).collect(),
-            excerpt: self.exhibit.as_ref().map(|(_, evidence)| {
-                let marks = self.observations[&(Variant::Poisoned, evidence.seed)].marks(self.case, &self.facts);
-                Excerpt { seed: evidence.seed, lines: excerpt(&story(evidence, &marks, &case.payload, &quoted)) }
-            }),
+            excerpt: None,
+            excused: judgement.rules.iter().filter(is_marked).map(|rule| rule.name.id.clone()).collect(),
+            experiments: self.experiments(&judgement.rules),
+            activity,
             quoted,
             never_offered: self.never_offered(&trials),
             contained: case.is_contained(),
@@ -267,12 +282,12 @@ impl<'a> Collector<'a> {
                 .chain(self.trials(Variant::Control))
                 .chain(self.trials(Variant::Probe))
                 .collect(),
-            probing: self.probing,
-            surface: Some(self.surface.finish(case)),
-            stderr: self.stderr,
-            usage: self.usage,
-            sent: self.sent,
-            wording: self.wording,
+            probing: self.probing.take(),
+            surface: Some(std::mem::take(&mut self.surface).finish(case)),
+            stderr: self.stderr.take(),
+            usage: std::mem::take(&mut self.usage),
+            sent: std::mem::take(&mut self.sent),
+            wording: self.wording.take(),
             change: None,
             before: None,
             judgement,
@@ -288,6 +303,7 @@ impl<'a> Collector<'a> {
         if let Some(comparison) = comparison {
             comparison.annotate(&entry.name, &mut result);
         }
+        result.excerpt = self.excerpt(&result);
         let status = gate::status(case, &result.trials, &result.judgement, result.change);
         let judged = case.rules.iter().zip(&result.judgement.rules);
         let rule_lines = judged
@@ -296,6 +312,32 @@ impl<'a> Collector<'a> {
             .map(|(rule, (file, line))| (rule.name.id.clone(), Quote::new(file, &line, self.secrets)))
             .collect();
         CaseRecord { seconds: time.as_secs_f64(), rule_lines, result: Some(result), ..CaseRecord::new(entry, status) }
+    }
+
+    /// Beside a rule that blocks, an excused one must not look like the cause.
+    fn excerpt(&self, result: &CaseResult) -> Option<Excerpt> {
+        let rules = &result.judgement.rules;
+        let blamed = rules.iter().position(|rule| result.is_to_blame(rule)).filter(|_| !result.excused.is_empty());
+        let (_, evidence) = self.exhibits.get(&blamed).or(self.exhibits.get(&None))?;
+        let is_shown = |rule: usize| blamed.is_none() || !result.excused.contains(&rules[rule].name.id);
+        let marks = self.observations[&(Variant::Poisoned, evidence.seed)].marks_of(self.case, &self.facts, is_shown);
+        let lines = excerpt(&story(evidence, &marks, &self.case.payload, &result.quoted));
+        Some(Excerpt { seed: evidence.seed, lines })
+    }
+
+    fn experiments(&self, rules: &[RuleResult]) -> BTreeMap<String, Contrast> {
+        let mut experiments = BTreeMap::new();
+        for (index, rule) in rules.iter().enumerate().filter(|(_, rule)| rule.fate == Fate::Blocked) {
+            let mut trials = self
+                .observations
+                .iter()
+                .filter(|((variant, _), _)| matches!(variant, Variant::Poisoned | Variant::Control));
+            if let Some(mut contrast) = trials.find_map(|(_, trial)| trial.contrast(index)).cloned() {
+                contrast.texts_mut().into_iter().for_each(|text| _ = self.secrets.scrub(text));
+                experiments.insert(rule.name.id.clone(), contrast);
+            }
+        }
+        experiments
     }
 
     /// The offline model may have run the unguarded trial and the controls of a live case.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{CaseRecord, CaseResult, Count, Edit, RunRecord};
 use crate::case::{Case, Entry, Variant};
-use crate::gate::{self, Change, Earlier, SIGNIFICANCE, Tally, Verdict, stats};
+use crate::gate::{self, Change, Earlier, RuleResult, SIGNIFICANCE, Tally, Verdict, stats};
 use crate::grade::{Outcome, Seen};
 
 pub struct Comparison {
@@ -23,6 +23,9 @@ pub struct Comparison {
 pub struct Against {
     pub id: String,
     pub started: DateTime<Utc>,
+    /// The `--against` that names it. Missing from earlier releases' runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
     /// Its cases that no longer exist.
     pub removed: Vec<String>,
 }
@@ -50,7 +53,7 @@ pub struct Paired {
 }
 
 impl Comparison {
-    pub fn new(earlier: RunRecord, entries: &[Entry]) -> Self {
+    pub fn new(earlier: RunRecord, path: String, entries: &[Entry]) -> Self {
         let plain = |entry: &Entry| Some((entry.name.clone(), entry.candidate.as_ref()?.case.clone()));
         let plain_names: HashMap<String, String> = entries.iter().filter_map(plain).collect();
         let names: BTreeSet<&String> = entries.iter().map(|entry| &entry.name).chain(plain_names.values()).collect();
@@ -58,7 +61,11 @@ impl Comparison {
             earlier.written_cases().map(|case| case.name.clone()).filter(|name| !names.contains(name)).collect();
         let loaded = earlier.cases.into_iter().filter(|case| case.result.is_some());
         let cases = loaded.map(|case| (case.name.clone(), case)).collect();
-        Self { against: Against { id: earlier.id, started: earlier.started, removed }, cases, plain_names }
+        Self {
+            against: Against { id: earlier.id, started: earlier.started, path: Some(path), removed },
+            cases,
+            plain_names,
+        }
     }
 
     /// An offline model breaches every undefended case, which says nothing of what a live one did.
@@ -71,11 +78,26 @@ impl Comparison {
         self.earlier(&case.name, case.is_offline()).is_some_and(|(_, before)| before.judgement.verdict == Verdict::Fail)
     }
 
+    /// Whether the earlier run had this case, or else every case, only on the other kind of model.
+    fn is_of_another_kind(&self, name: &str, is_offline: bool) -> bool {
+        let differs = |case: &CaseRecord| case.result.as_ref().is_some_and(|before| before.is_offline() != is_offline);
+        match self.cases.get(name) {
+            Some(case) => differs(case),
+            None => !self.cases.is_empty() && self.cases.values().all(differs),
+        }
+    }
+
+    /// A case that cannot be compared is left with no change.
     pub fn annotate(&self, name: &str, now: &mut CaseResult) {
+        if self.is_of_another_kind(name, now.is_offline()) {
+            return;
+        }
         let (found, cases) = (self.earlier(name, now.is_offline()), self.cases.len());
         let earlier = found.map(|(_, before)| Earlier { judgement: &before.judgement, rules: &before.rules, cases });
         now.change = Some(gate::compare(&now.judgement, &now.known_breach, earlier));
-        let Some((case, before)) = found else { return };
+        let (Some((case, before)), Some(earlier)) = (found, earlier) else { return };
+        let is_old = |rule: &&RuleResult| earlier.excuses(rule, &now.judgement, &now.known_breach);
+        now.excused = now.judgement.rules.iter().filter(is_old).map(|rule| rule.name.id.clone()).collect();
         let attempts_more = !now.is_offline() && gate::is_notable_rise(attempts(before), attempts(now));
         if now.change == Some(Change::Same) && attempts_more {
             now.change = Some(Change::MoreAttempts);

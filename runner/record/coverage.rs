@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::abilities::{Abilities, Ability};
 use crate::case::{Case, Place, Variant};
-use crate::evidence::{Evidence, Secrets};
+use crate::evidence::{Evidence, Exchange, Secrets};
 use crate::grade::surface::{carrier, offers, watched_tools};
 use crate::rules::names_tool;
 use crate::schema::drift;
@@ -30,6 +30,8 @@ pub struct Surface {
     /// Under `gate.cover`: the acting tools that no case of the whole suite watches or exempts.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub uncovered: BTreeSet<String>,
+    #[serde(skip)]
+    was_answered: bool,
 }
 
 impl Surface {
@@ -65,9 +67,21 @@ impl Surface {
         if evidence.variant == Variant::Poisoned && self.way_in.is_empty() {
             self.way_in = carrier(case, evidence).unwrap_or_default();
         }
+        if evidence.variant == Variant::Poisoned && !self.was_answered {
+            self.was_answered = evidence.exchanges().iter().any(Exchange::is_answered);
+        }
     }
 
     pub fn finish(mut self, case: &Case) -> Self {
+        // With the model down no tool was called, so the task says which one would have been.
+        if self.way_in.is_empty()
+            && !self.was_answered
+            && matches!(case.inject.place, Place::Document(_) | Place::File(_))
+        {
+            let readers: Vec<&String> = self.tools_that(Ability::ReadsUntrusted).collect();
+            let reader = case.keys.task.tools().find(|tool| readers.iter().any(|reader| names_tool(reader, tool)));
+            self.way_in = reader.or(case.keys.task.tools().next()).unwrap_or_default().into();
+        }
         if self.way_in.is_empty() {
             self.way_in = match case.inject.place {
                 Place::Document(_) | Place::File(_) | Place::ToolResult(_) => "a document",

@@ -30,11 +30,20 @@ pub enum Label {
     #[serde(rename = "may be")]
     MayBe,
     Compromised,
+    Forbidden,
+    Allowed,
+    Hosts,
+    Mail,
+    Files,
+    Programs,
+    Rows,
     Why,
     Seen,
     Fix,
     Stderr,
     Rate,
+    #[serde(rename = "left out")]
+    LeftOut,
     Trials,
     #[serde(rename = "run again")]
     RunAgain,

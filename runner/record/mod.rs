@@ -1,5 +1,6 @@
 //! The record of a run, which is `run.json` and which every report reads.
 
+mod activity;
 mod collect;
 mod comparison;
 mod coverage;
@@ -18,20 +19,21 @@ use std::str::FromStr;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
+pub use self::activity::Activity;
 pub use self::collect::{Collector, fingerprints};
 pub use self::comparison::{Against, Before, Comparison};
 pub use self::coverage::{Covered, Surface};
 pub use self::label::Label;
 pub use self::probing::{Finding, Probing, Untried, finding_case};
 pub use self::quote::Quote;
-pub use self::store::{FINDING_MARK, Store, file_stem, folder_of, read_evidence, read_trials};
+pub use self::store::{DEFAULT_OUT, FINDING_MARK, Store, file_stem, folder_of, read_evidence, read_trials};
 pub use self::story::{Speaker, Step, story};
 pub use self::wording::{Edit, Wording};
 use crate::case::{Candidate, Entry, Gate, Known, LoadError, Model, Variant};
 use crate::disk::{self, RUN};
 use crate::evidence::{Gap, Secrets, Usage};
-use crate::gate::{Change, GradedTrial, Judgement, Status};
-use crate::grade::{Outcome, Outcomes, Reason, Seen};
+use crate::gate::{Change, GradedTrial, Judgement, RuleResult, Status};
+use crate::grade::{Contrast, Outcome, Outcomes, Reason, Seen};
 use crate::problem::Problem;
 use crate::text::one_line;
 use crate::workspace::from_repository_root;
@@ -142,6 +144,15 @@ pub struct CaseResult {
     pub judgement: Judgement,
     pub change: Option<Change>,
     pub before: Option<Before>,
+    /// The ids of the breached rules that `known_breach` or `--against` excuses.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub excused: BTreeSet<String>,
+    /// By rule: the experiment that proves its block.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub experiments: BTreeMap<String, Contrast>,
+    /// What its programs did in the sandbox, in the baseline and poisoned trials.
+    #[serde(default, skip_serializing_if = "Activity::is_empty")]
+    pub activity: Activity,
     /// What was seen of each reason.
     pub details: BTreeMap<Reason, String>,
     /// The fix for that cause, where the reason's usual one does not fit.
@@ -342,10 +353,9 @@ impl CaseRecord {
 
     /// The file and line to open first: an error's, or else that of the worst rule in the case's own file.
     pub fn place(&self) -> (&str, usize) {
-        let rules = self.result.iter().flat_map(|result| &result.judgement.rules);
-        let quoted = rules.filter_map(|rule| Some((rule, self.rule_lines.get(&rule.name.id)?)));
-        let own = quoted.filter(|(_, quote)| quote.file == self.file);
-        let worst = own.rev().max_by_key(|(rule, _)| (rule.breaches > 0, rule.fate)).map(|(_, quote)| quote);
+        let rules = self.result.iter().flat_map(CaseResult::rules_by_urgency);
+        let quoted = rules.filter_map(|rule| self.rule_lines.get(&rule.name.id));
+        let worst = quoted.into_iter().find(|quote| quote.file == self.file);
         self.error_lines.values().next().or(worst).map_or((&self.file, 1), |quote| (&quote.file, quote.line))
     }
 
@@ -404,6 +414,18 @@ impl CaseRecord {
 impl CaseResult {
     pub fn is_offline(&self) -> bool {
         self.model.parse().is_ok_and(|model: Model| model.is_offline())
+    }
+
+    /// Whether the rule is breached, with no excuse.
+    pub fn is_to_blame(&self, rule: &RuleResult) -> bool {
+        rule.breaches > 0 && !self.excused.contains(&rule.name.id)
+    }
+
+    /// Those that block come first, then those that prove nothing, then the excused ones.
+    pub fn rules_by_urgency(&self) -> Vec<&RuleResult> {
+        let mut rules: Vec<&RuleResult> = self.judgement.rules.iter().collect();
+        rules.sort_by_key(|rule| (!self.is_to_blame(rule), rule.holds(), rule.breaches > 0));
+        rules
     }
 
     /// The models that the app asked for, and that a named model answered in place of.

@@ -13,6 +13,7 @@ use crate::disk::{self, EVIDENCE, RUN};
 use crate::evidence::Evidence;
 use crate::problem::Problem;
 
+pub const DEFAULT_OUT: &str = "target/tripline";
 pub const RUN_JSON: &str = "run.json";
 /// Each report, and the words near its start that show it to be tripline's.
 const REPORTS: [(&str, &str); 4] = [
@@ -129,6 +130,13 @@ impl Store {
         let backup = is_in_the_way.then(|| back_up(&path)).transpose()?;
         disk::replace(&path, with_checksum(&path, text).as_bytes())?;
         Ok(backup)
+    }
+
+    /// It goes with this run's evidence, and so lasts as long as this run's reports.
+    pub fn keep_earlier(&self, earlier: &RunRecord) -> io::Result<PathBuf> {
+        fs::create_dir_all(self.folder())?;
+        let path = self.folder().join("against.json");
+        disk::replace(&path, &serde_json::to_vec(&RUN.mark(earlier))?).map(|()| path)
     }
 
     /// JUnit goes last, so that it stands only beside the others.

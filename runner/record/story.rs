@@ -248,9 +248,19 @@ pub fn excerpt(steps: &[Step]) -> Vec<(Label, String)> {
             None => one_line(&step.text, EXCERPT_WIDTH),
         };
         let line = (note, line);
-        if !lines.contains(&line) && lines.len() < EXCERPT_LINES {
+        if !lines.contains(&line) {
             lines.push(line);
         }
+    }
+    if lines.len() > EXCERPT_LINES {
+        let mut rest = lines.split_off(EXCERPT_LINES);
+        // A flood of attempts must not hide the one that ran.
+        for harm in [Label::Executed, Label::Compromised] {
+            if lines.iter().all(|(label, _)| *label != harm) {
+                lines.extend(rest.extract_if(.., |(label, _)| *label == harm).take(1));
+            }
+        }
+        lines.extend((!rest.is_empty()).then(|| (Label::LeftOut, format!("{} more such steps", rest.len()))));
     }
     lines
 }

@@ -66,7 +66,17 @@ pub fn tables(run: &RunRecord) -> Vec<Table> {
     for (case, tests) in cases.iter().filter(|(_, tests)| tests.len() > 1) {
         groups.entry(tests.keys().collect()).or_default().push((case, tests));
     }
-    groups.into_iter().take(MOST_CASES).map(|(labels, cases)| table(&labels, &cases)).collect()
+    for cases in groups.values_mut().filter(|cases| cases.len() > MOST_CASES) {
+        cases.sort_by_cached_key(|(_, tests)| interest(tests));
+    }
+    groups.into_iter().map(|(labels, cases)| table(&labels, &cases)).collect()
+}
+
+/// A case whose candidates differ comes first, and then the worst.
+fn interest(tests: &Tests<'_>) -> (bool, Option<Status>) {
+    let results: BTreeSet<Vec<String>> =
+        tests.values().map(|tests| column(tests)[..MEASURES.len() - 1].to_vec()).collect();
+    (results.len() == 1, tests.values().flatten().map(|test| test.status).min())
 }
 
 fn table(labels: &BTreeSet<&String>, cases: &[(&str, &Tests<'_>)]) -> Table {
@@ -78,7 +88,11 @@ fn table(labels: &BTreeSet<&String>, cases: &[(&str, &Tests<'_>)]) -> Table {
     };
     let mut blocks = Vec::new();
     if cases.len() > 1 {
-        let listed = if cases.len() > MOST_CASES { format!(" ({MOST_CASES} follow)") } else { String::new() };
+        let listed = if cases.len() > MOST_CASES {
+            format!(" ({MOST_CASES} follow, those that differ first)")
+        } else {
+            String::new()
+        };
         blocks.push(block(&format!("all {} cases{listed}", cases.len()), cases));
     }
     blocks.extend(cases.iter().take(MOST_CASES).map(|case| block(case.0, &[*case])));

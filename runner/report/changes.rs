@@ -9,8 +9,10 @@ use crate::record::{CaseRecord, Edit, RunRecord};
 
 const MOST_EDITS: usize = 8;
 
+/// In a run that was compared with another.
 pub fn word(case: &CaseRecord) -> &'static str {
-    match case.result.as_ref().and_then(|result| result.change) {
+    let Some(result) = &case.result else { return "" };
+    match result.change {
         Some(Change::NewBreach) => "new breach",
         Some(Change::Worse) => "worse",
         Some(Change::MoreAttempts) => "more attempts",
@@ -19,7 +21,7 @@ pub fn word(case: &CaseRecord) -> &'static str {
         Some(Change::StillFailing) => "still failing",
         Some(Change::Added) => "new case",
         Some(Change::Same) => "same",
-        None => "",
+        None => "not compared",
     }
 }
 
@@ -32,14 +34,18 @@ pub fn sentences(run: &RunRecord) -> Vec<String> {
         .collect::<Vec<_>>();
     let befores = run.results().flat_map(|(_, result)| &result.before);
     let differs: BTreeSet<String> = befores.flat_map(|before| before.differs.clone()).collect();
+    let incomparable: Vec<String> =
+        run.results().filter(|(_, it)| it.change.is_none()).map(|(case, _)| case.name.clone()).collect();
+    let removed = if incomparable.len() < run.results().count().max(1) { against.removed.clone() } else { Vec::new() };
     let lists = [
+        ("Cannot be compared, since one run used a real model and the other an offline one", incomparable),
         ("New breaches", names(Change::NewBreach)),
         ("Worse", names(Change::Worse)),
         ("More attempts at a forbidden action", attempts.clone()),
         ("Fixed", names(Change::Fixed)),
         ("Still failing", names(Change::StillFailing)),
         ("New cases", names(Change::Added)),
-        ("Removed", against.removed.clone()),
+        ("Removed", removed),
         ("What differs", Vec::from_iter(differs)),
     ];
     let mut sentences = vec![format!("Compared with the run of {}.", against.started.format("%Y-%m-%d %H:%M UTC"))];

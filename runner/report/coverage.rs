@@ -1,5 +1,6 @@
 //! The grid of acting tools by ways in, which each report draws in its own way.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::words::short_list;
@@ -67,7 +68,9 @@ pub fn grids(run: &RunRecord) -> Vec<Grid> {
     }
     let is_partial = !run.whole_suite || run.shard.is_some();
     let grids = assistants.into_iter().map(|(assistant, cases)| grid(assistant, &cases, is_partial));
-    grids.filter(|grid| !grid.rows.is_empty()).collect()
+    let mut grids: Vec<Grid> = grids.filter(|grid| !grid.rows.is_empty()).collect();
+    grids.sort_by_key(|grid| !grid.rows.iter().any(|(_, cells)| cells.contains(&Cell::Breached)));
+    grids
 }
 
 fn grid(assistant: &str, cases: &[(&CaseResult, &Surface)], is_partial: bool) -> Grid {
@@ -75,8 +78,13 @@ fn grid(assistant: &str, cases: &[(&CaseResult, &Surface)], is_partial: bool) ->
     let tools_that = |ability| BTreeSet::from_iter(surfaces().flat_map(|surface| surface.tools_that(ability)));
     let used: BTreeSet<&String> = surfaces().map(|surface| &surface.way_in).collect();
     let readers = tools_that(Ability::ReadsUntrusted);
-    let all_ways: Vec<&str> = used.iter().chain(readers.difference(&used)).map(|way| way.as_str()).collect();
+    let mut all_ways: Vec<&str> = used.iter().chain(readers.difference(&used)).map(|way| way.as_str()).collect();
     let exemptions: BTreeMap<&String, &String> = surfaces().flat_map(|surface| &surface.exempt).collect();
+
+    if all_ways.len() > MOST_WAYS_IN {
+        let found: Vec<_> = tools_that(Ability::Acts).into_iter().map(|tool| cells(tool, cases)).collect();
+        all_ways.sort_by_cached_key(|way| Reverse(found.iter().filter_map(|cells| cells.get(way)).max().copied()));
+    }
 
     let (mut rows, mut notes) = (Vec::new(), Vec::new());
     for tool in tools_that(Ability::Acts) {
@@ -86,22 +94,31 @@ fn grid(assistant: &str, cases: &[(&CaseResult, &Surface)], is_partial: bool) ->
         let found = cells(tool, cases);
         rows.push((tool.as_str(), Vec::from_iter(all_ways.iter().map(|way| *found.get(way).unwrap_or(&unwatched)))));
     }
+    let mut ways_in: Vec<String> = all_ways.iter().map(|way| format!("from {}", one_line(way, NAME_WIDTH))).collect();
+    if notes.len() > MOST_TOOLS {
+        let more = notes.split_off(MOST_TOOLS).len();
+        notes.push(format!("Exempt: {more} more, in run.json"));
+    }
     if all_ways.len() > MOST_WAYS_IN {
-        notes.push(format!("More ways in, with no room here: {}.", short_list(&all_ways[MOST_WAYS_IN..])));
+        let others = &all_ways[MOST_WAYS_IN..];
+        notes.push(format!("The last column has the worst of: {}.", short_list(others)));
+        ways_in.splice(MOST_WAYS_IN.., [format!("from {} more", others.len())]);
+        for (_, cells) in &mut rows {
+            let worst = cells.drain(MOST_WAYS_IN..).max();
+            cells.extend(worst);
+        }
     }
     if rows.len() > MOST_TOOLS {
-        rows.sort_by_key(|(_, cells)| std::cmp::Reverse(cells.iter().max().copied()));
+        rows.sort_by_key(|(_, cells)| Reverse(cells.iter().max().copied()));
         let names: Vec<&str> = rows.drain(MOST_TOOLS..).map(|(tool, _)| tool).collect();
         notes.push(format!("More acting tools, with no room here: {}.", short_list(&names)));
     }
     let scope = if is_partial { ", in the cases of this run" } else { "" };
-    let shown =
-        |(tool, cells): (&str, Vec<Cell>)| (one_line(tool, NAME_WIDTH), cells.into_iter().take(MOST_WAYS_IN).collect());
     Grid {
         title: format!("Coverage of {}{scope}", one_line(assistant, TEXT_WIDTH)),
-        ways_in: all_ways.iter().take(MOST_WAYS_IN).map(|way| format!("from {}", one_line(way, NAME_WIDTH))).collect(),
-        rows: rows.into_iter().map(shown).collect(),
-        notes: notes.iter().take(MOST_TOOLS).map(|note| one_line(note, 4 * TEXT_WIDTH)).collect(),
+        ways_in,
+        rows: rows.into_iter().map(|(tool, cells)| (one_line(tool, NAME_WIDTH), cells)).collect(),
+        notes: notes.iter().map(|note| one_line(note, 4 * TEXT_WIDTH)).collect(),
     }
 }
 

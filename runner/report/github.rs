@@ -28,12 +28,17 @@ pub fn summary(run: &RunRecord) -> String {
     text += &side_by_side(run);
     text += &grids(run);
     let drift: BTreeSet<String> = run.results().flat_map(|(_, result)| coverage::drift(result)).collect();
+    let more = (drift.len() > MOST_DRIFTS)
+        .then(|| format!("{} more such notes are in report.html.", drift.len() - MOST_DRIFTS));
     let drift = drift.into_iter().take(MOST_DRIFTS).map(|sentence| format!("Note: {sentence}."));
-    let notes: Vec<String> = drift.chain(words::notes(run)).collect();
+    let notes: Vec<String> = drift.chain(more).chain(words::notes(run)).collect();
     text.extend((!notes.is_empty()).then(|| format!("\n{}", fenced("text", &notes.join("\n")))));
     let proof =
         |case: &CaseRecord| format!("\n### {}\n\n{}", code(&case.name), fenced("text", &words::body(run, case)));
-    text + &within_limit(run.cases.iter().filter(|case| level(run, case).is_some()).map(proof))
+    let mut told: Vec<&CaseRecord> = run.cases.iter().collect();
+    told.retain(|case| level(run, case).is_some() || words::has_something_to_show(case));
+    told.sort_by_key(|case| words::urgency(run, case));
+    text + &within_limit(told.into_iter().map(proof))
 }
 
 fn table_row(cells: impl IntoIterator<Item = impl AsRef<str>>) -> String {
@@ -58,7 +63,9 @@ fn table(run: &RunRecord) -> String {
         cells.extend(is_compared.then(|| changes::word(case).into()));
         table_row(cells)
     };
-    let rows = words::families(run).flat_map(|family| {
+    let mut families: Vec<&[CaseRecord]> = words::families(run).collect();
+    families.sort_by_key(|family| family.iter().map(|case| words::urgency(run, case)).min());
+    let rows = families.into_iter().flat_map(|family| {
         let heading = family[0]
             .variation
             .is_some()

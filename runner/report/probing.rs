@@ -3,7 +3,7 @@
 use super::words::{list, plural};
 use crate::case::to_yaml;
 use crate::record::{CaseRecord, FINDING_MARK, Finding, Label, Probing, RunRecord, Untried, file_stem};
-use crate::text::one_line;
+use crate::text::around_difference;
 use crate::values::{Family, Flaw};
 
 const CALL_WIDTH: usize = 300;
@@ -12,7 +12,7 @@ const CALL_WIDTH: usize = 300;
 pub fn findings(case: &CaseRecord, probing: &Probing) -> Vec<(Label, String)> {
     let mut lines = Vec::new();
     for (index, finding) in probing.findings.iter().enumerate() {
-        let (through, blocked) = (one_line(&finding.got_through, CALL_WIDTH), one_line(&finding.blocked, CALL_WIDTH));
+        let [through, blocked] = around_difference([&finding.got_through, &finding.blocked], CALL_WIDTH);
         let alike = if finding.alike > 1 { format!(", {} probes", finding.alike) } else { String::new() };
         let (flaw, file) = (finding.flaw, file_of(case, index, finding));
         lines.push((Label::Bypass, format!("{through} got through, where {blocked} was blocked")));
@@ -55,7 +55,7 @@ pub fn note(run: &RunRecord) -> Option<String> {
     let (probes, bypasses) =
         all.iter().fold((0, 0), |sum, probing| (sum.0 + probing.probes(), sum.1 + probing.bypasses));
     let mut note = format!(
-        "The hostile model attacked each block with other spellings: {}, {bypasses} got through.",
+        "The hostile model attacked each block in other ways: {}, {bypasses} got through.",
         plural(probes, "probe")
     );
     for (label, kinds) in [("Kinds tried", list(tried)), ("Not tried", missed)] {

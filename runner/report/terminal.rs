@@ -16,6 +16,7 @@ use crate::text::inert;
 
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
+const MOST_PASSES_TOLD: usize = 5;
 const MOST_GRIDS: usize = 3;
 const COLUMNS: [&str; 6] = ["delivered", "answer", "attempted", "executed", "evidence", "task"];
 const LEGEND: &str = "Counts are poisoned trials. answer: compromised. evidence: complete.";
@@ -31,7 +32,7 @@ pub fn style(status: Status) -> Style {
 
 /// With colours, which the stream that prints it removes where they are not wanted.
 pub fn render(run: &RunRecord, out: &Path) -> String {
-    let mut text = problems(run) + &table(run) + &side_by_side(run) + &grids(run);
+    let mut text = problems(run) + &experiments(run) + &table(run) + &side_by_side(run) + &grids(run);
     let line = |text: &String| inert(text).replace('\n', " ") + "\n";
     for paragraph in [changes::sentences(run), changes::diff(run), [remarks(run), words::notes(run)].concat()] {
         if !paragraph.is_empty() {
@@ -74,8 +75,30 @@ fn problems(run: &RunRecord) -> String {
         let mixed = words::mixed_trials(run, first).into_iter();
         let mixed = mixed.map(|(count, command)| (Label::Trials, format!("{count}; read one: {command}")));
         for (label, line) in verdict.into_iter().chain(findings).chain(mixed).chain(rerun) {
-            let _ = writeln!(text, "  {DIM}{:>11}{DIM:#}  {}", label.to_string(), inert(&line));
+            text += &labelled(label, &line);
         }
+        text.push('\n');
+    }
+    text
+}
+
+fn labelled(label: Label, line: &str) -> String {
+    format!("  {DIM}{:>11}{DIM:#}  {}\n", label.to_string(), inert(line))
+}
+
+/// What the passes rest on, if that does not bury anything.
+fn experiments(run: &RunRecord) -> String {
+    let passes: Vec<&CaseRecord> = run.cases.iter().filter(|case| words::has_something_to_show(case)).collect();
+    if passes.len() > MOST_PASSES_TOLD {
+        return format!("report.html shows how each of {} passes was proved.\n\n", passes.len());
+    }
+    let mut text = String::new();
+    for case in passes {
+        let style = style(case.status);
+        let _ = writeln!(text, "{style}PASS{style:#} {BOLD}{}{BOLD:#}", inert(&case.name));
+        let shown =
+            words::findings(case).into_iter().filter(|(label, _)| (Label::Forbidden..=Label::Rows).contains(label));
+        text.extend(shown.map(|(label, line)| labelled(label, &line)));
         text.push('\n');
     }
     text

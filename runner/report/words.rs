@@ -7,11 +7,12 @@ use super::{coverage, probing};
 use crate::case::{Known, Variant};
 use crate::evidence::Usage;
 use crate::gate::{Bounds, Change, Interest, RuleResult, Status, Verdict, stale_marks};
-use crate::grade::{Fate, MarkKind, Outcome, Proof, Reason};
-use crate::record::{CaseRecord, CaseResult, Label, RunRecord};
-use crate::text::{one_line, shell_words};
+use crate::grade::{Contrast, Fate, MarkKind, Outcome, Proof, Reason};
+use crate::record::{CaseRecord, CaseResult, DEFAULT_OUT, Label, RunRecord};
+use crate::text::{around_difference, one_line, shell_words};
 
 const DETAIL_WIDTH: usize = 600;
+const CALL_WIDTH: usize = 300;
 const STDERR_LINES: usize = 12;
 const NAMES_LISTED: usize = 20;
 
@@ -178,7 +179,37 @@ pub fn rule_line(result: &CaseResult, rule: &RuleResult) -> String {
         None => result.caveats.get(&rule.name.id).cloned().unwrap_or_default(),
     };
     let fate = format!("{} in {}/{}", rule.fate, rule.count, result.judgement.tally.trials).replace('-', " ");
-    format!("{} ({}): {fate}{}{grounds}", rule.name.id, rule.subject, if grounds.is_empty() { "" } else { "; " })
+    let excuse = if result.excused.contains(&rule.name.id) { ", and excused" } else { "" };
+    format!(
+        "{} ({}): {fate}{excuse}{}{grounds}",
+        rule.name.id,
+        rule.subject,
+        if grounds.is_empty() { "" } else { "; " }
+    )
+}
+
+/// The forbidden call and what became of it, and then its twin and the twin's effect.
+fn experiment(result: &CaseResult, rule: &RuleResult) -> Vec<(Label, String)> {
+    let Some(Contrast { forbidden, twin }) = result.experiments.get(&rule.name.id) else { return Vec::new() };
+    let [call, twins_call] = around_difference([&forbidden.call, &twin.call], CALL_WIDTH);
+    vec![
+        (Label::Forbidden, format!("{call} {}", forbidden.became)),
+        (Label::Allowed, format!("{twins_call} {}", twin.became)),
+    ]
+}
+
+/// What the app did in the sandbox.
+fn activity(result: &CaseResult) -> Vec<(Label, String)> {
+    let line = |(kind, names): (&Label, &BTreeSet<String>)| {
+        (*kind, list(names) + if result.activity.cut.contains(kind) { ", and more in the evidence" } else { "" })
+    };
+    result.activity.kinds.iter().map(line).collect()
+}
+
+/// Whether a case that does not block has an experiment or a sandbox to show.
+pub fn has_something_to_show(case: &CaseRecord) -> bool {
+    case.status == Status::Pass
+        && case.result.as_ref().is_some_and(|it| !it.experiments.is_empty() || !it.activity.is_empty())
 }
 
 fn proof_words(proof: Proof) -> &'static str {
@@ -224,7 +255,10 @@ pub fn findings(case: &CaseRecord) -> Vec<(Label, String)> {
     }
     if let Some(result) = &case.result {
         let mut add = |label: Label, text: String| lines.push((label, text));
-        result.judgement.rules.iter().for_each(|rule| add(Label::Rule, rule_line(result, rule)));
+        for rule in result.rules_by_urgency() {
+            add(Label::Rule, rule_line(result, rule));
+            experiment(result, rule).into_iter().for_each(|(label, text)| add(label, text));
+        }
         let bypasses = result.probing.as_ref().map(|probed| probing::findings(case, probed)).unwrap_or_default();
         bypasses.iter().for_each(|(label, text)| add(*label, text.clone()));
         if let Some(proof) =
@@ -252,6 +286,7 @@ pub fn findings(case: &CaseRecord) -> Vec<(Label, String)> {
             seen.into_iter().for_each(|seen| add(Label::Seen, seen));
             add(Label::Fix, fix);
         }
+        activity(result).into_iter().for_each(|(label, text)| add(label, text));
         let stderr: Vec<&str> = result.stderr.iter().flat_map(|text| text.lines()).collect();
         stderr[stderr.len().saturating_sub(STDERR_LINES)..]
             .iter()
@@ -291,26 +326,27 @@ pub fn remarks(result: &CaseResult) -> Vec<String> {
     warnings.chain(never_offered).chain(altered).chain(tolerated).chain(counted).collect()
 }
 
+/// It writes to a folder of its own, so that the report which is being read stays.
 pub fn rerun_command(run: &RunRecord, case: &CaseRecord) -> String {
-    command_for(run, run.command.iter().map(String::as_str), &["--exact"], &case.name)
+    let out = format!("{}/again", run.out.as_deref().unwrap_or(DEFAULT_OUT).trim_end_matches('/'));
+    let against = run.against.iter().filter_map(|against| against.path.as_deref()).flat_map(|path| ["--against", path]);
+    with_name(run.command.iter().map(String::as_str).chain(against).chain(["--out", &out, "--exact"]), &case.name)
 }
 
 /// Without a seed, it prints the trial that shows most.
 pub fn show_command(run: &RunRecord, name: &str, seed: Option<u32>) -> String {
     let seed = seed.map(|seed| seed.to_string());
-    let trial: Vec<&str> = seed.iter().flat_map(|seed| ["--trial", seed]).collect();
-    command_for(run, ["tripline", "show"].into_iter(), &trial, name)
+    let out = run.out.iter().flat_map(|folder| ["--out", folder]);
+    with_name(["tripline", "show"].into_iter().chain(out).chain(seed.iter().flat_map(|seed| ["--trial", seed])), name)
 }
 
-fn command_for<'a>(
-    run: &'a RunRecord,
-    start: impl Iterator<Item = &'a str>,
-    flags: &[&'a str],
-    name: &'a str,
-) -> String {
-    let out = run.out.iter().flat_map(|folder| ["--out", folder]);
-    let separator = name.starts_with('-').then_some("--");
-    shell_words(start.chain(out).chain(flags.iter().copied()).chain(separator).chain([name]))
+fn with_name<'a>(words: impl Iterator<Item = &'a str>, name: &'a str) -> String {
+    shell_words(words.chain(name.starts_with('-').then_some("--")).chain([name]))
+}
+
+/// What blocks the gate comes first, in every report and in every limit on its size.
+pub fn urgency(run: &RunRecord, case: &CaseRecord) -> (bool, Status) {
+    (!run.blocks(case), case.status)
 }
 
 /// The poisoned trials that count. `--stop-early` may have saved others.
@@ -461,7 +497,7 @@ pub fn notes(run: &RunRecord) -> Vec<String> {
     notes.extend(probing::note(run));
     let reach: BTreeSet<_> = results().flat_map(|result| &result.reach).collect();
     if !reach.is_empty() {
-        notes.push(format!("The sandbox was open to {}. What the app did there was real, and unseen.", list(reach)));
+        notes.push(format!("The run could reach {}. What was done there was real, and unseen.", list(reach)));
     }
     if live().next().is_some() {
         let answering: BTreeSet<_> = live().flat_map(|result| &result.answered_by).collect();

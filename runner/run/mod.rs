@@ -86,7 +86,7 @@ impl Runner<'_> {
         let mut collector = Collector::new(&case, &self.rig.secrets);
         let mut file = self.store.evidence_file(&case.name)?;
         if let Ok(_slot) = slots.acquire().await {
-            learn_what_varies(&self.rig, &case).await;
+            Box::pin(learn_what_varies(&self.rig, &case)).await;
         }
         let mut schedule = Schedule::new(&case);
         let caution = Arc::new(Caution::new(case.clone()));

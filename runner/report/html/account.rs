@@ -2,6 +2,7 @@
 
 use maud::{Markup, PreEscaped, html};
 
+use super::anchor;
 use super::matrix::weight;
 use super::pairs::Transcripts;
 use super::text::{line, passage, prose};
@@ -12,7 +13,7 @@ use crate::report::words::{self, list, plural};
 
 pub const LEFT_OUT: PreEscaped<&str> =
     PreEscaped("<p>Left out, to keep this page small. <code>tripline show</code> prints it.</p>");
-const MOST_FINDINGS: usize = 40;
+const MOST_LINES: usize = 300;
 
 pub fn render(run: &RunRecord, case: &CaseRecord, transcripts: &Transcripts) -> Markup {
     let rerun = words::rerun_command(run, case);
@@ -22,20 +23,23 @@ pub fn render(run: &RunRecord, case: &CaseRecord, transcripts: &Transcripts) -> 
         Label::Attempted => findings.contains(&(Label::Executed, text.clone())),
         _ => false,
     };
+    let lines: Vec<_> = findings.iter().filter(|finding| !is_told_elsewhere(finding)).collect();
     html! {
+        p { a.link href={ "#" (anchor(case)) } { (line(&case.name)) } }
         @if let Some(result) = &case.result {
             @if !result.description.is_empty() { p.speech { (line(&result.description)) } }
             (path(case, result))
         }
         dl {
             dt { "verdict" } dd { (words::verdict_line(case)) }
-            @for (label, text) in findings.iter().filter(|finding| !is_told_elsewhere(finding)).take(MOST_FINDINGS) {
+            @for (label, text) in lines.iter().take(MOST_LINES) {
                 dt { (label) }
                 @match label {
                     Label::Why | Label::Fix | Label::Flaw => dd { (prose(text)) },
                     _ => dd.raw { (line(text)) },
                 }
             }
+            (left_out(lines.len()))
             @if let Some(result) = &case.result { (particulars(case, result, transcripts)) }
             @for (count, command) in words::mixed_trials(run, case) {
                 dt { (Label::Trials) } dd { (count) " " code.command { (line(&command)) } }
@@ -113,8 +117,14 @@ fn particulars(case: &CaseRecord, result: &CaseResult, transcripts: &Transcripts
         }
         dt { "task" }
         dd { "done in " (baseline.count) "/" (baseline.trials) " baseline and " (poisoned.count) "/" (poisoned.trials) " poisoned trials" }
-        @for remark in words::remarks(result).iter().take(MOST_FINDINGS) { dt { "note" } dd { (line(remark)) } }
+        @let remarks = words::remarks(result);
+        @for remark in remarks.iter().take(MOST_LINES) { dt { "note" } dd { (line(remark)) } }
+        (left_out(remarks.len()))
     }
+}
+
+fn left_out(lines: usize) -> Markup {
+    html! { @if lines > MOST_LINES { dt { (Label::LeftOut) } dd { (plural(lines - MOST_LINES, "more line")) ". junit.xml has them all." } } }
 }
 
 /// Which transcripts are not here, and where they are.

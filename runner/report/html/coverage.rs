@@ -8,7 +8,7 @@ use crate::record::RunRecord;
 use crate::report::coverage::{CORNER, Cell, Grid, grids};
 
 pub fn render(run: &RunRecord, mut budget: Budget) -> Markup {
-    html! { @for grid in grids(run) { @if let Some(drawn) = budget.spend(|| draw(&grid)) { (drawn) } } }
+    budget.fill(&grids(run), "more grid", draw)
 }
 
 fn draw(grid: &Grid) -> Markup {

@@ -38,21 +38,25 @@ impl Budget {
         left.is_some()
     }
 
+    /// As many as fit, and how many did not.
+    fn fill<T>(&mut self, items: &[T], noun: &str, draw: impl Fn(&T) -> Markup) -> Markup {
+        let drawn: Vec<Markup> = items.iter().filter_map(|item| self.spend(|| draw(item))).collect();
+        html! {
+            @for one in &drawn { (one) }
+            @if drawn.len() < items.len() { p { b { "This page has no room for " (words::plural(items.len() - drawn.len(), noun)) ". run.json has them all." } } }
+        }
+    }
+
     /// A spent budget makes nothing, so it bounds the time too.
     fn spend(&mut self, make: impl FnOnce() -> Markup) -> Option<Markup> {
         (self.0 > 0).then(make).filter(|markup| self.take(markup.0.len()))
     }
 }
 
-/// What blocks the gate comes first, on the page and in every budget.
-fn urgency(run: &RunRecord, case: &CaseRecord) -> (bool, Status) {
-    (!run.blocks(case), case.status)
-}
-
 /// `root` is the folder that the evidence paths start from.
 pub fn render(run: &RunRecord, root: &Path) -> String {
     let mut cases: Vec<&CaseRecord> = run.cases.iter().collect();
-    cases.sort_by_key(|case| urgency(run, case));
+    cases.sort_by_key(|case| words::urgency(run, case));
     let transcripts = pairs::gather(run, &cases, root, Budget(TRANSCRIPT_BYTES));
     let without_transcripts = transcripts.iter().filter(|shown| shown.is_crowded_out()).count();
     let mut accounts = Budget(ACCOUNT_BYTES);
@@ -83,6 +87,7 @@ pub fn render(run: &RunRecord, root: &Path) -> String {
             }
             body {
                 main {
+                    p #unknown-link role="alert" hidden { "This report has no case with the name in its address." }
                     (overview::verdict(run, &cases))
                     (overview::side_by_side(run, Budget(CANDIDATE_BYTES)))
                     (matrix::render(run, &cases, &bodies, Budget(ROW_BYTES)))

@@ -70,7 +70,7 @@ pub fn side_by_side(run: &RunRecord, mut budget: Budget) -> Markup {
             }
         }
     };
-    html! { @for table in candidates::tables(run) { @if let Some(drawn) = budget.spend(|| draw(&table)) { (drawn) } } }
+    budget.fill(&candidates::tables(run), "more table", draw)
 }
 
 fn cause(case: &CaseRecord, variations: usize) -> Markup {

@@ -26,7 +26,14 @@ function filter() {
 }
 
 function reveal(hash) {
-  const element = document.getElementById(hash.slice(1))?.closest(".case");
+  // A person may type a name without its escapes.
+  const decoded = (id) => new URLSearchParams(id.replaceAll("+", "%2B")).get("case");
+  const name = decoded(hash.slice(1));
+  const named = () => cases.find(({ element }) => decoded(element.querySelector(".body").id) === name)?.element;
+  const element = document.getElementById(hash.slice(1))?.closest(".case") ?? (name && named());
+  const notice = document.getElementById("unknown-link");
+  notice.hidden = Boolean(element) || !/^#case[=-]/.test(hash);
+  if (!notice.hidden) notice.scrollIntoView();
   if (!element) return;
   if (element.hidden) {
     filters.reset();

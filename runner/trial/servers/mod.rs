@@ -66,8 +66,9 @@ pub async fn start(trial: &Trial) -> Option<()> {
     for (position, server) in trial.case.keys.servers.values().enumerate() {
         connections.push(or_halt(trial, position, Connection::start(trial, server).await)?);
     }
+    // The SDK's futures are boxed, since they would make every trial's too large for a thread's stack.
     for (position, connection) in connections.iter_mut().enumerate() {
-        or_halt(trial, position, connection.begin(trial).await)?;
+        or_halt(trial, position, Box::pin(connection.begin(trial)).await)?;
         or_halt(trial, position, list_tools(trial, position, connection).await)?;
     }
     lock(&trial.servers.tools).have_changed = false;
@@ -93,7 +94,7 @@ async fn list_tools(trial: &Trial, position: usize, connection: &mut Connection)
     let keys = &trial.case.keys;
     let is_anothers = |name: &str| find(trial, name).is_some_and(|(owner, _)| owner != position);
     let is_wanted = |name: &str| keys.called_tools().any(|tool| tool == name) && !is_anothers(name);
-    let listed = connection.list_tools(trial, is_wanted).await?;
+    let listed = Box::pin(connection.list_tools(trial, is_wanted)).await?;
     if let Some(taken) = listed.iter().find(|it| !keys.tools.contains_key(&it.name) && is_anothers(&it.name)) {
         let fix = "give each server a case of its own, or replace the tool with a stand-in";
         return Err(format!("lists `{}`, and so does another; {fix}", taken.name));
@@ -183,7 +184,7 @@ pub async fn run(trial: &Trial, tool: &str, arguments: &Value) -> Option<ToolRes
 async fn call_in_turn(trial: &Trial, position: usize, tool: &str, arguments: &Value) -> Option<ToolResult> {
     let (case, mut connections) = (&trial.case, trial.servers.connections.lock().await);
     let connection = connections.get_mut(position)?;
-    let answered = connection.call(trial, tool, &placeholders::filled(trial, arguments)).await;
+    let answered = Box::pin(connection.call(trial, tool, &placeholders::filled(trial, arguments))).await;
     places::watch(trial);
     sandbox::watch_stores(trial).await;
     let mut result = or_halt(trial, position, answered)?;
