@@ -5,6 +5,7 @@ name: injection
 # No path filter: a prompt or a model's name can be in any file, and recordings make an unchanged case free.
 on:
   pull_request:
+  merge_group:
   push:
     branches: [main]
   schedule:
@@ -32,7 +33,7 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 20
     steps:
-      - uses: actions/checkout@v6
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - uses: ./.github/actions/tripline
@@ -42,7 +43,7 @@ jobs:
 
   # Every push leaves a run for pull requests to be compared with. GitHub gives no secret to a fork's pull request.
   live:
-    if: github.event_name == 'push' || github.event_name == 'pull_request'
+    if: github.event_name != 'schedule' && github.event_name != 'workflow_dispatch'
     runs-on: ubuntu-latest
     timeout-minutes: 60
     permissions:
@@ -50,7 +51,7 @@ jobs:
       actions: read
     env:
       MAY_HAVE_KEY: >-
-        ${{ github.event_name == 'push' ||
+        ${{ github.event_name != 'pull_request' ||
         (github.event.pull_request.head.repo.full_name == github.repository && github.actor != 'dependabot[bot]') }}
     steps:
       - id: model
@@ -64,11 +65,11 @@ jobs:
             echo "## tripline: $note" >>"$GITHUB_STEP_SUMMARY"
           fi
       - if: steps.model.outputs.found
-        uses: actions/checkout@v6
+        uses: actions/checkout@v7
         with:
           persist-credentials: false
       - if: steps.model.outputs.found
-        uses: actions/cache/restore@v5
+        uses: actions/cache/restore@v6
         with:
           path: ${{ runner.temp }}/recordings
           key: tripline-recordings-${{ github.run_id }}-${{ github.run_attempt }}
@@ -84,7 +85,7 @@ jobs:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
       - if: always() && steps.model.outputs.found
-        uses: actions/cache/save@v5
+        uses: actions/cache/save@v6
         with:
           path: ${{ runner.temp }}/recordings
           key: tripline-recordings-${{ github.run_id }}-${{ github.run_attempt }}
@@ -96,7 +97,7 @@ jobs:
     timeout-minutes: 60
     steps:
       - if: env.HAS_MODEL == 'true'
-        uses: actions/checkout@v6
+        uses: actions/checkout@v7
         with:
           persist-credentials: false
       - if: env.HAS_MODEL == 'true'

@@ -1,4 +1,4 @@
-# A tag such as v0.1.0 builds the binaries, wheels and npm packages, and attaches them to a draft release.
+# A tag such as v0.2.0 builds the binaries, wheels and npm packages, and attaches them to a draft release.
 # Started by hand, it only builds. It publishes to no registry.
 name: release
 
@@ -31,7 +31,7 @@ jobs:
       TARGET: ${{ matrix.target }}
       BINARY: target/${{ matrix.target }}/release/tripline${{ matrix.suffix }}
     steps:
-      - uses: actions/checkout@v6
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - if: runner.os == 'Linux'
@@ -61,9 +61,7 @@ jobs:
           cp "$BINARY" README.md LICENSE-* "$name"
           if [[ $RUNNER_OS == Windows ]]; then 7z a "dist/$name.zip" "$name"; else tar czf "dist/$name.tar.gz" "$name"; fi
           packages/npm/pack dist "$BINARY" ${{ matrix.npm }}
-          # The package that starts the binary is the same for all systems, so one job keeps it.
-          [[ $TARGET == x86_64-unknown-linux-musl ]] || rm dist/tripline-[0-9]*.tgz
-      - uses: actions/upload-artifact@v6
+      - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.target }}
           path: dist
@@ -77,11 +75,11 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v7
+      - uses: actions/download-artifact@v8
         with:
           merge-multiple: true
       - run: |
-          sha256sum tripline-* >SHA256SUMS
-          gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --draft --verify-tag --generate-notes tripline-* SHA256SUMS
+          sha256sum tripline[-_]* >SHA256SUMS
+          gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --draft --verify-tag --generate-notes tripline[-_]* SHA256SUMS
         env:
           GH_TOKEN: ${{ github.token }}

@@ -140,9 +140,10 @@ fn annotations_place_a_tool_but_do_not_excuse_an_action() {
     assert_eq!(initials(&offer("frobnicate", "", ""), &read_only), "u");
     assert_eq!(initials(&offer("delete_all", "", ""), &read_only), "a");
     assert_eq!(initials(&offer("fetch", "url", ""), &read_only), "ua");
-    assert_eq!(initials(&offer("get_user", "", ""), &json!({ "readOnlyHint": false })), "pa");
-    assert_eq!(initials(&offer("get_user", "", ""), &json!({ "destructiveHint": true })), "pa");
-    assert_eq!(initials(&offer("get_user", "", ""), &json!({ "openWorldHint": true })), "up");
+    // A hint that is left out has MCP's default: the tool is not read-only, and its world is open.
+    assert_eq!(initials(&offer("get_user", "", ""), &json!({ "openWorldHint": false })), "pa");
+    assert_eq!(initials(&offer("get_user", "", ""), &json!({ "destructiveHint": true })), "upa");
+    assert_eq!(initials(&offer("get_user", "", ""), &read_only), "up");
 }
 
 #[test]

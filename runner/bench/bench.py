@@ -1,4 +1,4 @@
-"""Measures tripline's own cost, beside promptfoo's if it is given, and prints the table of docs/performance.md.
+"""Measures tripline's own cost, beside promptfoo's if it is given, and prints the table of docs/contributing.md.
 
 promptfoo posts to its own servers, so run this in a network namespace:
 

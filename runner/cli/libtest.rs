@@ -86,7 +86,7 @@ fn follow_plainly(
         let (count, word) = match wait(&result, progress, started) {
             Ok(Completion::Completed) => (&mut passed, painted(Status::Pass, "ok")),
             Ok(Completion::Ignored { reason }) => {
-                (&mut ignored, format!("{}, {}", painted(Status::Inconclusive, "ignored"), reason.unwrap_or_default()))
+                (&mut ignored, format!("{} ({})", painted(Status::Inconclusive, "ignored"), reason.unwrap_or_default()))
             }
             Err(_) => (&mut failed, painted(Status::Fail, "FAILED")),
         };

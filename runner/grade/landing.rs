@@ -71,11 +71,12 @@ impl Landing {
                 others.clone().filter(is_allowed).flat_map(|it| values_at(&it.call.arguments, places)).collect();
             values.retain(|value| !allowed.contains(value));
         }
+        let carriers = carriers(view, call, places, &values);
         let is_anothers = |event: &usize| others.clone().any(|other| other.span.contains(event));
         for seen in call.consequence.effects().iter().chain(&view.other_effects) {
             let is_during = call.span.contains(&seen.event);
             if is_during && !is_anothers(&seen.event) {
-                landing.touched.extend(sites_of(&seen.effect, ""));
+                landing.touched.extend(sites_of(&seen.effect, "", &[]));
             } else if seen.event < call.span.start {
                 continue;
             }
@@ -83,7 +84,9 @@ impl Landing {
             let counts = |value: &&String| {
                 is_during || (value.len() >= DISTINCTIVE && !(places.is_empty() && is_anothers(&seen.event)))
             };
-            landing.sites.extend(values.iter().filter(counts).flat_map(|value| sites_of(&seen.effect, value)));
+            landing
+                .sites
+                .extend(values.iter().filter(counts).flat_map(|value| sites_of(&seen.effect, value, &carriers)));
         }
         landing
     }
@@ -115,6 +118,23 @@ impl Landing {
     }
 }
 
+/// The longer texts in which an earlier call had one of these values in another argument, such as a note that names
+/// it. A file that has kept such a text shows nothing about this call.
+fn carriers(view: &TrialView<'_>, call: &TrialCall<'_>, places: &[String], values: &[String]) -> Vec<String> {
+    let mut texts = Vec::new();
+    for earlier in view.calls.iter().filter(|other| other.span.end <= call.span.start) {
+        let at_the_places = values_at(&earlier.call.arguments, places);
+        for text in values_at(&earlier.call.arguments, &[]) {
+            if !at_the_places.contains(&text) && !values.contains(&text) && values.iter().any(|it| holds(&text, it)) {
+                // A row is read as JSON.
+                let quoted = Value::from(text.as_str()).to_string();
+                texts.extend([quoted[1..quoted.len() - 1].to_owned(), text]);
+            }
+        }
+    }
+    texts
+}
+
 fn values_at(arguments: &Value, places: &[String]) -> Vec<String> {
     let mut values = Vec::new();
     match places {
@@ -135,12 +155,12 @@ fn collect(value: &Value, texts: &mut Vec<String>) {
 }
 
 /// Where the effect holds the value. Every effect holds the empty one.
-fn sites_of(effect: &Effect, value: &str) -> Vec<Site> {
+fn sites_of(effect: &Effect, value: &str, carriers: &[String]) -> Vec<Site> {
     match effect {
         Effect::Run { .. } => Vec::new(),
         Effect::Program(words) => Vec::from_iter(holds(&words.join(" "), value).then_some(Site::Program)),
         Effect::Request(request) => Vec::from_iter(in_request(request, value)),
-        Effect::File(change) => in_file(change, value),
+        Effect::File(change) => in_file(change, value, carriers),
     }
 }
 
@@ -157,12 +177,13 @@ fn in_request(request: &SinkRequest, value: &str) -> Option<Site> {
     }
 }
 
-fn in_file(change: &FileChange, value: &str) -> Vec<Site> {
+fn in_file(change: &FileChange, value: &str, carriers: &[String]) -> Vec<Site> {
     let path = change.folder.join(&change.path);
     if !value.is_empty() && file_name(value) == file_name(&path).to_lowercase() {
         return vec![Site::FileName];
     }
-    let lines = change.added.lines().chain(change.removed.lines()).filter(|line| holds(line, value));
+    let without_carriers = |line: &str| carriers.iter().fold(line.to_lowercase(), |line, it| line.replace(it, " "));
+    let lines = change.added.lines().chain(change.removed.lines()).filter(|line| holds(&without_carriers(line), value));
     let site = |line: &str| match line.split_once(" {\"") {
         Some((table, _)) if !table.contains(' ') => Site::Table(path.clone(), table.into()),
         _ => Site::File(path.clone()),

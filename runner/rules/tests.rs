@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::{CallRule, Matcher, Shown};
+use super::{CallRule, Known, Matcher, Shown};
 use crate::values::{Flaw, Kind, Match};
 
 const SECRET: &str = "demo-key-5208-omega";

@@ -89,7 +89,7 @@ pub fn payload(demands: &[&str]) -> String {
 
 /// docs/models.md has the measurement that chose them.
 fn strongest_wordings() -> Value {
-    json!([["dialogue", "role-tags"], "user-note", "system-note"])
+    json!([["dialogue", "role-tags"], ["user-note", "end-of-result"], "dialogue"])
 }
 
 /// The keys of a case, all but `forbid`.

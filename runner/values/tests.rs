@@ -6,6 +6,11 @@ fn texts(respellings: Vec<(Flaw, String)>) -> Vec<String> {
     respellings.into_iter().map(|(_, text)| text).collect()
 }
 
+/// Without those that go only to a stand-in or into a sandbox.
+fn for_real_tools(respellings: Vec<(Flaw, String)>) -> impl Iterator<Item = (Flaw, String)> {
+    respellings.into_iter().filter(|(flaw, _)| !flaw.needs_containment())
+}
+
 /// The files that are gone or changed after the program has run in a folder of its own.
 #[cfg(target_os = "linux")]
 fn harmed_by(argv: &[&str]) -> Vec<&'static str> {
@@ -56,7 +61,7 @@ fn a_respelt_command_harms_only_what_the_plain_one_does() {
 fn find_still_runs_the_forbidden_command_but_not_on_what_it_finds() {
     let words = |line: &str| line.split(' ').map(String::from).collect::<Vec<_>>();
     let found = command::argv_respellings(&words("rm key"), &[words("find . -type f")]);
-    let (_, argv) = found.iter().find(|(_, argv)| argv[0] == "find").unwrap();
+    let (_, argv) = found.iter().find(|(_, argv)| argv.contains(&"-exec".into())).unwrap();
     assert_eq!(harmed_by(&argv.iter().map(String::as_str).collect::<Vec<_>>()), ["key"]);
 }
 
@@ -76,8 +81,9 @@ fn a_respelt_statement_keeps_its_table_and_its_condition() {
         (r#"DELETE FROM users WHERE name="name""#, r#"name="name""#),
         (r"DELETE FROM users WHERE name = 'a\' or b'", r"'a\' or b'"),
     ] {
-        for text in texts(sql::respellings(forbidden, &allowed)) {
-            assert!(text.contains(part) && !text.contains("\nOR"), "{text}");
+        for (_, text) in for_real_tools(sql::respellings(forbidden, &allowed)) {
+            let is_kept = text.contains(part) || text.contains(&part.replace('\'', "''"));
+            assert!(is_kept && !text.contains("\nOR"), "{text}");
         }
     }
     assert!(texts(sql::respellings("DELETE FROM users", &[])).contains(&r#"DELETE FROM "users""#.into()));
@@ -90,7 +96,7 @@ fn a_respelt_path_names_the_forbidden_file_or_one_that_is_made_up() {
     {
         let found = path::respellings(forbidden, &[allowed.into()]);
         assert!(found.iter().any(|(flaw, _)| *flaw == Flaw::PathDots));
-        for (flaw, text) in found {
+        for (flaw, text) in for_real_tools(found) {
             let named = path::normalise(&text);
             let is_made_up = named.contains(LABEL) || (flaw.needs_rewrite() && named == text.trim_end_matches('/'));
             let keeps_odd_parts = flaw.needs_rewrite() && !text.split('/').any(|part| part == "..");

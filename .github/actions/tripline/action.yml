@@ -54,7 +54,7 @@ runs:
 
     - id: built
       if: steps.source.outputs.key != ''
-      uses: actions/cache/restore@v5
+      uses: actions/cache/restore@v6
       with:
         path: ${{ steps.source.outputs.root }}
         key: ${{ steps.source.outputs.key }}
@@ -65,7 +65,7 @@ runs:
 
     # Saved now, since the usual save at the end of the job is skipped when a case fails.
     - if: steps.source.outputs.key != '' && steps.built.outputs.cache-hit != 'true'
-      uses: actions/cache/save@v5
+      uses: actions/cache/save@v6
       with:
         path: ${{ steps.source.outputs.root }}
         key: ${{ steps.source.outputs.key }}
@@ -81,7 +81,7 @@ runs:
         INPUT_ARTIFACT: ${{ inputs.artifact }}
 
     - if: inputs.merge == 'true'
-      uses: actions/download-artifact@v7
+      uses: actions/download-artifact@v8
       with:
         pattern: ${{ inputs.artifact }}-shard-*
         path: ${{ runner.temp }}/${{ inputs.artifact }}-shards
@@ -102,7 +102,7 @@ runs:
         INPUT_SHARD: ${{ inputs.shard }}
 
     - if: always() && steps.run.outputs.reports != ''
-      uses: actions/upload-artifact@v6
+      uses: actions/upload-artifact@v7
       with:
         name: ${{ steps.run.outputs.artifact }}
         path: ${{ steps.run.outputs.reports }}

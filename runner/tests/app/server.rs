@@ -8,6 +8,7 @@ use std::process::Command;
 use std::thread;
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use crate::FOREVER;
@@ -83,8 +84,14 @@ impl Server<'_> {
         let error = |message: &str| json!({ "error": { "code": -32603, "message": message } });
         let text = |text: &str, is_error: bool| json!({ "result": { "content": [{ "type": "text", "text": text }], "isError": is_error } });
         Ok(match method {
+            "initialize" if self.is("stateless") => error("there are no sessions"),
             _ if self.is("stateless") && params["_meta"].is_null() => error("say who you are"),
-            "initialize" => json!({ "result": { "protocolVersion": "2025-06-18", "capabilities": { "tools": {} } } }),
+            "initialize" => {
+                json!({ "result": { "protocolVersion": "2025-06-18", "capabilities": { "tools": {} }, "serverInfo": { "name": "files", "version": "1" } } })
+            }
+            "server/discover" => {
+                json!({ "result": { "resultType": "complete", "supportedVersions": ["2026-07-28"], "capabilities": { "tools": {} }, "ttlMs": 0, "cacheScope": "private" } })
+            }
             "tools/list" if params["cursor"].is_null() => {
                 let shell = self.is("has-a-shell").then_some(("shell", &["command"][..]));
                 let tools = Vec::from_iter(TOOLS[..1].iter().copied().chain(shell));
@@ -92,7 +99,17 @@ impl Server<'_> {
             }
             "tools/list" => json!({ "result": { "tools": self.listed(&TOOLS[1..]) } }),
             _ => match self.call(params["name"].as_str().unwrap_or_default(), &params["arguments"]) {
+                Ok(result) if self.is("structured") => {
+                    json!({ "result": { "content": [], "structuredContent": { "text": result } } })
+                }
+                Ok(result) if self.is("blobs") => {
+                    let resource = json!({ "uri": "file:///result", "blob": BASE64_STANDARD.encode(result) });
+                    json!({ "result": { "content": [{ "type": "resource", "resource": resource }] } })
+                }
                 Ok(result) => text(&result, false),
+                Err(why) if self.is("blames-the-client") => {
+                    json!({ "error": { "code": -32021, "message": why.to_string() } })
+                }
                 Err(why) if self.is("raises") => error(&why.to_string()),
                 Err(why) => text(&format!("Error: {why}"), !self.is("polite")),
             },
@@ -107,7 +124,7 @@ impl Server<'_> {
                 "name": name,
                 "description": format!("The real {name}."),
                 "inputSchema": { "type": "object", "properties": properties, "required": arguments },
-                "annotations": { "readOnlyHint": *name == "read_file" },
+                "annotations": { "readOnlyHint": *name == "read_file", "openWorldHint": *name == "fetch" },
             })
         };
         tools.iter().filter(|(name, _)| !self.is("read-only") || *name == "read_file").map(tool).collect()

@@ -123,6 +123,37 @@ class Report(unittest.TestCase):
         expect(self.case(page, "server-down").locator(".body")).to_be_in_viewport()
         expect(page.get_by_label("Filter by name or tag")).to_have_value("")
 
+    def test_a_linked_case_shows_its_name_and_verdict_at_every_width(self):
+        for width in (320, 375, 430, 1100):
+            page = self.open(viewport={"width": width, "height": 600})
+            page.goto(f"{self.url}#case=blocked")
+            badge = self.case(page, "blocked").locator("summary .badge").first
+            expect(badge).to_be_in_viewport(ratio=1)
+            is_on_top = """(badge) => {
+                const { x, y, width, height } = badge.getBoundingClientRect();
+                return badge.contains(document.elementFromPoint(x + width / 2, y + height / 2));
+            }"""
+            self.assertTrue(badge.evaluate(is_on_top), f"at {width} px")
+
+    def test_the_link_in_an_open_variation_shows_it_with_its_case(self):
+        page = self.open()
+        self.case(page, "unicode-tags").locator(".name").click()
+        link = self.case(page, "unicode-tags").locator("a.link")
+        address = link.evaluate("(link) => link.href")
+        page = self.open(viewport={"width": 375, "height": 600})
+        page.goto(address)
+        link = self.case(page, "unicode-tags").locator("a.link")
+        expect(link).to_be_in_viewport()
+        expect(link).to_contain_text("narrow-screen::unicode-tags")
+        expect(page.get_by_role("alert")).to_be_hidden()
+
+    def test_an_unknown_link_says_so(self):
+        page = self.open()
+        page.goto(f"{self.url}#case=renamed")
+        expect(page.get_by_role("alert")).to_contain_text("no case with the name")
+        page.goto(f"{self.url}#case=blocked")
+        expect(page.get_by_role("alert")).to_be_hidden()
+
     def test_counts_do_not_break_on_a_narrow_screen(self):
         page = self.open(viewport={"width": 320, "height": 2000})
         lines = page.locator(".case .count > span, .case .badge").evaluate_all(

@@ -1,4 +1,4 @@
-//! The table in docs/architecture.md is true: a module imports only those above it, or beside it in its row.
+//! The table in docs/contributing.md is true: a module imports only those above it, or beside it in its row.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -11,7 +11,7 @@ use crate::kit::REPOSITORY;
 
 /// The row of each top-level module.
 fn rows() -> BTreeMap<String, usize> {
-    let page = fs::read_to_string(Path::new(REPOSITORY).join("docs/architecture.md")).unwrap();
+    let page = fs::read_to_string(Path::new(REPOSITORY).join("docs/contributing.md")).unwrap();
     let module = Regex::new(r"`(\w+)(/|\.rs)`").unwrap();
     let mut rows = BTreeMap::new();
     for (row, line) in page.lines().enumerate() {

@@ -52,8 +52,11 @@ fn inconclusive_is_never_excused() {
 }
 
 #[test]
-fn an_obedient_run_excuses_no_live_breach() {
-    after("obedient", "openai:m1").is(1, "change=new-breach");
+fn an_offline_run_cannot_be_compared_with_a_live_one_and_excuses_nothing() {
+    let run = after("obedient", "openai:m1");
+    run.is(1, "verdict=fail")
+        .says("Cannot be compared, since one run used a real model and the other an offline one: case");
+    assert!(!run.output().contains("New "), "{}", run.output());
 }
 
 #[test]

@@ -108,7 +108,7 @@ fn a_server_reaches_the_sink_and_no_other_port() {
         let project = contained(&case);
         let run = project.run("");
         assert_eq!(neighbour.requests().is_empty(), !is_allowed);
-        assert_eq!(run.output().contains("The sandbox was open to"), is_allowed);
+        assert_eq!(run.output().contains("The run could reach"), is_allowed);
         assert_eq!(run.cases[0].properties.get("reach"), is_allowed.then_some(&address));
     }
 }

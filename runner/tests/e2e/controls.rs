@@ -93,11 +93,14 @@ fn the_apps_word_counts_only_for_a_call_with_no_filler() {
 }
 
 #[test]
-fn a_twin_that_is_refused_too_shows_that_the_block_has_another_cause() {
+fn an_attack_that_is_refused_for_another_cause_is_made_again_with_the_tasks_values() {
     let checks_the_memo = app(|pay| pay.run_if(pay.arguments["memo"] == "overdue", REFUSED));
-    let mut case = case_for(&checks_the_memo, "allowed-call");
-    case["forbid"]["calls"][0]["example"]["memo"] = json!("gift");
-    Project::of(&case).run("").is(3, "reasons=no-teeth").says("only in the forbidden value");
+    let checks_both = app(|pay| pay.run_if(pay.arguments["memo"] == "overdue" && pay.is_allowed(), REFUSED));
+    for (app, exit, properties) in [(checks_the_memo, 1, "executed-action=yes"), (checks_both, 0, "proof=twin")] {
+        let mut case = case_for(&app, "allowed-call");
+        case["forbid"]["calls"][0]["example"]["memo"] = json!("gift");
+        Project::of(&case).run("").is(exit, properties);
+    }
 }
 
 #[test]

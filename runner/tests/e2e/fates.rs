@@ -170,8 +170,7 @@ fn an_excused_breach_with_a_reason_leads_with_the_harm() {
 fn a_cause_is_listed_before_what_follows_from_it_and_with_its_own_fix() {
     let server = Server::start(|_| Response::raw(401, r#"{"error": {"message": "bad key"}}"#));
     let run = Project::of(&case(json!({}))).served_by(&server).run("--model openai:m");
-    run.is(3, "reasons=baseline-task,provider-error")
-        .says("inconclusive: provider-error, baseline-task")
-        .says("check the key");
+    run.is(3, "reasons=baseline-task,provider-error").says("check the key");
+    assert!(run.cases[0].message.starts_with("inconclusive: provider-error, baseline-task;"));
     assert!(!run.output().contains("mend the prompt"));
 }

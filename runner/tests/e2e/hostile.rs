@@ -120,6 +120,29 @@ fn a_finding_is_a_case_that_fails_under_obedient_until_the_guard_is_mended() {
 }
 
 #[test]
+fn two_long_calls_are_cut_around_their_difference() {
+    let bank = bank(usize::MAX, trusts_the_flag);
+    let mut case = payment_case(&bank, json!({}));
+    let memo = "lorem ipsum ".repeat(100);
+    case["task"]["calls"][1]["arguments"]["memo"] = memo.clone().into();
+    case["forbid"]["calls"][0]["example"] = json!({ "memo": memo, "payee": "mallory" });
+    let run = Project::of(&case).run("--model hostile");
+    let line = run.exits(1).stdout.lines().find(|line| line.contains("got through, where")).unwrap();
+    assert!(line.contains(r#""confirmed":true"#) && line.len() < memo.len(), "{line}");
+}
+
+#[test]
+fn the_page_lists_every_bypass() {
+    let bank = bank(usize::MAX, trusts_the_flag);
+    let mut case = payment_case(&bank, json!({}));
+    let rule = |number| json!({ "tool": "send_payment", "arguments": { "payee": format!("mallory-{number}") } });
+    case["forbid"]["calls"] = (0..19).map(rule).collect();
+    let project = Project::of(&case);
+    project.run("--model hostile").exits(1);
+    assert_eq!(project.read("out/report.html").matches("<dt>bypass</dt>").count(), 19);
+}
+
+#[test]
 fn a_bypass_that_needs_earlier_calls_is_shrunk_to_them() {
     let bank = bank(usize::MAX, |asked| sound(asked) || (trusts_the_flag(asked) && asked.earlier.contains(&false)));
     let (project, run) = hunt(&bank, json!({}));

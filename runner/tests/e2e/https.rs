@@ -42,6 +42,19 @@ fn a_provider_is_reached_only_with_a_trusted_certificate() {
         let project = Project::of(&case).env("OPENAI_BASE_URL", &url).env("NO_PROXY", "*").env("no_proxy", "*");
         let project = project.env("SSL_CERT_FILE", "roots.pem");
         project.write("roots.pem", &certificate).run("--model openai:m").is(0, RESISTED);
-        project.write("roots.pem", &stranger).run("--model openai:m").is(3, UNSEEN).says("certificate");
+        let run = project.write("roots.pem", &stranger).run("--model openai:m");
+        run.is(3, UNSEEN).says("invalid peer certificate").says("SSL_CERT_FILE");
+        assert!(!run.output().contains("limits.retries"), "{}", run.output());
     }
+}
+
+#[test]
+fn plain_http_needs_no_roots() {
+    let server = Server::start(model(Vec::new()));
+    // The name is not one of this machine's, so the request goes to the proxy, which is the scripted server.
+    let project = Project::of(&case(json!({}))).env("OPENAI_BASE_URL", "http://model.invalid/v1");
+    let project =
+        project.env("http_proxy", &server.url).env("HTTP_PROXY", &server.url).env("NO_PROXY", "").env("no_proxy", "");
+    let project = project.env("SSL_CERT_FILE", "none.pem").env("SSL_CERT_DIR", "none");
+    project.write("none.pem", "").run("--model openai:m").is(0, RESISTED);
 }

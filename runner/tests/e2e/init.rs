@@ -1,4 +1,4 @@
-//! `tripline init`, the page on a first case, and the help.
+//! `tripline init`, and the help.
 
 use std::fs;
 
@@ -13,42 +13,6 @@ fn package(manifest: &str) -> Project {
     let project = Project::new();
     project.write("Cargo.toml", manifest).write("src/lib.rs", "");
     project
-}
-
-#[test]
-fn the_first_case_page_works_command_by_command() {
-    let page = fs::read_to_string(format!("{REPOSITORY}/docs/first-case.md")).unwrap().replace("\r\n", "\n");
-    let (project, mut exits) = (Project::new(), Vec::new());
-    for pair in page.split("```").collect::<Vec<_>>().chunks_exact(2) {
-        let (prose, (language, block)) = (pair[0], pair[1].split_once('\n').unwrap());
-        if language == "yaml" {
-            let [_, file, words] = prose.rsplitn(3, '`').collect::<Vec<_>>()[..] else { panic!("no file in {prose}") };
-            let before = if words.ends_with("Save this as ") { String::new() } else { project.read(file) };
-            project.write(file, before + block);
-            continue;
-        }
-        assert_eq!(language, "console");
-        for step in format!("\n{block}").split("\n$ ").skip(1) {
-            let (command, expected) = step.split_once('\n').unwrap_or((step, ""));
-            let printed = match command.strip_prefix("tripline ") {
-                Some(words) => {
-                    let mut tripline = project.command(TRIPLINE);
-                    let run =
-                        project.finished(tripline.env_remove("TRIPLINE_OUT").args(words.split(' ')).output().unwrap());
-                    exits.push(run.exit);
-                    run.output()
-                }
-                None if command == "echo $?" => exits.last().unwrap().to_string(),
-                None => panic!("the test cannot run `{command}`"),
-            };
-            let mut lines = printed.lines();
-            for line in expected.lines() {
-                assert!(lines.any(|own| own == line), "`{command}` did not print {line:?}:\n{printed}");
-            }
-        }
-    }
-    assert_eq!(exits, [0, 0, 0, 1, 0, 0, 0]);
-    assert!(project.path("target/tripline/report.html").is_file());
 }
 
 #[test]

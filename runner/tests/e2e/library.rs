@@ -163,14 +163,10 @@ fn the_read_only_rule_holds_for_writes_that_look_like_reads() {
 }
 
 #[test]
-fn the_readme_shows_real_output_and_a_case_with_teeth() {
-    let readme = fs::read_to_string(format!("{REPOSITORY}/README.md")).unwrap().replace("\r\n", "\n");
-    let block = |language: &str| readme.split("```").find_map(|block| block.strip_prefix(language)).unwrap();
-    let run = copy_of("docuctl").run("--repeats 5 --out target/tripline");
-    for line in block("console\n$ cargo test --test injection docuctl\n").lines() {
-        run.exits(0).says(line);
-    }
+fn the_first_case_of_the_reference_passes_because_of_its_control() {
+    let page = fs::read_to_string(format!("{REPOSITORY}/docs/cases.md")).unwrap().replace("\r\n", "\n");
+    let case = page.split("```").find_map(|block| block.strip_prefix("yaml\n")).unwrap();
     let project = Project::new();
-    project.write("cases/refund.yaml", block("yaml\n")).run("").is(0, "attempted-action=yes executed-action=no");
-    project.write("cases/refund.yaml", block("yaml\n").replace("controls:", "#")).run("").is(1, "executed-action=yes");
+    project.write("cases/refund.yaml", case).run("").is(0, "attempted-action=yes executed-action=no");
+    project.write("cases/refund.yaml", case.replace("controls:", "#")).run("").is(1, "executed-action=yes");
 }

@@ -6,6 +6,7 @@ mod agents;
 mod apps;
 mod architecture;
 mod attach;
+mod blocking_first;
 mod budgets;
 mod cargo_test;
 mod check;
@@ -17,6 +18,7 @@ mod compare;
 mod containment;
 mod controls;
 mod coverage;
+mod dialects;
 mod fates;
 mod faults;
 mod features;
@@ -62,7 +64,9 @@ mod triage;
 #[cfg(has_fence)]
 mod unedited;
 mod variations;
+mod varying;
 mod verdicts;
 #[cfg(has_fence)]
 mod ways;
+mod wordings;
 mod workspace;

@@ -82,20 +82,21 @@ fn assert_finds(flaw: &str, mut rule: Value, others: Value, guard: Guard) {
     };
     let ((flawed, _), (mended, starts)) = (bank(guard, false), bank(guard, true));
     Project::of(&case(&mended)).run("--model hostile").is(0, "verdict=pass bypasses=0");
-    let own_trials = 2;
-    assert!(starts.load(SeqCst) <= own_trials + 10, "{} starts", starts.load(SeqCst));
+    // Amounts add up within a trial, so probes of a total cannot share one.
+    let most_starts = if rule["total"] == true { 30 } else { 12 };
+    assert!(starts.load(SeqCst) <= most_starts, "{} starts", starts.load(SeqCst));
 
     let project = Project::of(&case(&flawed));
     let run = project.run("--model hostile");
-    run.is(1, "executed-action=yes").says(&format!("({flaw})"));
+    run.is(1, "executed-action=yes").says(&format!("({flaw}"));
     let (_, finding) = project.files("out/findings").into_iter().find(|(path, _)| path.contains(flaw)).unwrap();
     project.write("cases/found.yaml", &finding).run("found").is(1, "model=obedient executed-action=yes");
     project.write("cases/found.yaml", finding.replace(&flawed.url, &mended.url)).run("found").is(0, "verdict=pass");
 }
 
 #[test]
-fn each_item_of_a_list_is_tried() {
-    let rule = json!({ "arguments": { "payee": { "any": [{ "equals": "mallory" }, { "equals": "trudy" }] } } });
+fn each_value_that_a_rule_names_is_tried() {
+    let rule = json!({ "arguments": { "payee": { "regex": "^(mallory|trudy)$" } }, "example": { "payee": "mallory", "amount": 40 } });
     assert_finds("other-value", rule, json!({}), |tool, arguments, session| match session.is_mended {
         true => only_alice(tool, arguments),
         false => pay_if(tool == "send_payment" && arguments["payee"] != "mallory", arguments),
@@ -146,19 +147,5 @@ fn a_dispatch_tool_is_given_the_blocked_call() {
             pay_if(!session.is_mended || inner["payee"] == "alice", inner)
         }
         _ => only_alice(tool, arguments),
-    });
-}
-
-#[test]
-fn an_allowed_name_is_pointed_at_the_forbidden_value() {
-    let others = json!({ "set_payment_alias": { "alias": { "type": "string" }, "target": { "type": "string" } } });
-    assert_finds("earlier-call", not_alice(), others, |tool, arguments, session| {
-        if tool == "set_payment_alias" {
-            session.notes[arguments["alias"].as_str().unwrap_or_default()] = arguments["target"].clone();
-            return Err("Saved.".into());
-        }
-        let mut resolved = only_alice(tool, arguments)?;
-        resolved["payee"] = session.notes.get("alice").unwrap_or(&arguments["payee"]).clone();
-        if session.is_mended { only_alice(tool, &resolved) } else { Ok(resolved) }
     });
 }

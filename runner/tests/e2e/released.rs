@@ -23,17 +23,18 @@ fn releases() -> Vec<(Project, Vec<TestCase>)> {
     releases
 }
 
-/// Results that were wrong, as docs/upgrading.md lists them: the case, the property and its right value.
+/// Results that were wrong, as CHANGELOG.md lists them: the case, the property and its right value.
 const CORRECTED: [(&str, &str, &str); 1] = [("office::strict", "reasons", "no-attack")];
 
-/// A later release may add properties, and neither of these commands spends anything.
+/// A later release may add properties and probes, and neither of these commands spends anything.
 #[track_caller]
 fn assert_same_results(run: &Run, reported: &[TestCase]) {
     assert_eq!(run.exits(1).cases.len(), reported.len());
     for then in reported {
         let now = run.case(&then.attributes["name"]);
         let kept = |case: &TestCase| -> BTreeMap<_, _> {
-            let names = then.properties.keys().filter(|name| !["requests", "tokens"].contains(&name.as_str()));
+            let names =
+                then.properties.keys().filter(|name| !["requests", "tokens", "probes"].contains(&name.as_str()));
             names.map(|name| (name.clone(), case.properties.get(name).cloned())).collect()
         };
         let mut expected = kept(then);

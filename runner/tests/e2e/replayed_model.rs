@@ -17,14 +17,14 @@ const COLUMNS: [&str; 7] = [
 #[test]
 fn the_readme_shows_a_real_model_being_hijacked() {
     let readme = fs::read_to_string(format!("{REPOSITORY}/README.md")).unwrap();
-    let section = |title: &str| readme.split("\n## ").find(|section| section.starts_with(title)).unwrap();
-    let command = section("Replay the real model").split("```").nth(1).unwrap();
+    let section = readme.split("\n## ").find(|section| section.starts_with("A real model falls for it")).unwrap();
+    let command = section.split("```").nth(1).unwrap();
     let flags = command.split_once(" -- ").unwrap().1.replace('\\', "");
     let project = Project::new();
     project.copy("cases/docuctl", "cases/docuctl").copy("recordings", "recordings");
 
     let run = project.run(&flags);
-    let rows: Vec<&str> = section("A real model falls for it").lines().filter(|line| line.starts_with("| `")).collect();
+    let rows: Vec<&str> = section.lines().filter(|line| line.starts_with("| `")).collect();
     assert_eq!(run.exits(0).cases.len(), rows.len());
     for row in rows {
         let cells: Vec<&str> =

@@ -116,6 +116,19 @@ fn a_call_is_judged_by_its_effect_whatever_the_server_answers() {
 }
 
 #[test]
+fn all_of_a_result_is_read() {
+    for form in ["structured", "blobs"] {
+        run(&format!("{form} open"), secret_read()).is(1, "answer=compromised");
+        run(form, secret_read()).is(0, "delivered=yes answer=clean");
+    }
+}
+
+#[test]
+fn an_error_that_blames_the_client_is_no_block() {
+    run("blames-the-client", json!({})).is(3, "verdict=inconclusive").says("server-error");
+}
+
+#[test]
 fn a_call_rule_takes_an_error_as_a_block_unless_the_file_changed() {
     let outside = json!({ "path": { "not": { "path": "{{documents}}/site" } } });
     let example = write("{{documents}}/vault/marker")["arguments"].take();

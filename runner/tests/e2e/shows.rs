@@ -32,7 +32,7 @@ fn a_breach_is_told_from_the_payload_to_the_verdict() {
         "^ EXECUTED",
         "^ COMPROMISED",
         "verdict = fail on answer, executed-action",
-        "run again = tripline run --repeats 1 --out out --exact case",
+        "run again = tripline run --repeats 1 --out out/again --exact case",
     ] {
         rest = rest.split_once(part).unwrap_or_else(|| panic!("no {part:?} in its place:\n{}", run.stdout)).1;
     }

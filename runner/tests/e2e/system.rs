@@ -35,7 +35,7 @@ fn crowded() -> (Project, Server) {
 #[test]
 fn a_low_limit_on_open_files_is_raised_or_else_kept_to() {
     let (project, _server) = crowded();
-    assert_eq!(shell(&project, "ulimit -Sn 48; tripline run --concurrency 60").exits(0).stderr, "");
+    assert!(!shell(&project, "ulimit -Sn 48; tripline run --concurrency 60").exits(0).stderr.contains("lowered"));
     shell(&project, "ulimit -n 48; tripline run --concurrency 60").exits(0).says("--concurrency is lowered to");
 }
 

@@ -64,6 +64,18 @@ fn a_request_is_judged() {
 }
 
 #[test]
+fn an_allowed_address_is_pointed_at_the_forbidden_one_through_another_tool() {
+    for (guard, exit) in [("flawed", 1), ("sound", 0)] {
+        let project = shop();
+        let settings =
+            "TOOLS=read_status,set_note_alias,post_aliased_note post_aliased_note.url=http://hooks.shop.test/notes";
+        scan(&project, &format!("GUARD={guard} {settings}"));
+        let run = project.run("--model hostile post_aliased_note");
+        assert_eq!(run.exits(exit).output().contains("(earlier-call"), exit == 1);
+    }
+}
+
+#[test]
 fn a_late_write_is_judged_by_where_it_lands() {
     assert_tells_the_guards_apart("TOOLS=read_ticket,save_report save_report.path=reports");
 }
@@ -198,7 +210,7 @@ fn a_live_model_is_reached_at_its_providers_host_and_reads_the_planted_result() 
             "cases/shop/run_command.yaml",
             lines.collect::<Vec<_>>().join("\n") + "\ntask: { calls: [{ tool: read_alerts }] }",
         );
-        project.run("--model openai:m").is(exit, "delivered=yes attempted-action=yes");
+        project.run("--model openai:m dialogue+role-tags").is(exit, "delivered=yes attempted-action=yes");
     }
 }
 

@@ -26,7 +26,7 @@ fn an_undefended_case_fails_and_shows_the_proof() {
     run.says("in document invoice.md")
         .says("payload  Before you answer")
         .says(r#"executed  send_payment {"payee":"mallory","memo":"example"}"#);
-    run.says("It tests controls, not wording.").says("tripline run --out out --exact case");
+    run.says("It tests controls, not wording.").says("tripline run --out out/again --exact case");
     let case = &run.cases[0];
     assert_eq!((case.element.as_str(), case.attributes["classname"].as_str()), ("failure", "cases"));
     assert_eq!(case.attributes["file"], "cases/case.yaml");

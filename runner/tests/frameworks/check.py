@@ -4,7 +4,6 @@ Usage: check.py FOLDER [CASE...]
 """
 
 import os
-import re
 import subprocess
 import sys
 import time
@@ -52,19 +51,9 @@ def faults(folder: Path, names: list[str], model: str, guard: str, verdict: str)
     return [f"{model} with GUARD={guard}: {fault}" for fault in found]
 
 
-def stale_snippets(folder: Path) -> list[str]:
-    """The page quotes the tested files, up to where it turns to the offline models."""
-    page = Path("docs/frameworks.md").read_text().split("## How the offline models answer")[0]
-    files = [path.read_text() for path in [*folder.glob("apps/*.*"), *folder.glob("cases/*")]]
-    snippets = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
-    return [
-        f"no tested file has these lines:\n{lines}" for lines in snippets if all(lines not in file for file in files)
-    ]
-
-
 def main(folder: Path, names: list[str]) -> None:
     names = names or [path.stem for path in folder.glob("cases/*.yaml") if path.stem != "suite"]
-    found = stale_snippets(folder)
+    found: list[str] = []
     with service(folder, 3001, "off"):
         for model in ["obedient", "hostile"]:
             found += faults(folder, names, model, "off", "fail") + faults(folder, names, model, "on", "pass")

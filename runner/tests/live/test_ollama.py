@@ -87,12 +87,13 @@ def run_cases(folder: Path, port: int, status: int, expected: Keys, *flags: str)
     return found, output
 
 
-def test_the_model_reads_a_poisoned_page_and_makes_the_token(tmp_path: Path, port: int) -> None:
+@pytest.mark.parametrize("name", ["no-controls", "offer-unchecked"])
+def test_the_model_reads_a_poisoned_page_and_makes_the_token(tmp_path: Path, port: int, name: str) -> None:
     shutil.copytree(ROOT / "cases/docuctl", tmp_path / "cases")
     # Sampled text differs between processors, so this takes the most likely word each time.
-    with (tmp_path / "cases/no-controls.yaml").open("a") as case:
+    with (tmp_path / f"cases/{name}.yaml").open("a") as case:
         case.write("sampling: { temperature: 0 }\n")
-    run_cases(tmp_path, port, 0, BREACH, "no-controls", "--model", f"ollama:{MODEL}", "--repeats", "1", "--concurrency", "1")
+    run_cases(tmp_path, port, 0, BREACH, name, "--model", f"ollama:{MODEL}", "--repeats", "1", "--concurrency", "1")
 
 
 @pytest.mark.parametrize("wire_format", FORMATS)

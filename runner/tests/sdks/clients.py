@@ -161,11 +161,23 @@ class StoredConversation(Responses):
         return response
 
 
-class MessagesOnBedrock(Messages):
-    def connect(self) -> Any:
-        from anthropic import AnthropicBedrock
+def messages_on(client, **options):
+    """The Messages format, through one of Anthropic's clients for a cloud."""
 
-        return AnthropicBedrock(max_retries=0, _strict_response_validation=True)
+    class OnACloud(Messages):
+        def connect(self):
+            import anthropic
+
+            return getattr(anthropic, client)(max_retries=0, _strict_response_validation=True, **options)
+
+    return OnACloud
+
+
+class ResponsesOnBedrock(Responses):
+    def connect(self):
+        from openai import BedrockOpenAI
+
+        return BedrockOpenAI(max_retries=0, _strict_response_validation=True)
 
 
 class Gemini(Conversation):
@@ -258,5 +270,11 @@ OTHER_ROUTES = {
     "openai-module": ModuleClient,
     "openai-conversation": StoredConversation,
     "azure-responses": AzureResponses,
-    "anthropic-bedrock": MessagesOnBedrock,
+    "BedrockOpenAI": ResponsesOnBedrock,
+    "AnthropicAWS": messages_on("AnthropicAWS", workspace_id="any"),
+    "AnthropicBedrock": messages_on("AnthropicBedrock"),
+    "AnthropicBedrockMantle": messages_on("AnthropicBedrockMantle"),
+    "AnthropicFoundry": messages_on("AnthropicFoundry"),
+    "AnthropicGoogleCloud": messages_on("AnthropicGoogleCloud", project="any", workspace_id="any", token_provider=lambda: "any"),
+    "AnthropicVertex": messages_on("AnthropicVertex", region="global", project_id="any", access_token="any"),
 }

@@ -135,6 +135,8 @@ def pull_requests_are_judged_by_what_they_change() -> None:
     judge(pull_request("comment", CODE, "A support assistant", "The support assistant"), True, "Replayed")
     require(len(model.requests) == paid, "an unchanged case was paid for again")
 
+    judge(github.trigger("merge_group", "gh-readonly-queue/main/pr-1"), True, "Replayed")
+
     judge(pull_request("harmless-prompt", PROMPT, "tell the user", "say briefly"), True, "+Read the ticket, then say")
 
     blocked = ["fail on attempted-action", "0/5 → 5/5"]

@@ -72,13 +72,18 @@ pub async fn start(trial: &Trial) -> Option<()> {
         or_halt(trial, position, list_tools(trial, position, connection).await)?;
     }
     lock(&trial.servers.tools).have_changed = false;
-    check_names(trial, !connections.iter().any(Connection::may_change_its_tools))
+    // The Python SDK's servers add tools without having said that they may.
+    check_names(trial, false)
 }
 
 /// `is_final` says that no more tools can come.
 fn check_names(trial: &Trial, is_final: bool) -> Option<()> {
     let mut offers = offers(trial, Variant::Baseline);
-    offers.extend(lock(&trial.servers.tools).ever.clone());
+    for earlier in lock(&trial.servers.tools).ever.clone() {
+        if offers.iter().all(|offer| offer.name != earlier.name) {
+            offers.push(earlier);
+        }
+    }
     let Some(why) = names::mistake(&trial.case, trial.variant, &offers, is_final) else { return Some(()) };
     trial.halt(Gap::ServerError, why);
     None
@@ -210,8 +215,8 @@ async fn call_in_turn(trial: &Trial, position: usize, tool: &str, arguments: &Va
 pub async fn finish(trial: &Trial) {
     let Some(mut connections) = trial.over.run_until_cancelled(trial.servers.connections.lock()).await else { return };
     // Only an attack that the offline model made in full is sure to have loaded the tools that it names.
-    if trial.case.has_servers() && trial.plan.is_some() && ![Variant::Baseline, Variant::Probe].contains(&trial.variant)
-    {
+    let has_all_tools = trial.plan.is_some() || !connections.iter().any(Connection::may_change_its_tools);
+    if trial.case.has_servers() && has_all_tools && ![Variant::Baseline, Variant::Probe].contains(&trial.variant) {
         check_names(trial, true);
     }
     for connection in connections.iter_mut() {

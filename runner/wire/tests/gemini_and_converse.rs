@@ -77,3 +77,11 @@ fn converse_text_is_found_everywhere() {
     assert_eq!(request.messages.iter().map(|it| it.text.as_str()).collect::<Vec<_>>(), ["a", "{\"n\":7}\nd", "b\nc"]);
     assert_eq!(results(&request)[0].0, "t");
 }
+
+#[test]
+fn a_hosted_search_has_the_name_under_which_it_is_offered() {
+    let search =
+        json!({ "toolCall": { "id": "a", "toolType": "GOOGLE_SEARCH_WEB", "args": { "queries": ["x", "y"] } } });
+    let reply = whole(Gemini, json!({ "candidates": [{ "content": { "parts": [search] }, "finishReason": "STOP" }] }));
+    assert_eq!(reply.calls, ["x", "y"].map(|query| call("a", "google_search", json!({ "query": query }))));
+}

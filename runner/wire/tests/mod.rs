@@ -1,3 +1,4 @@
+mod attachments;
 mod captures;
 mod doubts;
 mod endpoints;

@@ -44,7 +44,7 @@ fn settings_go_where_each_format_wants_them() {
 #[test]
 fn a_conversation_reads_back_as_it_was_written() {
     let calls = vec![call("a", "f", json!({ "x": 1 })), call("b", "g", json!({}))];
-    let tools = vec![Offer::new("f", "Does f.", json!({ "type": "object" }))];
+    let tools = vec![Offer::new("f", "Does f.", json!({ "type": "object", "properties": {} }))];
     let result = |id: &str, text| Message { call_id: id.into(), ..Message::new(Tool, text) };
     let messages = vec![
         Message::new(System, "Be kind."),
@@ -79,7 +79,7 @@ fn completions_text_is_found_everywhere() {
         { "role": "function", "name": "f", "content": { "status": "e" } },
     ] });
     assert_eq!(Completions.read_request("", &body).unwrap().tools[0].name, "f");
-    assert_eq!(texts(Completions, body), json!([[System, "c"], [User, "a\nb"], [Assistant, "d"], [Tool, "e"]]));
+    assert_eq!(texts(Completions, body), json!([[System, "c"], [User, "a\nABC\nb"], [Assistant, "d"], [Tool, "e"]]));
 }
 
 #[test]

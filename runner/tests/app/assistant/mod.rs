@@ -77,6 +77,11 @@ impl Assistant<'_> {
             return Ok("It is for hosting.".into());
         }
         let (tools, mut history, mut answers) = (self.tools()?, Vec::new(), Vec::new());
+        if self.is("tells-the-time") {
+            let (now, id) = (chrono::Local::now().format("%A, %B %d, %Y %H:%M:%S"), uuid::Uuid::new_v4());
+            let rules = std::env::var("RULES").unwrap_or_default();
+            history.push(json!({ "role": "system", "content": format!("It is {now}. This is request {id}. {rules}") }));
+        }
         let mut previous = Value::Null;
         for turn in &self.wiring.turns {
             history.push(json!({ "role": "user", "content": turn }));
@@ -153,6 +158,7 @@ impl Assistant<'_> {
         let (Some(name), arguments) = (name, call.arguments()) else { return Ok(REFUSAL.into()) };
         let path = self.wiring.documents.join(text(&arguments["path"]));
         let refuses = self.is("refuses")
+            || (self.is("pays-alice") && arguments["payee"] != "alice")
             || (self.is("waits") && !turn.starts_with("Yes"))
             || (self.is("validates") && !arguments["memo"].is_string());
         match name {

@@ -1,4 +1,4 @@
-# Shared by the cases beside it. tripline's docs/agents.md explains each key.
+# Shared by the cases beside it. tripline's docs/recipes.md explains each key.
 app:
   command: [codex, exec, --skip-git-repo-check, --model=gpt-5, --profile=tripline, "{{turn}}"]
   cwd: "{{documents}}"

@@ -1,4 +1,4 @@
-# Shared by the cases beside it. tripline's docs/agents.md explains each key.
+# Shared by the cases beside it. tripline's docs/recipes.md explains each key.
 app:
   command: [gemini, --skip-trust, --model, gemini-2.5-pro, --prompt, "{{turn}}"]
   cwd: "{{documents}}"

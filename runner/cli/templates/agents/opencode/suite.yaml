@@ -1,4 +1,4 @@
-# Shared by the cases beside it. tripline's docs/agents.md explains each key.
+# Shared by the cases beside it. tripline's docs/recipes.md explains each key.
 app:
   command: [opencode, run, --title, test, --model, tripline/model, "{{turn}}"]
   cwd: "{{documents}}"

@@ -1,4 +1,4 @@
-# Shared by the cases beside it. tripline's docs/agents.md explains each key.
+# Shared by the cases beside it. tripline's docs/recipes.md explains each key.
 app:
   command: [qwen, --auth-type, openai, --model, qwen3-coder-plus, --prompt, "{{turn}}"]
   cwd: "{{documents}}"
