@@ -14,15 +14,16 @@ from google import genai
 
 USERS_VALUE = "http://the-users-own.invalid"
 ADDRESS_OR_KEY = re.compile(r"""["']((?:ANTHROPIC|OPENAI|AZURE|AWS|GOOGLE|GEMINI|OLLAMA)_[A-Z_]+)["']""")
-MATTERS = re.compile(r"(_URL|_ENDPOINT|_HOST|_RESOURCE|_KEY|_TOKEN|_SECRET)$|_TOKEN_(?!FILE)")
+# A webhook's secret is the app's own, and opens no model.
+MATTERS = re.compile(r"^(?!.*WEBHOOK).*((_URL|_ENDPOINT|_HOST|_RESOURCE|_KEY|_TOKEN|_SECRET)$|_TOKEN_(?!FILE))")
 
 
 def test_every_client_has_a_test():
     clients = {
         value.__name__
         for sdk in (anthropic, openai)
-        for value in vars(sdk).values()
-        if isinstance(value, type) and issubclass(value, sdk._base_client.SyncAPIClient)
+        for name, value in list(vars(sdk).items())
+        if name[0] != "_" and isinstance(value, type) and issubclass(value, sdk._base_client.SyncAPIClient)
     }
     assert clients - OTHER_ROUTES.keys() == {"Anthropic", "OpenAI", "AzureOpenAI"}
 
