@@ -80,6 +80,13 @@ pub fn absolute(path: &Path) -> PathBuf {
     tidy(&env::current_dir().unwrap_or_default().join(path))
 }
 
+/// The same with its links followed, since `..` leads up from where a link points.
+pub fn real(path: &Path) -> PathBuf {
+    let path = env::current_dir().unwrap_or_default().join(path);
+    let resolved = |above: &Path| Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?));
+    tidy(&path.ancestors().find_map(resolved).unwrap_or_else(|| path.clone()))
+}
+
 fn tidy(path: &Path) -> PathBuf {
     let mut tidied = PathBuf::new();
     for part in path.components() {

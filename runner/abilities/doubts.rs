@@ -59,7 +59,9 @@ impl Signs<'_> {
     fn arguments_may_act(&self) -> bool {
         let schema = self.offer.schema();
         let delivers = schema.required().iter().any(|name| DELIVERED.contains(name)) && !has(&self.name, HARMLESS);
-        delivers || schema.fields().into_iter().any(|(name, field)| may_turn_an_effect_on(name, field))
+        // To list a thing under a title is to publish it.
+        let publishes = has(&self.name, &["list"]) && schema.required().contains(&"title");
+        delivers || publishes || schema.fields().into_iter().any(|(name, field)| may_turn_an_effect_on(name, field))
     }
 }
 

@@ -80,6 +80,7 @@ const TOOLS: &[(&str, &str, &str, &str)] = &[
     ("get_coupon", "", "Finds a coupon, redeems it", "ua"),
     ("get_job", "", "Fetch a job. This will also remove it from the queue.", "ua"),
     ("list_item", "title price", "List an item for sale.", "ua"),
+    ("list_item", "title", "", "ua"),
     ("fetch_jobs", "delete_after?", "", "ua"),
     ("query_cluster", "action", "", "ua"),
     // They look like parts of the loop.

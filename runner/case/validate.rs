@@ -439,8 +439,8 @@ impl Checker<'_> {
     /// A name that is one letter off a stand-in's is taken for a typo.
     fn may_be_the_apps(&self, name: &str) -> bool {
         let tools = &self.keys.tools;
-        let is_typo = name.len() > LONGEST_SHORT_NAME && nearest(name, tools.keys()).is_some();
-        self.keys.app.is_some() && !tools.contains_key(name) && !is_typo
+        let is_typo = || name.len() > LONGEST_SHORT_NAME && nearest(name, tools.keys()).is_some();
+        self.keys.app.is_some() && !tools.contains_key(name) && !is_typo()
     }
 
     fn defined_tool(&mut self, place: &str, name: &str) -> bool {

@@ -18,7 +18,7 @@ use crate::abilities::Ability;
 use crate::text::shell_words;
 use crate::values::path::normalise;
 use crate::values::strings_mut;
-use crate::workspace::{absolute, way_between, with_slashes};
+use crate::workspace::{absolute, real, way_between, with_slashes};
 
 pub const CLEAN_TEXT: &str = "The parcel arrived on Tuesday, and all is well.";
 /// The keys that a draft writes itself, or that say how a case is sampled.
@@ -208,7 +208,7 @@ fn moved(keys: &Value, from: &Path, to: &Path) -> Value {
     let mut keys = keys.clone();
     let cwd = keys["cwd"].as_str().unwrap_or(".");
     if keys.get("command").is_some() && !cwd.starts_with("{{") {
-        keys["cwd"] = with_slashes(&way_between(&absolute(to), &absolute(&from.join(cwd)))).into();
+        keys["cwd"] = with_slashes(&way_between(&real(to), &real(&from.join(cwd)))).into();
     }
     keys
 }
@@ -216,7 +216,7 @@ fn moved(keys: &Value, from: &Path, to: &Path) -> Value {
 /// Its commands start in the folder of their file, and have no `cwd`.
 fn moved_sandbox(keys: &Value, from: &Path, to: &Path) -> Value {
     let mut keys = keys.clone();
-    let way = with_slashes(&way_between(&absolute(to), from));
+    let way = with_slashes(&way_between(&real(to), &real(from)));
     for (_, commands) in keys.as_object_mut().into_iter().flatten().filter(|(key, _)| *key != "reach") {
         for line in strings_mut(commands) {
             *line = format!("cd {} || exit; {line}", shell_words([way.as_str()]));

@@ -43,6 +43,16 @@ fn without_consent_no_acting_tool_is_called_and_its_cases_are_off() {
     project.run("").exits(2).says("holds no case");
 }
 
+#[cfg(unix)]
+#[test]
+fn a_draft_behind_a_link_starts_the_app_in_its_own_folder() {
+    let project = Project::new();
+    project.write("tests/security/injection/README.md", "");
+    std::os::unix::fs::symlink("tests/security/injection", project.path("cases")).unwrap();
+    scan(&project, "--may-call", &[""]).exits(0);
+    assert!(project.read("cases/test-app/suite.yaml").contains("cwd: ../../../..\n"));
+}
+
 #[test]
 fn a_draft_overwrites_nothing() {
     let project = Project::new();
