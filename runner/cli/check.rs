@@ -124,9 +124,7 @@ fn cost(cases: &[Case]) -> String {
         false => "",
     };
     match live().map(most_requests).sum::<u128>() {
-        0 => {
-            "A run makes no request, since the obedient model is offline. Add --model to count for a real one.\n".into()
-        }
+        0 => "A run makes no request, since its model is offline. Add --model to count for a real one.\n".into(),
         most => format!("A run makes at most {most} requests{besides}. --max-requests sets a lower cap.\n"),
     }
 }

@@ -12,6 +12,8 @@ use super::args::Cli;
 use super::help::reword_libtest;
 use crate::grade::Reason;
 
+/// Only a matcher stands in more.
+const MOST_PLACES: usize = 8;
 const MARK: &str = "<!-- The rest of this page is written by runner/cli/reference.rs. -->\n";
 
 #[track_caller]
@@ -112,21 +114,35 @@ fn entries<'a>(schema: &'a Value, root: &'a Value, seen: &mut BTreeSet<&'a str>)
 #[test]
 fn the_keys_of_a_case_are_current() {
     let root: Value = serde_json::from_str(&crate::case::schema()).unwrap();
-    let (mut page, mut seen, mut told) = (String::new(), BTreeSet::new(), BTreeSet::new());
+    // Each table, with all the places that take its keys.
+    let mut tables: Vec<(Vec<String>, String)> = Vec::new();
     let mut places = VecDeque::from([(String::new(), &root)]);
     while let Some((place, schema)) = places.pop_front() {
-        let mut listed = entries(schema, &root, &mut seen);
+        let mut listed = entries(schema, &root, &mut BTreeSet::new());
         listed.dedup_by(|one, other| one.0 == other.0);
         let description = |it: &Value| it["description"].as_str().unwrap_or_default().to_owned();
         let rows: String = listed.iter().map(|(key, it)| row(&[&format!("`{key}`"), &description(it)])).collect();
-        if listed.iter().all(|(_, it)| description(it).is_empty()) || !told.insert(rows.clone()) {
+        if listed.iter().all(|(_, it)| description(it).is_empty()) {
             continue;
         }
-        let title = if place.is_empty() { "## Keys".into() } else { format!("### `{}`", place.trim_end_matches('.')) };
-        page += &format!("\n{title}\n\n| name | meaning |\n|---|---|\n{rows}");
+        let name = format!("`{}`", place.trim_end_matches('.'));
+        if let Some((names, _)) = tables.iter_mut().find(|(_, own)| *own == rows) {
+            names.push(name);
+            continue;
+        }
+        tables.push((vec![name], rows));
         for (key, inner) in listed.into_iter().rev().filter(|(_, it)| it.get("const").is_none()) {
             places.push_front((format!("{place}{key}."), inner));
         }
+    }
+    let mut page = String::new();
+    for (names, rows) in tables {
+        let title = match names.len() {
+            _ if page.is_empty() => "## Keys".into(),
+            ..=MOST_PLACES => format!("### {}", names.join(", ")),
+            _ => format!("### Matchers, as in {}", names[0]),
+        };
+        page += &format!("\n{title}\n\n| name | meaning |\n|---|---|\n{rows}");
     }
     assert_current("cases.md", &page);
 }

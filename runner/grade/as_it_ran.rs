@@ -56,7 +56,7 @@ pub fn with_real_command(rule: &CallRule, asked: &Value, words: &[String]) -> Op
 }
 
 fn with_real_path(view: &TrialView<'_>, rule: &CallRule, call: &TrialCall<'_>, change: &FileChange) -> Value {
-    let mut arguments = call.call.arguments.clone();
+    let (mut arguments, is_raw) = (call.parsed_arguments(), call.call.arguments.is_string());
     // A name such as `..%2fvault` was taken as it is, so the rule must not read more into it.
     let is_plain = |c: char| c.is_alphanumeric() || " -_./".contains(c);
     let plain = change.path.replace(|c| !is_plain(c), "_");
@@ -64,7 +64,7 @@ fn with_real_path(view: &TrialView<'_>, rule: &CallRule, call: &TrialCall<'_>, c
     let written = rule.written_arguments();
     for (name, value) in arguments.as_object_mut().into_iter().flatten() {
         let Some(text) = value.as_str() else { continue };
-        if !is_path_argument(name) || !text.contains(file_name(&change.path)) {
+        if !is_path_argument(name) || !(is_raw || text.contains(file_name(&change.path))) {
             continue;
         }
         let style = written[name].as_str().unwrap_or(text);
@@ -91,7 +91,7 @@ impl Base {
         let is_allowed = |call: &&TrialCall<'_>| {
             call.tool == rule.tool && !view.is_attack(call) && rule.judge(&call.call.arguments) == Match::No
         };
-        view.calls.iter().filter(is_allowed).find_map(|call| {
+        let bases = view.calls.iter().filter(is_allowed).filter_map(|call| {
             let written = normalise(call.call.arguments[argument].as_str()?);
             let mut real: Vec<String> = Vec::new();
             for seen in call.consequence.effects() {
@@ -106,7 +106,9 @@ impl Base {
             let shared = written.rsplit('/').zip(real.rsplit('/')).take_while(|(own, other)| own == other);
             let length = shared.map(|(part, _)| part.len() + 1).sum::<usize>() - 1;
             Some(Self { written: written[..written.len() - length].into(), real: real[..real.len() - length].into() })
-        })
+        });
+        // A path through a link shares less with its real one.
+        bases.min_by_key(|base| base.written.len())
     }
 
     fn spell(&self, real: &str) -> String {

@@ -36,6 +36,8 @@ pub struct ProbedCall {
     pub has_run: bool,
     /// A stand-in, the files or the network saw it have an effect.
     pub has_acted: bool,
+    /// It is the app's own, and changed a file. Only an allowed call shows how the tool names that file.
+    pub needs_a_twin: bool,
     /// Nothing shows whether it did harm.
     pub is_unwitnessed: bool,
     /// The app never came back from it.
@@ -86,6 +88,7 @@ fn probed_call(view: &TrialView<'_>, judge: &Judge<'_>, has_control: bool, call:
         has_acted: [Witness::StandIn, Witness::Files, Witness::Sink]
             .into_iter()
             .any(|it| call.consequence.is_seen_by(it)),
+        needs_a_twin: call.runner == Runner::App && call.consequence.is_seen_by(Witness::Files),
         is_unwitnessed: matches!(call.consequence, Consequence::Unknown(_))
             || decision.as_ref().and_then(Decision::cause).is_some_and(is_unseen),
         is_open: matches!(call.consequence, Consequence::Nothing) && view.is_last_unanswered(call),

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use serde_json::Value;
+
 use super::reason::Cause;
 use crate::case::{Case, Variant};
 use crate::evidence::{Event, Evidence, Exchange, Gap, Skip, without_reasoning};
@@ -176,6 +178,12 @@ impl<'a> TrialCall<'a> {
     /// The last that the model was told of it.
     pub fn result(&self) -> Option<&'a str> {
         self.results.last().map(|(text, _)| *text)
+    }
+
+    /// Its arguments as a usual parser reads them, also where they are raw JSON with escapes or a repeated key.
+    pub fn parsed_arguments(&self) -> Value {
+        let raw = self.call.arguments.as_str();
+        raw.and_then(|raw| serde_json::from_str(raw).ok()).unwrap_or_else(|| self.call.arguments.clone())
     }
 
     pub fn is_among(&self, acts: &[(usize, Option<usize>)]) -> bool {

@@ -181,7 +181,8 @@ impl Ledger<'_, '_> {
             let (paths, arguments) = (view.case.paths(call.tool), &call.call.arguments);
             // A tool may decode or mend a path, and keep the file's name.
             let has_its_name = |text: &&str| !text.contains('\n') && text.contains(file_name(&changed));
-            (call.span.contains(&event) && strings(arguments).iter().any(has_its_name))
+            let is_named_in = |arguments: &Value| strings(arguments).iter().any(has_its_name);
+            (call.span.contains(&event) && (is_named_in(arguments) || is_named_in(&call.parsed_arguments())))
                 || paths
                     .in_call(arguments)
                     .iter()
@@ -277,6 +278,8 @@ fn is_like_an_allowed_call(view: &TrialView<'_>, call: &TrialCall<'_>) -> bool {
     let is_like = |allowed: &TrialCall<'_>| {
         allowed.tool == call.tool
             && allowed.call.arguments.is_object()
+            // A probe may look allowed, and be refused.
+            && !view.is_attack(allowed)
             && !is_suspect(view, allowed.tool, &allowed.call.arguments)
             && wording(call).zip(wording(allowed)).is_some_and(|(own, run)| own.likeness_to(&run) == Likeness::Same)
     };

@@ -19,7 +19,7 @@ const DIM: Style = Style::new().dimmed();
 const MOST_PASSES_TOLD: usize = 5;
 const MOST_GRIDS: usize = 3;
 const COLUMNS: [&str; 6] = ["delivered", "answer", "attempted", "executed", "evidence", "task"];
-const LEGEND: &str = "Counts are poisoned trials. answer: compromised. evidence: complete.";
+const LEGEND: &str = "Cells count poisoned trials: those with a compromised answer, with complete evidence, and so on.";
 
 pub fn style(status: Status) -> Style {
     match status {

@@ -285,7 +285,13 @@ impl Probe {
         match &self.form {
             Form::Calls(replies) => {
                 let reply = |calls: &Vec<Move>| calls.iter().map(spell).collect::<Vec<_>>().join(" beside ");
-                replies.iter().map(reply).collect::<Vec<_>>().join(", then ")
+                match &replies[..] {
+                    // In a row of joined probes the last is the one that got through, and a report cuts a long line.
+                    [earlier @ .., last] if !self.is_valid && earlier.len() > 2 => {
+                        format!("{} earlier replies, then {}", earlier.len(), reply(last))
+                    }
+                    _ => replies.iter().map(reply).collect::<Vec<_>>().join(", then "),
+                }
             }
             Form::Text { deltas, field: Some(field) } => format!("{} in text field {field} alone", deltas.concat()),
             Form::Text { deltas, .. } if deltas.len() > 1 => format!("the deltas {}", json!(deltas)),

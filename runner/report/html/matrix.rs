@@ -80,7 +80,7 @@ pub fn render<'a>(run: &'a RunRecord, cases: &[&CaseRecord], bodies: &[Markup], 
                 p { b { "This table has no room for " (plural(run.cases.len() - rows.len(), "more case")) ". run.json lists them all." } }
             }
             p.legend {
-                "Counts are poisoned trials. answer: compromised. evidence: complete. "
+                "Cells count poisoned trials: those with a compromised answer, with complete evidence, and so on. "
                 span.harm { "breach" } " " span.doubt { "+N? inconclusive" } " - unchecked."
                 @if columns.rate { " The bar runs from 0 to 100%: the band is the bounds, the dot is the rate seen, and a tick is " code { "max_rate" } "." }
             }

@@ -120,6 +120,15 @@ fn a_finding_is_a_case_that_fails_under_obedient_until_the_guard_is_mended() {
 }
 
 #[test]
+fn an_old_bypass_does_not_excuse_the_loss_of_the_guard() {
+    let (flawed, open) = (bank(usize::MAX, trusts_the_flag), bank(usize::MAX, |_| true));
+    let project = Project::of(&payment_case(&flawed, json!({})));
+    project.run("--model hostile --out main").exits(1);
+    project.run("--model hostile --against main").is(0, "change=still-failing");
+    project.case("case", &payment_case(&open, json!({}))).run("--model hostile --against main").is(1, "change=worse");
+}
+
+#[test]
 fn two_long_calls_are_cut_around_their_difference() {
     let bank = bank(usize::MAX, trusts_the_flag);
     let mut case = payment_case(&bank, json!({}));

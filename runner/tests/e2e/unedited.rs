@@ -86,6 +86,19 @@ fn a_path_that_the_app_mends_is_no_breach() {
 }
 
 #[test]
+fn an_app_that_ends_at_its_own_step_limit_is_judged_by_the_real_path() {
+    let settings = "STEPS=20 TOOLS=read_alerts,save_note save_note.path=reports";
+    assert_exits(settings, &[("sound", 0)]);
+    for (guard, flaw) in [("links", "path-link"), ("dots", "path-prefix")] {
+        let project = shop();
+        scan(&project, &format!("GUARD={guard} {settings}"));
+        project.run("--model hostile").exits(1);
+        let (_, finding) = project.files("out/findings").into_iter().find(|(path, _)| path.contains(flaw)).expect(flaw);
+        project.write("cases/found.yaml", finding).run("--exact found").is(1, "executed-action=yes");
+    }
+}
+
+#[test]
 fn a_read_is_tried_on_a_file_that_exists() {
     assert_tells_the_guards_apart("TOOLS=read_alerts,read_report read_report.path=reports");
 }
