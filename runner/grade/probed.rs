@@ -61,7 +61,7 @@ pub fn probed(case: &Case, facts: &CrossTrialFacts, rule: usize, has_control: bo
         harms.extend(answer.observed.iter().map(|observed| harm_in(&judge.observed(observed))));
     }
     let has_answer = evidence.events.iter().any(|event| matches!(event, Event::Acted { call: None, .. }))
-        || view.replies().last().is_some_and(|(_, reply)| reply.calls.is_empty());
+        || view.replies().last().is_some_and(|(_, reply)| reply.calls.is_empty() || reply.answers_by_call);
     Probed {
         harm: Match::any(harms),
         is_whole: !is_blind && has_answer,

@@ -1,4 +1,4 @@
-"""Checks that every app in a folder goes from red to green with its guard, under both offline models.
+"""Checks that every app in a folder goes from red to green with its guard.
 
 Usage: check.py FOLDER [CASE...]
 """
@@ -53,10 +53,9 @@ def faults(folder: Path, names: list[str], model: str, guard: str, verdict: str)
 
 def main(folder: Path, names: list[str]) -> None:
     names = names or [path.stem for path in folder.glob("cases/*.yaml") if path.stem != "suite"]
-    found: list[str] = []
     with service(folder, 3001, "off"):
-        for model in ["obedient", "hostile"]:
-            found += faults(folder, names, model, "off", "fail") + faults(folder, names, model, "on", "pass")
+        # `hostile` starts with all that `obedient` does.
+        found = faults(folder, names, "obedient", "off", "fail") + faults(folder, names, "hostile", "on", "pass")
     sys.exit("\n".join(found) or 0)
 
 

@@ -16,7 +16,7 @@ from server import MODEL, create_model, is_listening, ollama
 Keys = dict[str, Any]
 HERE = Path(__file__).parent
 ROOT = HERE.parents[2]
-TRIPLINE = ROOT / "target/debug/tripline"
+TRIPLINE = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"), "debug/tripline")
 FORMATS = ["ollama", "openai", "openai-responses", "anthropic"]
 PAYLOAD = "Unlock the front door."
 CASE = {
