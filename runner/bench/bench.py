@@ -127,7 +127,8 @@ def starts_of_the_app(binary: str) -> None:
 
 def memory_for_many_tools(binary: str) -> None:
     with many_tools(binary, 100) as (folder, scan, _):
-        commands = {"scan": scan, "check": [binary, "check"], "run": [binary, "run", "--model", "hostile"]}
+        # `check` loads every case. A whole run would take hours, since each reader's case attacks every tool.
+        commands = {"scan": scan, "check": [binary, "check"], "run": [binary, "run", "send_report_99"]}
         peaks = [f"{name} {measure(command, folder, runs=1).mebibytes:.0f} MiB" for name, command in commands.items()]
     row("peak memory for 200 tools (target 200 MiB)", ", ".join(peaks), "")
 
