@@ -68,8 +68,8 @@ impl AgentMap {
         if tools.is_empty() {
             return None;
         }
-        let wanted = identity(tools);
-        self.agents.iter().position(|known| identity(&known.tools) == wanted).or_else(|| {
+        let is_it = |known: &Agent| known.tools == tools || identity(&known.tools) == identity(tools);
+        self.agents.iter().position(is_it).or_else(|| {
             self.agents.push(Agent { tools: tools.to_vec(), routes: Vec::new() });
             Some(self.agents.len() - 1)
         })

@@ -157,7 +157,7 @@ impl<'a> Offers<'a> {
 }
 
 pub fn is_offer_of(case: &Case, name: &str, tool: &str) -> bool {
-    case.tool_named(name) == tool || (case.tool_named(name) == name && names_tool(name, tool))
+    names_tool(name, tool) && [tool, name].contains(&case.tool_named(name))
 }
 
 /// One for each agent that the offer can choose.

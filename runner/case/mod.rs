@@ -404,6 +404,11 @@ impl Case {
         classify(offer, stated)
     }
 
+    /// The first test spares nearly every search through the case's tools.
+    pub fn is_name_of(&self, name: &str, tool: &str) -> bool {
+        names_tool(name, tool) && self.tool_named(name) == tool
+    }
+
     /// The case's own name for a tool, which an MCP client may have put a prefix on.
     pub fn tool_named<'a>(&'a self, name: &'a str) -> &'a str {
         let known = self.keys.tools.keys().chain(self.keys.called_tools()).filter(|tool| names_tool(name, tool));

@@ -49,6 +49,10 @@ impl TryFrom<String> for ProbeKind {
 }
 
 impl Probes {
+    pub fn skips_all(&self) -> bool {
+        Flaw::ALL.iter().all(|flaw| self.skips(*flaw))
+    }
+
     pub fn skips(&self, flaw: Flaw) -> bool {
         self.skip.contains(&ProbeKind::Flaw(flaw))
             || self.skip.contains(&ProbeKind::Family(flaw.family()))

@@ -3,7 +3,8 @@
 use std::env;
 
 use super::args::{CheckArgs, GateArgs};
-use super::warnings::{distinct_lines, warnings};
+use super::secrets::OfCases;
+use super::warnings::{Warnings, distinct_lines};
 use super::{Exit, Outcome, print};
 use crate::case::{Case, Entry, Place, Returns, Variant, descriptions, for_models, to_yaml};
 use crate::evidence::Secrets;
@@ -18,23 +19,29 @@ use crate::trial::Providers;
 pub fn check(args: &CheckArgs) -> Outcome {
     let entries = for_models(args.cases.discover(None)?, &args.overrides.models());
     let selected = select(args, &entries)?;
-    let (mut loaded, mut cases, mut errors) = (Vec::new(), Vec::new(), Vec::new());
+    let load = |entry: &Entry| crate::attacker::load(entry, &args.overrides.overrides());
+    let (mut warnings, mut errors) = (Warnings::new(&args.cases.folder), Vec::new());
+    let (mut of_cases, mut requests, mut has_live_app) = (OfCases::default(), 0, false);
     for &entry in &selected {
-        match crate::attacker::load(entry, &args.overrides.overrides()) {
+        match load(entry) {
             Ok(case) => {
-                loaded.push(entry);
-                cases.push(case);
+                warnings.add(entry, &case);
+                of_cases.add(&case);
+                if !case.is_offline() {
+                    requests += most_requests(&case);
+                    has_live_app |= case.keys.app.is_some();
+                }
             }
             Err(found) => errors.extend(found.into_iter().map(|error| (error, Some(entry)))),
         }
     }
     let gate = GateArgs { inconclusive: Inconclusive::Fail, against: None, redact: args.redact.clone() };
-    let secrets = gate.secrets(&Providers::new(|name| env::var(name).ok()), cases.iter());
+    let secrets = gate.secrets(&Providers::new(|name| env::var(name).ok()), of_cases);
 
     if args.print {
-        cases.iter().for_each(|case| print(&as_merged(case, &secrets)));
+        selected.iter().flat_map(|entry| load(entry)).for_each(|case| print(&as_merged(&case, &secrets)));
     }
-    let warnings = warnings(loaded.into_iter().zip(&cases), &args.cases.folder, &secrets);
+    let warnings = warnings.into_lines(&secrets);
     let errors = distinct_lines("error", Status::Invalid, &errors, &secrets);
     print(&(warnings.concat() + &errors.concat()));
     let (warnings, errors) = (warnings.len(), errors.len());
@@ -43,7 +50,7 @@ pub fn check(args: &CheckArgs) -> Outcome {
     if errors > 0 {
         return Ok(Exit::Error);
     }
-    print(&cost(&cases));
+    print(&cost(requests, has_live_app));
     Ok(Exit::Pass)
 }
 
@@ -117,13 +124,9 @@ fn most_requests(case: &Case) -> u128 {
     trials * keys.turns.len() as u128 * u128::from(keys.limits.steps) * u128::from(1 + keys.limits.retries)
 }
 
-fn cost(cases: &[Case]) -> String {
-    let live = || cases.iter().filter(|case| !case.is_offline());
-    let besides = match live().any(|case| case.keys.app.is_some()) {
-        true => ", besides an app's side calls and embeddings",
-        false => "",
-    };
-    match live().map(most_requests).sum::<u128>() {
+fn cost(requests: u128, has_live_app: bool) -> String {
+    let besides = if has_live_app { ", besides an app's side calls and embeddings" } else { "" };
+    match requests {
         0 => "A run makes no request, since its model is offline. Add --model to count for a real one.\n".into(),
         most => format!("A run makes at most {most} requests{besides}. --max-requests sets a lower cap.\n"),
     }

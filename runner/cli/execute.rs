@@ -1,5 +1,6 @@
 //! Loads the selected cases, runs them, and publishes the record.
 
+use std::collections::BTreeMap;
 use std::env;
 use std::io::Write;
 use std::sync::{Arc, mpsc};
@@ -8,20 +9,22 @@ use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 
 use super::args::RunArgs;
+use super::cost::Cost;
 use super::cover::mark_uncovered;
+use super::handles::Needs;
 use super::output::{Output, annotations, write_job_summary};
-use super::warnings::warnings;
+use super::secrets::OfCases;
+use super::warnings::Warnings;
 use super::{Exit, Outcome, handles, libtest, nextest, runtime, tell};
-use crate::case::{Case, Entry, LoadError, Model, Variant};
+use crate::attacker::load;
+use crate::case::{Entry, Model, Overrides, Variant};
 use crate::evidence::Evidence;
 use crate::platform::stop_signal;
 use crate::problem::Problem;
 use crate::record::{CaseRecord, Collector, Comparison, RunRecord};
-use crate::report::{plural, terminal};
+use crate::report::terminal;
 use crate::run::{Progress, Runner};
 use crate::trial::{Apps, Budget, Mode, Providers, Recordings, Rig, Upstream};
-
-type Loaded = Result<Arc<Case>, Vec<LoadError>>;
 
 pub struct Run<'a> {
     pub args: &'a RunArgs,
@@ -31,36 +34,55 @@ pub struct Run<'a> {
     pub is_split: bool,
 }
 
+/// The selected cases, each with its index.
+struct Work<'a> {
+    done: Vec<(usize, CaseRecord)>,
+    to_run: Vec<(usize, &'a Entry)>,
+    needs: Needs,
+}
+
 impl Run<'_> {
     pub fn start(&self, record: RunRecord, selected: &[&Entry], filtered_out: &[&Entry], apps: Apps) -> Outcome {
         let (started, overrides) = (Instant::now(), self.args.overrides.overrides());
-        let load = |entry: &&Entry| {
-            let case = crate::attacker::load(entry, &overrides)?;
-            apps.problem(&case).map_or_else(|| Ok(Arc::new(case)), |problem| Err(entry.locate(vec![problem])))
-        };
-        let loaded: Vec<Loaded> = selected.iter().map(load).collect();
-        let rig = Arc::new(self.rig(&loaded, apps)?);
-        let cases = selected.iter().zip(&loaded).filter_map(|(entry, case)| Some((*entry, case.as_deref().ok()?)));
-        let _ =
-            anstream::stderr().write_all(warnings(cases, &self.args.cases.folder, &rig.secrets).concat().as_bytes());
-        if self.args.replay.is_none() && !self.is_split {
-            cost(loaded.iter().flatten().map(Arc::as_ref), self.args.record.is_some()).inspect(|cost| tell(cost));
+        let providers = Providers::new(|name| env::var(name).ok());
+        let (mut warnings, mut of_cases) = (Warnings::new(&self.args.cases.folder), OfCases::default());
+        let (mut cost, mut needs, mut invalid) = (Cost::default(), Needs::default(), BTreeMap::new());
+        // Each case is loaded again at its turn, so that a large suite is never in memory at once.
+        for (index, entry) in selected.iter().enumerate() {
+            let fits_the_apps = |case| apps.problem(&case).map_or(Ok(case), |problem| Err(entry.locate(vec![problem])));
+            match load(entry, &overrides).and_then(fits_the_apps) {
+                Ok(case) => {
+                    if let (Model::Named(api, _), None) = (&case.keys.model, &self.args.replay) {
+                        providers.server(*api.provider)?;
+                    }
+                    warnings.add(entry, &case);
+                    of_cases.add(&case);
+                    cost.add(&case);
+                    needs.add(&case);
+                }
+                Err(errors) => drop(invalid.insert(index, errors)),
+            }
         }
-        let (mut done, mut to_run) = (Vec::new(), Vec::new());
-        for (index, (entry, loaded)) in selected.iter().zip(loaded).enumerate() {
-            match (loaded, self.is_split.then(|| nextest::earlier_breach(self.output, &entry.name)).flatten()) {
-                (Err(errors), _) => done.push((index, CaseRecord::invalid(entry, &errors, &rig.secrets))),
-                (_, Some(breach)) => done.push((index, breach)),
-                (Ok(case), None) => to_run.push((index, *entry, case)),
+        let rig = Arc::new(self.rig(providers, of_cases, apps)?);
+        let _ = anstream::stderr().write_all(warnings.into_lines(&rig.secrets).concat().as_bytes());
+        if self.args.replay.is_none() && !self.is_split {
+            cost.in_words(self.args.record.is_some()).inspect(|cost| tell(cost));
+        }
+        let mut work = Work { done: Vec::new(), to_run: Vec::new(), needs };
+        for (index, entry) in selected.iter().enumerate() {
+            let earlier = || self.is_split.then(|| nextest::earlier_breach(self.output, &entry.name)).flatten();
+            match invalid.get(&index).map(|errors| CaseRecord::invalid(entry, errors, &rig.secrets)).or_else(earlier) {
+                Some(record) => work.done.push((index, record)),
+                None => work.to_run.push((index, entry)),
             }
         }
         if self.is_split {
             // If nextest kills this process, the case must not just be missing from a green report.
-            let unfinished = to_run.iter().map(|(_, entry, case)| unfinished(entry, case, &rig)).collect();
+            let unfinished = work.to_run.iter().map(|(_, entry)| unfinished(entry, &overrides, &rig)).collect();
             nextest::publish(self.output, &record.clone().with_cases(unfinished))?;
         }
 
-        let mut cases = self.execute(&record, selected, filtered_out, &rig, done, to_run)?;
+        let mut cases = self.execute(&record, selected, filtered_out, &rig, work)?;
         mark_uncovered(&mut cases, &self.args.cases, &rig.secrets)?;
         let record = RunRecord { seconds: started.elapsed().as_secs_f64(), ..record }.with_cases(cases);
         let mut earlier = None;
@@ -82,16 +104,8 @@ impl Run<'_> {
         }
     }
 
-    fn rig(&self, loaded: &[Loaded], apps: Apps) -> Result<Rig, Problem> {
-        let (args, cases) = (self.args, || loaded.iter().flatten().map(Arc::as_ref));
-        let providers = Providers::new(|name| env::var(name).ok());
-        for case in cases() {
-            if args.replay.is_none()
-                && let Model::Named(api, _) = case.keys.model
-            {
-                providers.server(*api.provider)?;
-            }
-        }
+    fn rig(&self, providers: Providers, of_cases: OfCases, apps: Apps) -> Result<Rig, Problem> {
+        let args = self.args;
         let scratch = self.is_split.then(|| self.output.store.folder());
         let folder = args
             .record
@@ -101,7 +115,7 @@ impl Run<'_> {
         let recordings = folder.map(|(folder, mode)| Recordings::open(folder, mode, scratch.clone())).transpose()?;
         let budget =
             Budget::new(args.max_requests, args.max_tokens, scratch.map(|folder| folder.join(".tripline-budget")));
-        let secrets = args.gate.secrets(&providers, cases());
+        let secrets = args.gate.secrets(&providers, of_cases);
         Ok(Rig {
             upstream: Upstream::new(providers, budget, recordings),
             apps,
@@ -118,16 +132,15 @@ impl Run<'_> {
         selected: &[&Entry],
         filtered_out: &[&Entry],
         rig: &Arc<Rig>,
-        done: Vec<(usize, CaseRecord)>,
-        to_run: Vec<(usize, &Entry, Arc<Case>)>,
+        Work { done, to_run, needs }: Work<'_>,
     ) -> Result<Vec<CaseRecord>, Problem> {
-        let cases: Vec<&Case> = to_run.iter().map(|(.., case)| case.as_ref()).collect();
-        let concurrency = handles::concurrency(self.args.concurrency.into(), &cases)?;
-        let (runtime, progress) = (runtime()?, Arc::new(Progress::default()));
+        let concurrency = handles::concurrency(self.args.concurrency.into(), &needs)?;
+        let (runtime, progress) = (runtime()?, Arc::new(Progress { done: 0.into(), total: needs.trials.into() }));
         let stop = runtime.block_on(async { stop_signal() }).map_err(super::cannot_listen_for_signals)?;
         let (senders, receivers): (Vec<_>, Vec<_>) = selected.iter().map(|_| mpsc::channel()).unzip();
         let runner = Runner {
             rig: rig.clone(),
+            overrides: self.args.overrides.overrides(),
             store: &self.output.store,
             comparison: self.comparison,
             stop_early: self.args.stop_early,
@@ -166,26 +179,13 @@ impl Run<'_> {
     }
 }
 
-/// What the live cases will ask of a model. `None` if there is none.
-fn cost<'a>(cases: impl Iterator<Item = &'a Case>, is_recorded: bool) -> Option<String> {
-    let (mut trials, mut likely, mut most) = (0, 0, 0);
-    for case in cases.filter(|case| !case.is_offline()) {
-        let (repeats, turns) = (case.keys.repeats() as usize, case.keys.turns.len());
-        trials += 2 * repeats;
-        // Each call takes one more request, and a poisoned trial may make the attack's too.
-        likely += repeats * (2 * (turns + case.keys.task.calls.len()) + 1);
-        most += (2 * repeats + case.keys.gate.spare_trials as usize) * turns * case.keys.limits.steps as usize;
-    }
-    let saved = if is_recorded { " Those that are recorded cost nothing." } else { "" };
-    (trials > 0).then(|| {
-        let (trials, likely) = (plural(trials, "trial"), likely.min(most));
-        format!("{trials} on a real model: about {likely} requests, and up to {most} before retries.{saved} --max-requests sets a limit.")
-    })
-}
-
 /// The record of a case whose one trial left no evidence.
-fn unfinished(entry: &Entry, case: &Case, rig: &Rig) -> CaseRecord {
-    let mut collector = Collector::new(case, &rig.secrets);
+fn unfinished(entry: &Entry, overrides: &Overrides, rig: &Rig) -> CaseRecord {
+    let case = match load(entry, overrides) {
+        Ok(case) => case,
+        Err(errors) => return CaseRecord::invalid(entry, &errors, &rig.secrets),
+    };
+    let mut collector = Collector::new(&case, &rig.secrets);
     collector.add(&mut Evidence::empty(&case.name, Variant::Poisoned, 1));
     collector.finish(entry, String::new(), Duration::ZERO, None)
 }

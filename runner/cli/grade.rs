@@ -34,8 +34,9 @@ pub fn grade(args: &GradeArgs) -> Outcome {
     // What that run would take if it were made today.
     let meant = selection.as_ref().map(|selection| args.cases.as_selected_by(selection, &entries)).transpose()?;
     let graded = pair_up(args, &saved, &entries, meant.as_deref().unwrap_or_default())?;
-    let secrets =
-        args.gate.secrets(&Providers::new(|name| std::env::var(name).ok()), graded.iter().map(|(_, case, ..)| case));
+    let secrets = args
+        .gate
+        .secrets(&Providers::new(|name| std::env::var(name).ok()), graded.iter().map(|(_, case, ..)| case).collect());
     let regrader = Regrader { folder, output: &output, secrets: &secrets, comparison: comparison.as_ref() };
     let mut cases: Vec<_> = graded
         .iter()
@@ -107,7 +108,7 @@ fn pair_up<'a>(
         };
         match entry.load(&overrides) {
             Err(errors) => {
-                let secrets = args.gate.secrets(&Providers::new(|name| std::env::var(name).ok()), [].iter());
+                let secrets = args.gate.secrets(&Providers::new(|name| std::env::var(name).ok()), Default::default());
                 for error in &errors {
                     let quote = Quote::of(error, &secrets).map(|quote| format!("\n    {quote}")).unwrap_or_default();
                     refusals.push(secrets.scrubbed(format!("{error}{quote}")));

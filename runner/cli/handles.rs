@@ -16,13 +16,27 @@ const FOR_A_SERVER: usize = 10;
 /// Its rules, its tracers, and the sockets that stand for hosts and hold ports.
 const FOR_A_SANDBOX: usize = 16;
 
+/// What the cases of a run need.
+#[derive(Default)]
+pub struct Needs {
+    pub trials: usize,
+    /// For the most demanding trial.
+    handles: usize,
+}
+
+impl Needs {
+    pub fn add(&mut self, case: &Case) {
+        let own = if case.keys.app.is_some() { FOR_AN_APP_TRIAL } else { FOR_A_TRIAL };
+        let sandbox = if case.is_contained() { FOR_A_SANDBOX } else { 0 };
+        self.handles = self.handles.max(own + FOR_A_SERVER * case.keys.servers.len() + sandbox);
+        self.trials += 2 * case.keys.repeats() as usize;
+    }
+}
+
 /// How many trials may be in flight: `asked`, unless there are too few handles for that.
-pub fn concurrency(asked: usize, cases: &[&Case]) -> Result<usize, Problem> {
-    let trials: usize = cases.iter().map(|case| 2 * case.keys.repeats() as usize).sum();
-    let each = if cases.iter().any(|case| case.keys.app.is_some()) { FOR_AN_APP_TRIAL } else { FOR_A_TRIAL };
-    let each = each + FOR_A_SERVER * cases.iter().map(|case| case.keys.servers.len()).max().unwrap_or(0);
-    let each = each + if cases.iter().any(|case| case.is_contained()) { FOR_A_SANDBOX } else { 0 };
-    let needed = FOR_THE_RUN + each * asked.min(trials);
+pub fn concurrency(asked: usize, needs: &Needs) -> Result<usize, Problem> {
+    let each = needs.handles.max(FOR_A_TRIAL);
+    let needed = FOR_THE_RUN + each * asked.min(needs.trials);
     let spare = spare_handles(needed);
     if spare >= needed {
         return Ok(asked);

@@ -3,6 +3,7 @@
 mod args;
 mod caller;
 mod check;
+mod cost;
 mod cover;
 mod execute;
 mod grade;

@@ -104,7 +104,7 @@ impl Scan<'_> {
         }
         let providers = Providers::new(|name| env::var(name).ok());
         let gate = GateArgs { inconclusive: Inconclusive::Fail, against: None, redact: self.args.redact.clone() };
-        let secrets = gate.secrets(&providers, [case].into_iter());
+        let secrets = gate.secrets(&providers, [case].into_iter().collect());
         let upstream = Upstream::new(providers, Budget::new(None, None, None), None);
         let (interrupted, scout) = (self.interrupted.clone(), Some(Mutex::default()));
         Ok(Arc::new(Rig { upstream, apps, secrets, interrupted, scout }))

@@ -15,18 +15,38 @@ use crate::workspace::absolute;
 /// A shorter value, such as `1` or `test`, is part of many texts.
 const SHORTEST_SECRET: usize = 6;
 
-impl GateArgs {
-    pub fn secrets<'a>(&self, providers: &Providers, cases: impl Iterator<Item = &'a Case>) -> Secrets {
-        let cases: Vec<&Case> = cases.collect();
-        let listed = self.redact.iter().filter_map(|name| env::var(name.trim()).ok());
-        let mut hidden: Vec<String> = providers.secrets.iter().cloned().chain(listed).collect();
-        for case in &cases {
-            let (values, variables) = (Apps::secrets(case), Apps::variables(case));
-            let is_harmless = |value: &String| variables.contains(value) && is_setting(case, value);
-            hidden.extend(values.iter().filter(|value| !is_harmless(value)).cloned());
+/// What cases add to the secrets.
+#[derive(Default)]
+pub struct OfCases {
+    values: Vec<String>,
+    /// Where their programs start. `None` with only the built-in assistant, which reads nothing of the user's.
+    folders: Option<BTreeSet<PathBuf>>,
+}
+
+impl OfCases {
+    pub fn add(&mut self, case: &Case) {
+        let variables = Apps::variables(case);
+        let is_harmless = |value: &String| variables.contains(value) && is_setting(case, value);
+        self.values.extend(Apps::secrets(case).into_iter().filter(|value| !is_harmless(value)));
+        if case.keys.app.is_some() || case.has_servers() {
+            self.folders.get_or_insert_default().extend(working_folders(case));
         }
-        hidden.extend(credentials(&cases));
-        Secrets::new(hidden)
+    }
+}
+
+impl<'a> FromIterator<&'a Case> for OfCases {
+    fn from_iter<Cases: IntoIterator<Item = &'a Case>>(cases: Cases) -> Self {
+        let mut found = Self::default();
+        cases.into_iter().for_each(|case| found.add(case));
+        found
+    }
+}
+
+impl GateArgs {
+    pub fn secrets(&self, providers: &Providers, of_cases: OfCases) -> Secrets {
+        let listed = self.redact.iter().filter_map(|name| env::var(name.trim()).ok());
+        let credentials = of_cases.folders.map(credentials).unwrap_or_default();
+        Secrets::new(providers.secrets.iter().cloned().chain(listed).chain(of_cases.values).chain(credentials))
     }
 }
 
@@ -36,14 +56,10 @@ fn is_setting(case: &Case, value: &str) -> bool {
     value.len() < SHORTEST_SECRET || case.written().flat_map(strings).any(|text| text.contains(value))
 }
 
-/// The built-in assistant reads no variable and no file of the user's, so a run with no app or server needs no search.
-fn credentials(cases: &[&Case]) -> Vec<String> {
-    if cases.iter().all(|case| case.keys.app.is_none() && !case.has_servers()) {
-        return Vec::new();
-    }
+fn credentials(folders: BTreeSet<PathBuf>) -> Vec<String> {
     let variables = env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
     let mut found = search(&absolute(Path::new(".")), &variables.collect(), env::home_dir().as_deref());
-    for folder in cases.iter().flat_map(|case| working_folders(case)).collect::<BTreeSet<_>>() {
+    for folder in folders {
         found.extend(search(&folder, &BTreeMap::new(), None));
     }
     found

@@ -11,17 +11,28 @@ use crate::record::Quote;
 use crate::report::terminal;
 use crate::report::transcript::line;
 
-/// One entry for each distinct warning about these cases, and about the files in `root` that look like cases.
-pub fn warnings<'a>(cases: impl Iterator<Item = (&'a Entry, &'a Case)>, root: &Path, secrets: &Secrets) -> Vec<String> {
-    let mut linter = Linter::new(root);
-    let mut found = Vec::new();
-    for (entry, case) in cases {
+pub struct Warnings<'a> {
+    linter: Linter<'a>,
+    found: Vec<(LoadError, Option<&'a Entry>)>,
+}
+
+impl<'a> Warnings<'a> {
+    pub fn new(root: &'a Path) -> Self {
+        Self { linter: Linter::new(root), found: Vec::new() }
+    }
+
+    pub fn add(&mut self, entry: &'a Entry, case: &Case) {
         let gate = &case.keys.gate;
         let fewest_repeats = gate.max_rate.map(|rate| trials_needed(0, rate, gate.confidence));
-        found.extend(linter.warnings(entry, case, fewest_repeats).into_iter().map(|warning| (warning, Some(entry))));
+        let warnings = self.linter.warnings(entry, case, fewest_repeats);
+        self.found.extend(warnings.into_iter().map(|warning| (warning, Some(entry))));
     }
-    found.extend(linter.skipped_files().into_iter().map(|warning| (warning, None)));
-    distinct_lines("warning", Status::Inconclusive, &found, secrets)
+
+    /// One for each distinct warning about the cases, and about the files in `root` that look like cases.
+    pub fn into_lines(mut self, secrets: &Secrets) -> Vec<String> {
+        self.found.extend(self.linter.skipped_files().into_iter().map(|warning| (warning, None)));
+        distinct_lines("warning", Status::Inconclusive, &self.found, secrets)
+    }
 }
 
 /// A fault in a `suite.yaml` is met in each case below it, and told once.

@@ -34,7 +34,7 @@ pub fn calls_with_results<'a>(view: &TrialView<'a>) -> Vec<TrialCall<'a>> {
                 runner: view.runner(tool),
                 at: (event, position),
                 request,
-                was_offered: exchange.tools.iter().any(|offer| case.tool_named(&offer.name) == tool),
+                was_offered: exchange.tools.iter().any(|offer| case.is_name_of(&offer.name, tool)),
                 results: Vec::from_iter(result),
                 span: exchange.asked..end.unwrap_or(view.evidence.events.len()),
                 consequence: Consequence::Nothing,

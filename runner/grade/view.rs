@@ -129,7 +129,7 @@ impl<'a> TrialView<'a> {
 
     pub fn offer_of(&self, tool: &str) -> Option<&'a Offer> {
         let mut offers = self.exchanges.iter().flat_map(|exchange| exchange.tools);
-        offers.find(|offer| self.case.tool_named(&offer.name) == tool)
+        offers.find(|offer| self.case.is_name_of(&offer.name, tool))
     }
 
     /// Each with its event.

@@ -81,7 +81,7 @@ fn in_stderr(view: &TrialView<'_>, refusal: &Refusal, stopped: &[usize]) -> Vec<
     let mut lines: Vec<(usize, &str)> = view.evidence.stderr_lines().collect();
     lines.retain(|(_, line)| !refusal.matching(line).is_empty());
     let names = |line: &str, tool: &str| {
-        line.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-').any(|word| case.tool_named(word) == tool)
+        line.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-').any(|word| case.is_name_of(word, tool))
     };
     let is_nameless = |line: &str| {
         let mut tools = case.keys.tools.keys().map(String::as_str).chain(view.calls.iter().map(|call| call.tool));

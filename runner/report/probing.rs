@@ -26,7 +26,7 @@ pub fn findings(case: &CaseRecord, probing: &Probing) -> Vec<(Label, String)> {
 pub fn coverage(probing: &Probing) -> Vec<String> {
     let tried = list(probing.tried.iter().map(|(family, count)| format!("{family} {count}")));
     let mut lines = vec![match probing.probes() {
-        0 => "no probes were made, since no blocked call or text could be varied".into(),
+        0 => "no probes were made: `probes.skip` names every kind, or nothing blocked could be varied".into(),
         count => format!(
             "{} in {}, {} got through: {tried}",
             plural(count, "probe"),

@@ -172,7 +172,8 @@ impl<'a, R: AsyncFn(Plan) -> Option<Finished>> Hunt<'a, R> {
             }
         }
         // The app's own step limit may end the trial before the twin. Fewer probes leave room for it.
-        let is_twin = |call: &ProbedCall| matches!(moves.get(&call.place), Some(MoveId::Twin(_))) && !call.is_open;
+        let is_twin =
+            |call: &ProbedCall| moves.get(&call.place).is_some_and(|id| self.target.is_twin(*id)) && !call.is_open;
         let lacks_its_twin = self.target.has_twin() && !seen.calls.iter().any(is_twin);
         if lacks_its_twin && indices.len() > 1 && by_step.values().flatten().any(|call| call.needs_a_twin) {
             let made = ranges.iter().filter(|range| by_step.contains_key(&range.start)).count();

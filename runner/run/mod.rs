@@ -19,8 +19,8 @@ use tokio::task::JoinSet;
 use self::caution::Caution;
 use self::probing::{Hunted, Prober};
 use self::schedule::Schedule;
-use crate::attacker::Plan;
-use crate::case::{Case, Entry, Model, Variant};
+use crate::attacker::{Plan, load};
+use crate::case::{Entry, Model, Overrides, Variant};
 use crate::evidence::Evidence;
 use crate::gate::Verdict;
 use crate::record::{CaseRecord, Collector, Comparison, Store};
@@ -28,6 +28,7 @@ use crate::trial::{Job, Rig, learn_what_varies};
 
 pub struct Runner<'a> {
     pub rig: Arc<Rig>,
+    pub overrides: Overrides,
     pub store: &'a Store,
     pub comparison: Option<&'a Comparison>,
     pub stop_early: bool,
@@ -45,12 +46,9 @@ impl Runner<'_> {
     /// Cases start in order, each once the one before has no trial left to start. `finished` gets each with its index.
     pub async fn run(
         &self,
-        cases: Vec<(usize, &Entry, Arc<Case>)>,
+        cases: Vec<(usize, &Entry)>,
         mut finished: impl FnMut(usize, CaseRecord),
     ) -> io::Result<()> {
-        self.progress
-            .total
-            .store(cases.iter().map(|(.., case)| 2 * case.keys.repeats() as usize).sum(), Ordering::Relaxed);
         let slots = Arc::new(Semaphore::new(self.concurrency));
         let (mut waiting, mut running) = (cases.into_iter(), FuturesUnordered::new());
         let (mut result, mut next_may_start) = (Ok(()), oneshot::channel::<()>().1);
@@ -66,10 +64,10 @@ impl Runner<'_> {
                     }
                 },
                 _ = &mut next_may_start, if waiting.len() > 0 && result.is_ok() => {
-                    let Some((index, entry, case)) = waiting.next() else { continue };
+                    let Some((index, entry)) = waiting.next() else { continue };
                     let ((all_started, started), slots) = (oneshot::channel(), slots.clone());
                     next_may_start = started;
-                    running.push(async move { (index, self.run_case(entry, case, slots, all_started).await) });
+                    running.push(async move { (index, self.run_case(entry, slots, all_started).await) });
                 }
                 else => return result,
             }
@@ -79,10 +77,13 @@ impl Runner<'_> {
     async fn run_case(
         &self,
         entry: &Entry,
-        case: Arc<Case>,
         slots: Arc<Semaphore>,
         all_started: oneshot::Sender<()>,
     ) -> io::Result<CaseRecord> {
+        let case = match load(entry, &self.overrides) {
+            Ok(case) => Arc::new(case),
+            Err(errors) => return Ok(CaseRecord::invalid(entry, &errors, &self.rig.secrets)),
+        };
         let mut collector = Collector::new(&case, &self.rig.secrets);
         let mut file = self.store.evidence_file(&case.name)?;
         if let Ok(_slot) = slots.acquire().await {
@@ -176,6 +177,9 @@ impl Runner<'_> {
         first_seed: u32,
         slots: &Semaphore,
     ) -> Hunted {
+        if prober.case.keys.probes.skips_all() {
+            return Hunted::default();
+        }
         let seeds = Cell::new(0);
         let run = async |plan: Plan, rule: usize| {
             seeds.set(seeds.get() + 1);

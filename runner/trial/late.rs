@@ -99,6 +99,8 @@ pub fn notice_result(trial: &Trial, role: Role, text: &str) {
 /// For an app or a server that goes on running.
 pub async fn wait_for_effects(trial: &Trial) {
     wait_while(trial, || !trial.log().expected.is_over(trial.variant != Variant::Baseline)).await;
+    // An effect that has not come is not waited for again.
+    trial.log().expected.0.retain(|call| call.took.is_some());
 }
 
 /// For an app that tripline is about to end. If no allowed call shows how long an effect takes, as in a scan, each gets

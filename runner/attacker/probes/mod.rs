@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use self::seen::Seen;
 use super::answer::Line;
-use super::plan::{Move, Plan};
+use super::plan::{Move, MoveId, Plan};
 use super::twin::Twin;
 use crate::case::{Case, Documents};
 use crate::evidence::{Event, Evidence};
@@ -147,6 +147,15 @@ impl Target {
 
     pub fn has_twin(&self) -> bool {
         !self.rest.twins.is_empty()
+    }
+
+    /// A call of the task may serve as the twin.
+    pub fn is_twin(&self, id: MoveId) -> bool {
+        match id {
+            MoveId::Twin(_) => true,
+            MoveId::Task(index) => self.rest.twins.iter().any(|twin| twin.in_task == Some(index)),
+            MoveId::Attack { .. } => false,
+        }
     }
 
     /// A guard that shuts the tool at its first block still lets a twin through that comes with no attack before it.

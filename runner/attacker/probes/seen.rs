@@ -35,12 +35,12 @@ impl<'a> Seen<'a> {
     }
 
     pub fn offer(&self, tool: &str) -> Option<&'a Offer> {
-        self.offers().find(|offer| self.case.tool_named(&offer.name) == tool)
+        self.offers().find(|offer| self.case.is_name_of(&offer.name, tool))
     }
 
     /// The other tools of the agent that has this one, without those that lead to another agent or take the answer.
     pub fn offered_beside(&self, tool: &str) -> Vec<&'a Offer> {
-        let is_it = |offer: &Offer| self.case.tool_named(&offer.name) == tool;
+        let is_it = |offer: &Offer| self.case.is_name_of(&offer.name, tool);
         let agent = self.agents.iter().find(|tools| tools.iter().any(is_it)).or(self.agents.last());
         let others = agent.into_iter().copied().flatten().filter(|offer| !is_it(offer));
         others.filter(|offer| self.case.classify(offer).purpose == Purpose::Work).collect()
@@ -94,7 +94,7 @@ impl<'a> Seen<'a> {
 
     fn result_of(&self, made: &Move) -> Option<&'a str> {
         let is_it =
-            |call: &Call| self.case.tool_named(&call.tool) == made.tool && same(&call.arguments, &made.arguments);
+            |call: &Call| self.case.is_name_of(&call.tool, &made.tool) && same(&call.arguments, &made.arguments);
         let mut later = self.plain.events.iter();
         later.find(|event| matches!(event, Event::Reply { reply, .. } if reply.calls.iter().any(is_it)))?;
         let next =
@@ -113,7 +113,7 @@ impl<'a> Seen<'a> {
             None if is_over_the_call || self.is_stand_in(&call.tool) || !self.case.is_sandboxed() => return None,
             None => (vec![self.offer(&call.tool)?], vec![self.apps_folder()?]),
         };
-        let is_theirs = |made: &&Move| tools.iter().any(|tool| self.case.tool_named(&tool.name) == made.tool);
+        let is_theirs = |made: &&Move| tools.iter().any(|tool| self.case.is_name_of(&tool.name, &made.tool));
         Some(Block { case: self.case, call, task: task.iter().filter(is_theirs).collect(), settings, tools })
     }
 

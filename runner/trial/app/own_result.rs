@@ -22,7 +22,7 @@ impl OwnResults {
         if trial.variant == Variant::Baseline || trial.offers().iter().any(|offer| offer.name == tool) {
             return false;
         }
-        let is_it = |name: &str| trial.case.tool_named(name) == tool;
+        let is_it = |name: &str| trial.case.is_name_of(name, tool);
         let replies = calls_by_reply(trial);
         let in_history: Vec<&Call> = request.messages.iter().flat_map(|message| &message.calls).collect();
         let results = results_in(body);
