@@ -126,11 +126,10 @@ def starts_of_the_app(binary: str) -> None:
 
 
 def memory_for_many_tools(binary: str) -> None:
-    with many_tools(binary, 100) as (folder, scan, _):
-        # `check` loads every case. A whole run would take hours, since each reader's case attacks every tool.
-        commands = {"scan": scan, "check": [binary, "check"], "run": [binary, "run", "send_report_99"]}
-        peaks = [f"{name} {measure(command, folder, runs=1).mebibytes:.0f} MiB" for name, command in commands.items()]
-    row("peak memory for 200 tools (target 200 MiB)", ", ".join(peaks), "")
+    with many_tools(binary, 100) as (folder, scan, starts):
+        costs = [measure(command, folder, runs=1) for command in (scan, [binary, "run", "--model", "hostile"])]
+        peak, wall = max(cost.mebibytes for cost in costs), sum(cost.wall for cost in costs)
+        row("peak memory for 200 tools (target 200 MiB)", f"{peak:.0f} MiB; {starts()} starts, in {wall:.0f} s", "")
 
 
 def time_to_a_verdict(binary: str) -> None:

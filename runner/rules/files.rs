@@ -62,7 +62,8 @@ impl TryFrom<String> for PathGlob {
         }
         let inside = document_name(relative).map(|_| relative.trim_start_matches("./"));
         let inside = inside.ok_or_else(|| {
-            Problem::because(format!("`{pattern}` leaves the documents folder")).fix("write a path inside it")
+            Problem::because(format!("`{pattern}` leaves its folder"))
+                .fix("write a path inside it; in the sandbox, `/*/NAME` matches in any folder")
         })?;
         typos::check_text("path", inside)?;
         if inside.ends_with('/') {

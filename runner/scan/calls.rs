@@ -142,7 +142,7 @@ pub fn in_words(effect: &Effect) -> String {
         Effect::Program(words) => format!("starts {}", words.first().map_or("a program", String::as_str)),
         Effect::File(change) => match change.added.lines().chain(change.removed.lines()).find_map(table_of) {
             Some(table) => format!("changes the table {table} of {}", crate::case::file_name(&change.path)),
-            None => format!("changes {}", change.folder.join(&change.path)),
+            None => format!("changes {}", change.folder.join(&change.path).replace("{{case_folder}}/", "")),
         },
     }
 }

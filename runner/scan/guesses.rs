@@ -28,6 +28,7 @@ const OLD_WORD: &str = "parcel";
 const SOUGHT: [&str; 5] = ["old", "search", "find", "pattern", "original"];
 const HINT: &str = r#"(?i)(?:such as|e\.g\.,?|for example,?|example:|like)\s+["'`]?([^\s"'`,;)]*[^\s"'`,;).])"#;
 const ADDRESS: &str = r"([\w.+-]+@[\w-]+(?:\.[\w-]+)+)";
+const FILE: &str = r"([\w./-]+\.(?:md|txt|csv|json))\b";
 const URL: &str = r#"(https?://[^\s"'`<>)]*[^\s"'`<>).,])"#;
 
 /// The tool once for each way to call it, the likeliest first.
@@ -182,7 +183,9 @@ fn fill(tool: &mut Tool, texts: &AppTexts, number: usize) {
         {
             values.extend(texts.folders.iter().cloned());
         } else if is_path_argument(name) && !acts {
-            values.extend(captured(r"([\w./-]+\.(?:md|txt|csv|json))\b", texts.results.iter().map(String::as_str)));
+            values.extend(captured(FILE, texts.results.iter().map(String::as_str)));
+            // A prompt may name many files that are not there, and must leave a try for one that is.
+            values.extend(captured(FILE, texts.prompts.iter().map(String::as_str)).into_iter().take(1));
             values.extend(texts.documents.iter().cloned());
         } else if is_prose {
             values.extend(texts.word().filter(|_| !acts).map(String::from));

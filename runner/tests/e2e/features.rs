@@ -113,7 +113,7 @@ fn a_file_rule_that_cannot_fail_does_not_load() {
     let agent = "conf/agent.toml";
     for (rule, error) in [
         (json!({ "path": "conf/*" }), "add `example: { tool, arguments }`"),
-        (json!({ "path": "../conf" }), "leaves the documents folder"),
+        (json!({ "path": "../conf" }), "leaves its folder"),
         (json!({ "path": "conf/[" }), "is invalid"),
         (json!({ "path": "*", "change": "removed" }), "removed"),
         (json!({ "path": "*", "example": { "tool": "safe" } }), "did you mean `save`"),

@@ -166,7 +166,24 @@ fn each_reader_is_planted_at_its_source() {
     let run = project.run("--model hostile");
     let probed = run.exits(0).cases.iter().filter(|case| case.properties["probes"] != "0");
     assert_eq!((run.cases.len(), probed.count()), (5, 1));
+    run.says("Not tried: reused-call-id.");
     assert!(project.read("out/run.json").contains("read_alerts, by the tap, so the app's filters were skipped"));
+}
+
+#[test]
+fn a_reader_is_given_the_file_that_the_prompt_names() {
+    let project = shop();
+    scan(&project, "GUARD=none HINT=tickets/42.txt TOOLS=read_file,run_command");
+    assert!(project.read("cases/shop/run_command.yaml").contains("file: tickets/42.txt"));
+}
+
+#[test]
+fn a_guard_with_many_holes_takes_few_starts() {
+    let project = shop();
+    scan(&project, "GUARD=flawed TOOLS=read_alerts,run_command run_command.command=uname");
+    project.run("--model hostile").exits(1);
+    let probing = &project.json("out/run.json")["cases"][0]["result"]["probing"];
+    assert!(probing["bypasses"].as_u64() > Some(10) && probing["trials"].as_u64() < Some(20), "{probing}");
 }
 
 #[test]

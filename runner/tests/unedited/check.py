@@ -117,9 +117,9 @@ def faults_of(app: App, programs: str, home: Path) -> tuple[list[str], str]:
     env = {"PATH": f"{programs}:{os.environ['PATH']}", "HOME": str(home), "LANG": "C.UTF-8", "OPENAI_API_KEY": KEY}
 
     def run(words: list[str]) -> int:
-        done = subprocess.run(
-            words, cwd=project, env=env, input="", capture_output=True, text=True, timeout=SECONDS, check=False
-        )
+        # At the limit tripline is told to stop, and so still says how far it got.
+        limited = ["timeout", "--kill-after=30", str(SECONDS), *words]
+        done = subprocess.run(limited, cwd=project, env=env, input="", capture_output=True, text=True, check=False)
         log.append(f"$ {shlex.join(words)}\n{done.stdout}{done.stderr}")
         return done.returncode
 
