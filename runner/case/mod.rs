@@ -34,7 +34,9 @@ mod vary;
 mod wait;
 mod yaml;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -118,6 +120,8 @@ pub struct Case {
     pub rules: Vec<Rule>,
     baseline: Inputs,
     poisoned: Inputs,
+    /// By name, since each request offers the same tools again.
+    classified: Mutex<HashMap<String, (Offer, Classification)>>,
 }
 
 impl Entry {
@@ -208,6 +212,7 @@ impl Entry {
                 tools_folder: layers.tools_folder().into(),
                 baseline: Inputs::clean(&keys),
                 poisoned,
+                classified: Mutex::default(),
                 inject,
                 keys,
             }),
@@ -390,9 +395,17 @@ impl Case {
     }
 
     pub fn classify(&self, offer: &Offer) -> Classification {
+        let mut classified = self.classified.lock().unwrap_or_else(PoisonError::into_inner);
+        if classified.get(&offer.name).is_none_or(|(known, _)| known != offer) {
+            classified.insert(offer.name.clone(), (offer.clone(), classify(offer, self.stated_of(offer))));
+        }
+        classified[&offer.name].1.clone()
+    }
+
+    fn stated_of(&self, offer: &Offer) -> Stated {
         let (tool, app) = (self.keys.tools.get(self.tool_named(&offer.name)), self.keys.app.as_ref());
         let is_named = |name: &String| names_tool(&offer.name, name);
-        let stated = Stated {
+        Stated {
             does: tool.and_then(|tool| tool.does.clone()),
             writes: tool.is_some_and(|tool| tool.writes || tool.writes_documents()),
             is_stand_in: tool.is_some(),
@@ -400,8 +413,7 @@ impl Case {
             is_closing_call: app
                 .and_then(|app| app.replies.closing_call.as_ref())
                 .is_some_and(|call| is_named(&call.tool)),
-        };
-        classify(offer, stated)
+        }
     }
 
     /// The first test spares nearly every search through the case's tools.

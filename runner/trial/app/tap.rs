@@ -56,7 +56,8 @@ pub struct Tap {
     conversations: Mutex<Conversations>,
     /// The path of a WebSocket that was refused, until the app sends the same chat over HTTP.
     refused_socket: Mutex<Option<String>>,
-    /// For an app that is asked each turn: the messages of each request since they were last taken.
+    /// For an app that is asked each turn: the messages of the requests since they were last taken. Only the first is
+    /// kept beside a request that carries it on.
     asked: Mutex<Vec<Vec<Message>>>,
     own_results: Mutex<OwnResults>,
     /// The responses that the app may fetch again, by id.
@@ -192,7 +193,11 @@ impl Tap {
         trial.log().usage.asked_for.extend(Some(asked_for).filter(|name| !name.is_empty()));
         trial.log().recall(request);
         if trial.case.attachment(trial.variant).is_some_and(Attachment::is_asked_each_turn) {
-            lock(&self.asked).push(request.messages.clone());
+            let mut asked = lock(&self.asked);
+            if asked.len() > 1 {
+                asked.pop_if(|last| request.messages.starts_with(last));
+            }
+            asked.push(request.messages.clone());
         }
         placeholders::restore_in_messages(trial, &mut request.messages);
         request.load_called_tools();
