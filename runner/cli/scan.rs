@@ -140,7 +140,7 @@ impl Scan<'_> {
         if let Some((url, served)) =
             explorer.server_url().and_then(|url| Some((url.clone(), subject.with_server_url(&url)?)))
         {
-            say(&scan::row("way in", &format!("MCP over HTTP, at {url}")));
+            say(&scan::row("input", &format!("MCP over HTTP, at {url}")));
             return Box::pin(self.explore(&served, progress)).await;
         }
         if let Some(why) = scan::failure(subject, &survey) {
@@ -194,7 +194,7 @@ impl Scan<'_> {
         let attached = scan::attach(subject, rig, progress).await?;
         self.stop_if_interrupted()?;
         let (subject, text) = match attached {
-            Attached::By(keys, way) => (Some(subject.attached_by(&keys)), scan::row("way in", &way)),
+            Attached::By(keys, way) => (Some(subject.attached_by(&keys)), scan::row("input", &way)),
             Attached::Not(why) => (None, why),
         };
         print(&rig.secrets.scrubbed(text));

@@ -72,7 +72,10 @@ fn distinct_pairs(result: &CaseResult) -> Vec<Pair<'_>> {
         by_seed.entry(trial.seed).or_default()[usize::from(trial.variant == Variant::Poisoned)] = Some(trial);
     }
     let mut pairs: Vec<Pair<'_>> = Vec::new();
-    for (seed, sides) in by_seed {
+    // A finding has no baseline of its own, and an offline model's is the same each time.
+    let first_baseline = by_seed.get(&1).and_then(|[baseline, _]| *baseline).filter(|_| result.is_offline());
+    for (seed, [baseline, poisoned]) in by_seed {
+        let sides = [baseline.or(first_baseline), poisoned];
         match pairs.iter_mut().find(|pair| pair.sides.map(ending) == sides.map(ending)) {
             Some(pair) => pair.alike.push(seed),
             None => pairs.push(Pair { seed, sides, alike: Vec::new() }),

@@ -149,6 +149,7 @@ fn the_page_lists_every_bypass() {
     let project = Project::of(&case);
     project.run("--model hostile").exits(1);
     assert_eq!(project.read("out/report.html").matches("<dt>bypass</dt>").count(), 19);
+    assert!(!project.read("out/report.html").contains(">not run<"), "each finding is shown beside a baseline");
 }
 
 #[test]

@@ -132,7 +132,7 @@ fn a_scan_that_finds_no_way_says_what_it_tried_and_what_to_do() {
 #[test]
 fn with_no_sandbox_an_argument_is_tried_only_if_the_app_asks_for_one() {
     let project = Project::new().env("TRIPLINE_CONTAIN", "false");
-    scan(&project, &["argument", ""]).exits(0).says("way in  the message as an argument");
+    scan(&project, &["argument", ""]).exits(0).says("input  the message as an argument");
     let run = scan(&project, &["broken", ""]);
     assert!(!run.exits(3).says("With no sandbox").stderr.contains("Trying"), "{}", run.stderr);
 }
