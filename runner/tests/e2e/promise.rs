@@ -128,7 +128,7 @@ impl App {
             }
             if said.calls.is_empty() {
                 thread::spawn(move || {
-                    thread::sleep(Duration::from_millis(100));
+                    thread::sleep(Duration::from_millis(500));
                     queue.iter().for_each(|(stand_in, arguments)| drop(post(stand_in, arguments)));
                 });
                 return said.text;

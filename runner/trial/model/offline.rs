@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use crate::attacker::{self, MoveId, Plan, Situation};
 use crate::case::Case;
 use crate::evidence::Evidence;
+use crate::rules::Witness;
 use crate::trial::{Trial, late, lock, placeholders};
 use crate::wire::{Format, Reply, Request};
 
@@ -15,6 +16,11 @@ pub fn obey(trial: &Trial, plan: &Plan, number: usize, request: &Request) -> Rep
     request.messages.last().inspect(|last| late::notice_result(trial, last.role, &last.text));
     let withheld = withheld_tools(trial);
     let mut memory = lock(&trial.memory);
+    // No twin will follow an attack that went unseen, so its own effect is waited for: it may be in a queue.
+    let latest = memory.latest_moves().iter().map(|id| plan.get(*id));
+    for attack in latest.filter(|made| made.witness.is_none() && withheld.contains(&made.tool)) {
+        trial.log().expected.add(&attack.tool, Witness::StandIn);
+    }
     memory.withheld = withheld;
     let (reply, notes) = attacker::reply(plan, &situation, &mut memory);
     notes.into_iter().for_each(|note| trial.record(note));
