@@ -416,7 +416,7 @@ impl Case {
         }
     }
 
-    /// The first test spares nearly every search through the case's tools.
+    /// Whether an offered name means this tool of the case's. `names_tool` comes first only because it is cheaper.
     pub fn is_name_of(&self, name: &str, tool: &str) -> bool {
         names_tool(name, tool) && self.tool_named(name) == tool
     }

@@ -56,8 +56,8 @@ pub struct Tap {
     conversations: Mutex<Conversations>,
     /// The path of a WebSocket that was refused, until the app sends the same chat over HTTP.
     refused_socket: Mutex<Option<String>>,
-    /// For an app that is asked each turn: the messages of the requests since they were last taken. Only the first is
-    /// kept beside a request that carries it on.
+    /// For an app that is asked each turn: the messages of the requests since they were last taken. A request that only
+    /// adds messages replaces the one before it. The first always stays, since it shows the app's own prompt.
     asked: Mutex<Vec<Vec<Message>>>,
     own_results: Mutex<OwnResults>,
     /// The responses that the app may fetch again, by id.
